@@ -1,0 +1,30 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { LoopscopeError } from '../model/errors.ts';
+
+const USAGE_ERROR = 2;
+
+const program = new Command('loopscope')
+  .description('Find the line that blocks the Node.js event loop, and see every order a program can run in.')
+  .enablePositionalOptions()
+  .exitOverride()
+  .configureOutput({
+    outputError: (text, write) =>
+      write(
+        `loopscope: ${text
+          .replace(/^error: /, '')
+          .trim()
+          .replaceAll('\n', ' ')} See --help. [LOOPSCOPE_USAGE]\n`,
+      ),
+  });
+
+program.parseAsync().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
+  } else if (error instanceof LoopscopeError) {
+    process.stderr.write(`loopscope: ${error.message} [${error.code}]\n`);
+    process.exitCode = USAGE_ERROR;
+  } else {
+    throw error;
+  }
+});

@@ -1,0 +1,1 @@
+export type { Finding, Place } from '../model/finding.ts';

@@ -1,0 +1,98 @@
+export type Place = {
+  /** Absolute path after source maps, or a `node:` module name. */
+  file: string;
+  line: number;
+  function: string;
+};
+
+export type FindingKind = 'block' | 'starvation' | 'pool' | 'gc' | 'paused';
+export type Phase = 'main' | 'timers' | 'poll' | 'check' | 'close';
+export type Queue = 'nextTick' | 'microtask';
+
+/** What the time went on. Each has its own advice. */
+export type Activity =
+  | 'javascript'
+  | 'json'
+  | 'regexp'
+  | 'sort'
+  | 'clone'
+  | 'sync-io'
+  | 'sync-crypto'
+  | 'sync-compression'
+  | 'child-process'
+  | 'module-loading'
+  | 'native'
+  | 'many-callbacks'
+  | 'tick-chain'
+  | 'promise-chain'
+  | 'pool'
+  | 'gc'
+  | 'suspended'
+  | 'unknown';
+
+/** Which thread a record is about, and when (ISO 8601). */
+export type Origin = { time: string; hostname: string; pid: number; threadId: number };
+
+/** Consecutive lines of one file. */
+export type Excerpt = { file: string; firstLine: number; lines: string[] };
+
+/** The stacks seen during one stall. */
+export type Samples = {
+  intervalMs: number;
+  /** A call tree, parents before children. `parent` is an index, -1 at a root; `line` is where the function starts. */
+  frames: (Place & { parent: number })[];
+  /** The innermost frame of each sample, in time order. */
+  ticks: number[];
+};
+
+export type PoolDetail = {
+  threads: number;
+  /** Cores that the process may use, after any CPU quota. */
+  cores: number;
+  /** Jobs that the culprit had running or queued. */
+  jobs: number | null;
+  moreThreadsWouldHelp: boolean | null;
+};
+
+/** One stall. A field may be unknown (null), never wrong. `time` is when the stall began. */
+export type Finding = Origin & {
+  type: 'finding';
+  /** A later record with the same id replaces this one. */
+  id: string;
+  kind: FindingKind;
+  activity: Activity;
+  durationMs: number;
+  /** Reported while still stuck. */
+  ongoing: boolean;
+  phase: Phase | null;
+  queue: Queue | null;
+  /** For `pool`, the line that submitted the work; none for `paused`. */
+  culprit: Place | null;
+  /** The application's line, when the culprit is in a dependency. */
+  caller: Place | null;
+  /** The built-in call that took the time, such as `JSON.parse`. */
+  native: string | null;
+  /** Such as `POST /logs`. */
+  route: string | null;
+  /** Innermost first. */
+  stack: Place[];
+  advice: string;
+  /** The process only starts others, as npm does. */
+  launcher: boolean;
+  /** The application marked this stall as expected. */
+  expected: boolean;
+  /** The part of the stall that the culprit accounts for, from 0 to 1. */
+  share?: number;
+  /** Why evidence is thin or missing. */
+  note?: string;
+  /** Requests that were open, where requests are not followed. */
+  inFlight?: string[];
+  traceId?: string;
+  spanId?: string;
+  gcMs?: number;
+  /** Time that a container's CPU limit held the process back. */
+  throttledMs?: number;
+  pool?: PoolDetail;
+  excerpts?: Excerpt[];
+  samples?: Samples;
+};

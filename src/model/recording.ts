@@ -1,0 +1,58 @@
+import type { Finding, Origin, Place } from './finding.ts';
+
+export const FORMAT_VERSION = 1;
+
+/** Each process writes one before its other records. */
+export type Header = Origin & {
+  type: 'header';
+  format: 'loopscope';
+  version: number;
+  node: string;
+  /** The entry script's name, without its arguments. */
+  title: string;
+  /** The working directory, which paths are shown relative to. */
+  cwd: string;
+  thresholdMs: number;
+  launcher: boolean;
+};
+
+export type Delay = {
+  count: number;
+  minMs: number;
+  meanMs: number;
+  maxMs: number;
+  stddevMs: number;
+  p50Ms: number;
+  p90Ms: number;
+  p99Ms: number;
+  /** `[upper bound in ms, count]` for each bucket in use, so that windows can be added up. */
+  buckets: [number, number][];
+};
+
+/** One thread over a stretch of time that begins at `time`. */
+export type Window = Origin & {
+  type: 'window';
+  durationMs: number;
+  delay: Delay;
+  /** From 0 to 1. */
+  utilization: number;
+  /** The longest wait for a pool thread; null if the pool was not probed. */
+  poolWaitMs: number | null;
+  /** Lines that used the most time in the window, stalls or not. */
+  busiest?: (Place & { ms: number })[];
+};
+
+/** Stalls past the cap for one cause: counted, not written one by one. */
+export type Repeats = Origin & {
+  type: 'repeats';
+  /** The id of an earlier finding with the same cause. */
+  of: string;
+  count: number;
+  totalMs: number;
+  maxMs: number;
+};
+
+export type RecordingRecord = Header | Finding | Window | Repeats;
+
+/** One or more recordings, read and merged. Each list is in time order. */
+export type Recording = { headers: Header[]; findings: Finding[]; windows: Window[]; repeats: Repeats[] };
