@@ -1,0 +1,71 @@
+import { performance } from 'node:perf_hooks';
+import timers from 'node:timers';
+
+// Captured once, so that a test which fakes timers does not leave a job waiting for ever.
+const { setImmediate } = timers;
+const now = performance.now.bind(performance);
+const nextTick = process.nextTick.bind(process);
+
+/** How long all jobs together may run before the loop gets a turn. */
+const BUDGET_MS = 5;
+/** The first check phase can come straight after the job's own callback. Timers and I/O have run by the second. */
+const TURNS_TO_WAIT = 2;
+
+export type YieldOptions = { signal?: AbortSignal | undefined };
+type Waiter = { resume: () => void; fromTurn: number; next?: Waiter };
+
+const NOT_DUE = Promise.resolve();
+let turn = 0;
+let spendingSince: number | undefined;
+let first: Waiter | undefined;
+let last: Waiter | undefined;
+
+/** Whether this turn's budget is spent. The first call in a turn starts the clock. */
+export function isYieldDue(): boolean {
+  if (spendingSince !== undefined) return now() - spendingSince >= BUDGET_MS;
+  spendingSince = now();
+  scheduleEndOfTurn();
+  return false;
+}
+
+/** Await this between steps of a long job. Once the shared budget is spent, timers and I/O run before it resolves. */
+export function yieldIfDue(options?: YieldOptions): Promise<void> {
+  const signal = options?.signal;
+  if (signal?.aborted) return Promise.reject(signal.reason);
+  if (!isYieldDue()) return NOT_DUE;
+  const resumed = new Promise<void>(wait);
+  return signal ? resumed.then(() => signal.throwIfAborted()) : resumed;
+}
+
+function wait(resume: () => void): void {
+  const waiter = { resume, fromTurn: turn + TURNS_TO_WAIT };
+  if (last) last.next = waiter;
+  else first = waiter;
+  last = waiter;
+  // One is scheduled already, unless a simulated run ended and dropped it.
+  scheduleEndOfTurn();
+}
+
+function scheduleEndOfTurn(): void {
+  setImmediate(endTurn, turn);
+}
+
+function endTurn(ending: number): void {
+  if (ending !== turn) return;
+  turn++;
+  spendingSince = undefined;
+  if (!first) return;
+  scheduleEndOfTurn();
+  resumeNext();
+}
+
+/** One job at a time: if all resumed together, each would take a step past the budget. */
+function resumeNext(): void {
+  if (!first || first.fromTurn > turn || isYieldDue()) return;
+  const { resume } = first;
+  first = first.next;
+  if (!first) last = undefined;
+  resume();
+  // A tick queued by a microtask runs when no microtask is left, that is, when the job waits again.
+  if (first) void NOT_DUE.then(() => nextTick(resumeNext));
+}

@@ -1,0 +1,112 @@
+// Collects one slice of output as UTF-16 units. Joining millions of short strings would cost several times as much.
+import { Buffer } from 'node:buffer';
+import { BACKSLASH, DOT, MINUS, QUOTE, SPACE, ZERO } from '../characters.ts';
+
+const CAPACITY = 32_768;
+/** Longer text is copied by native code, whose call costs as much as this many turns of a loop. */
+const SHORT_CHARS = 96;
+/** Longer text is not copied at all. */
+const LONG_CHARS = 2048;
+const DECIMALS = 6;
+const SCALE = 10 ** DECIMALS;
+
+const units = new Uint16Array(CAPACITY + 2 * LONG_CHARS);
+const bytes = Buffer.from(units.buffer);
+let length = 0;
+let flushed = '';
+
+/** Runs `write`, and returns what it wrote. It may be re-entered from a getter or `toJSON`. */
+export function collect(write: () => void): string {
+  flush();
+  const outer = flushed;
+  flushed = '';
+  try {
+    write();
+    flush();
+    return flushed;
+  } finally {
+    length = 0;
+    flushed = outer;
+  }
+}
+
+export const writtenChars = (): number => flushed.length + length;
+
+function flush(): void {
+  if (length === 0) return;
+  flushed += bytes.toString('utf16le', 0, 2 * length);
+  length = 0;
+}
+
+/** Makes room for one member's worth of short writes. */
+export function reserve(): void {
+  if (length > CAPACITY) flush();
+}
+
+export function writeUnit(code: number): void {
+  units[length++] = code;
+}
+
+export function writeText(text: string): void {
+  if (text.length > SHORT_CHARS) return writeLongText(text);
+  const start = length;
+  for (let index = 0; index < text.length; index++) units[start + index] = text.charCodeAt(index);
+  length = start + text.length;
+}
+
+function writeLongText(text: string): void {
+  if (text.length > LONG_CHARS) {
+    flush();
+    flushed += text;
+  } else {
+    length += bytes.write(text, 2 * length, 'utf16le') / 2;
+    reserve();
+  }
+}
+
+export function writeString(text: string): void {
+  const size = text.length;
+  if (size > SHORT_CHARS) return writeLongText(JSON.stringify(text));
+  let at = length;
+  units[at++] = QUOTE;
+  for (let index = 0; index < size; index++) {
+    const code = text.charCodeAt(index);
+    if (code < SPACE || code === QUOTE || code === BACKSLASH) return writeText(JSON.stringify(text));
+    if (code >= 0xd800 && code <= 0xdfff) {
+      if (!isPairAt(text, index)) return writeText(JSON.stringify(text));
+      units[at++] = code;
+      units[at++] = text.charCodeAt(++index);
+    } else units[at++] = code;
+  }
+  units[at++] = QUOTE;
+  length = at;
+}
+
+export const isPairAt = (text: string, index: number): boolean => (text.codePointAt(index) ?? 0) > 0xffff;
+
+export function writeNumber(number: number): void {
+  const size = Math.abs(number);
+  const scaled = Math.round(size * SCALE);
+  // No two decimals of up to 15 digits are the same double, so one that reads back as this number is its shortest form.
+  if (!(size < 1e9 && scaled / SCALE === size)) return writeText(Number.isFinite(number) ? `${number}` : 'null');
+  if (number < 0) writeUnit(MINUS);
+  const whole = size | 0;
+  let digits = 1;
+  for (let power = 10; power <= whole; power *= 10) digits++;
+  writeDigits(whole, digits);
+  if (whole === size) return;
+  writeUnit(DOT);
+  writeDigits((scaled - whole * SCALE) | 0, DECIMALS);
+  while (units[length - 1] === ZERO) length--;
+}
+
+function writeDigits(number: number, digits: number): void {
+  const start = length;
+  let rest = number;
+  for (let at = start + digits - 1; at >= start; at--) {
+    const tens = (rest / 10) | 0;
+    units[at] = ZERO + rest - tens * 10;
+    rest = tens;
+  }
+  length = start + digits;
+}

@@ -1,0 +1,179 @@
+import { types } from 'node:util';
+import { isYieldDue } from '../budget.ts';
+import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, SPACE } from '../characters.ts';
+import { unwritable } from '../errors.ts';
+import { Ancestors, type Frame } from './ancestors.ts';
+import { collect, isPairAt, reserve, writeNumber, writeString, writeText, writeUnit, writtenChars } from './output.ts';
+
+export type ReplacerFunction = (this: Record<string, unknown>, key: string, value: unknown) => unknown;
+export type Format = {
+  replacer: ReplacerFunction | undefined;
+  onlyKeys: readonly string[] | undefined;
+  /** Undefined for output on one line. */
+  gap: string | undefined;
+};
+
+/** Getters and `toJSON` can take any time while writing little. */
+const MEMBERS_BETWEEN_CLOCK_READS = 64;
+
+const { isBoxedPrimitive } = types;
+const { isRawJSON } = JSON as { isRawJSON?: (value: unknown) => value is { rawJSON: string } };
+
+/**
+ * Follows the steps of `JSON.stringify`, with a stack of its own so that it can pause. Handing parts to native would
+ * mean measuring them first, and so running each getter twice.
+ */
+export class Serializer {
+  done = false;
+  private readonly root: unknown;
+  private readonly replacer: Format['replacer'];
+  private readonly onlyKeys: Format['onlyKeys'];
+  private readonly gap: Format['gap'];
+  private readonly sliceChars: number;
+  private readonly ancestors: Ancestors;
+  private readonly lineBreaks: string[] = [];
+  private started = false;
+  /** What is left of a string that is longer than a slice. */
+  private longString = '';
+
+  constructor(root: unknown, format: Format, maxDepth: number, sliceChars: number) {
+    this.root = root;
+    this.replacer = format.replacer;
+    this.onlyKeys = format.onlyKeys;
+    this.gap = format.gap;
+    this.sliceChars = sliceChars;
+    this.ancestors = new Ancestors(maxDepth);
+  }
+
+  /** The next slice of output, which may be empty. It never ends inside a surrogate pair. */
+  step(): string {
+    return collect(() => {
+      if (!this.started) this.writeRoot();
+      if (this.longString === '') this.writeMembers();
+      else this.writeStringPiece();
+      this.done = this.ancestors.depth === 0 && this.longString === '';
+    });
+  }
+
+  private writeRoot(): void {
+    this.started = true;
+    const value = this.prepare({ '': this.root }, '', this.root);
+    if (hasJsonForm(value)) this.writeValue(value);
+  }
+
+  private writeMembers(): void {
+    const { ancestors, sliceChars } = this;
+    let frame = ancestors.top;
+    for (let members = 1; frame; members++) {
+      reserve();
+      if (frame.next < frame.length) frame = this.writeMember(frame) ?? frame;
+      else {
+        this.close(frame);
+        frame = ancestors.top;
+      }
+      if (writtenChars() >= sliceChars || this.longString.length > 0) return;
+      if (members % MEMBERS_BETWEEN_CLOCK_READS === 0 && isYieldDue()) return;
+    }
+  }
+
+  private writeMember(frame: Frame): Frame | undefined {
+    const { holder, keys } = frame;
+    const index = frame.next++;
+    if (keys === undefined) {
+      const item = this.prepare(holder, index, holder[index]);
+      this.separate(frame);
+      return this.writeValue(hasJsonForm(item) ? item : null);
+    }
+    const key = keys[index] as string;
+    const value = this.prepare(holder, key, holder[key]);
+    if (!hasJsonForm(value)) return undefined;
+    this.separate(frame);
+    writeString(key);
+    writeUnit(COLON);
+    if (this.gap !== undefined) writeUnit(SPACE);
+    return this.writeValue(value);
+  }
+
+  /** Applies `toJSON` and the replacer. */
+  private prepare(holder: Frame['holder'], key: string | number, found: unknown): unknown {
+    let value = found;
+    if ((typeof value === 'object' && value !== null) || typeof value === 'function' || typeof value === 'bigint') {
+      const { toJSON } = value as { toJSON?: unknown };
+      if (typeof toJSON === 'function') value = Reflect.apply(toJSON, value, [`${key}`]);
+    }
+    return this.replacer === undefined ? value : this.replacer.call(holder, `${key}`, value);
+  }
+
+  /** Returns the frame of a container, whose members are still to be written. */
+  private writeValue(value: unknown): Frame | undefined {
+    if (typeof value === 'string') {
+      if (value.length <= this.sliceChars) writeString(value);
+      else {
+        writeUnit(QUOTE);
+        this.longString = value;
+      }
+    } else if (typeof value === 'number') writeNumber(value);
+    else if (typeof value === 'object' && value !== null) return this.writeObject(value);
+    else if (typeof value === 'bigint') {
+      const message = `Do not know how to serialize a BigInt at ${this.ancestors.path()}. Convert it with a replacer.`;
+      throw unwritable('LOOPSCOPE_JSON_BIGINT', message);
+    } else writeText(value === null ? 'null' : value ? 'true' : 'false');
+    return undefined;
+  }
+
+  private writeObject(value: object): Frame | undefined {
+    const isArray = Array.isArray(value);
+    if (!isArray && isBoxedPrimitive(value) && !types.isSymbolObject(value)) return this.writeValue(unbox(value));
+    const frame = this.ancestors.enter(value);
+    if (isArray) {
+      frame.keys = undefined;
+      // A proxy can give any length.
+      frame.length = Math.trunc(value.length);
+    } else {
+      const keys = this.onlyKeys ?? Object.keys(value);
+      if ((keys[0] === 'rawJSON' || this.onlyKeys) && isRawJSON?.(value)) {
+        this.ancestors.leave(frame);
+        writeText(value.rawJSON);
+        return undefined;
+      }
+      frame.keys = keys;
+      frame.length = keys.length;
+    }
+    writeUnit(isArray ? OPEN_ARRAY : OPEN_OBJECT);
+    return frame;
+  }
+
+  private close(frame: Frame): void {
+    this.ancestors.leave(frame);
+    if (this.gap !== undefined && !frame.isEmpty) this.breakLine(this.gap);
+    writeUnit(frame.keys === undefined ? CLOSE_ARRAY : CLOSE_OBJECT);
+  }
+
+  private separate(frame: Frame): void {
+    if (frame.isEmpty) frame.isEmpty = false;
+    else writeUnit(COMMA);
+    if (this.gap !== undefined) this.breakLine(this.gap);
+  }
+
+  private breakLine(gap: string): void {
+    const { depth } = this.ancestors;
+    writeText((this.lineBreaks[depth] ??= ['\n', gap.repeat(depth)].join('')));
+  }
+
+  private writeStringPiece(): void {
+    const { longString, sliceChars } = this;
+    const cut = isPairAt(longString, sliceChars - 1) ? sliceChars + 1 : sliceChars;
+    this.longString = longString.slice(cut);
+    const quoted = JSON.stringify(longString.slice(0, cut));
+    writeText(this.longString === '' ? quoted.slice(1) : quoted.slice(1, -1));
+  }
+}
+
+const hasJsonForm = (value: unknown): boolean =>
+  value !== undefined && typeof value !== 'function' && typeof value !== 'symbol';
+
+function unbox(boxed: object): unknown {
+  if (types.isNumberObject(boxed)) return +boxed;
+  if (types.isStringObject(boxed)) return String(boxed);
+  return types.isBooleanObject(boxed) ? Boolean.prototype.valueOf.call(boxed) : BigInt.prototype.valueOf.call(boxed);
+}
