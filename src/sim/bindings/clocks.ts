@@ -1,0 +1,64 @@
+import { performance } from 'node:perf_hooks';
+import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
+import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
+import { currentLoop } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { real, realGlobal } from '../loop/real.ts';
+import { disguise, takeOver } from './replace.ts';
+
+/** Reading the clock moves it, or a busy-wait would never end. */
+const READING_MS = 0.001;
+
+function read({ clock }: Loop): number {
+  clock.spend(READING_MS);
+  return clock.now;
+}
+
+/** The virtual `Date.now()`, for anything else that tells the time. */
+export const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(read(loop));
+
+const uptimeMs = (loop: Loop): number => loop.uptimeMs + read(loop);
+
+const hrtimeOriginNs = real.process.hrtime.bigint() - BigInt(Math.round(real.performanceNow() * 1e6));
+
+function hrtimeNs(loop: Loop): bigint {
+  const ms = uptimeMs(loop);
+  return hrtimeOriginNs + BigInt(Math.floor(ms)) * 1_000_000n + BigInt(Math.round((ms % 1) * 1e6));
+}
+
+function installProcessClocks(process: NodeJS.Process): void {
+  takeOver(process.hrtime, 'bigint', hrtimeNs);
+  takeOver(process, 'hrtime', (loop, [previous], _, original) => {
+    const [seconds, nanoseconds] = (previous ?? [0, 0]) as [number, number];
+    if (previous !== undefined) original(previous as [number, number]);
+    const elapsed = hrtimeNs(loop) - BigInt(seconds) * 1_000_000_000n - BigInt(nanoseconds);
+    return [Number(elapsed / 1_000_000_000n), Number(elapsed % 1_000_000_000n)];
+  });
+  takeOver(process, 'uptime', (loop) => uptimeMs(loop) / 1000);
+}
+
+export function installClocks(): void {
+  takeOver(Object.getPrototypeOf(performance) as typeof performance, 'now', uptimeMs);
+  installProcessClocks(real.process);
+}
+
+const generatorOf = (loop: Loop) => xoroshiro128plus(Math.imul(loop.seed + 1, 0x9e3779b1));
+
+export function installRealmClocks(realm: typeof globalThis): void {
+  if (realm !== realGlobal && realm.process !== real.process) installProcessClocks(realm.process);
+  takeOver(realm.Math, 'random', (loop) => uniformFloat64(loop.local(generatorOf)));
+  installDate(realm);
+}
+
+/** The replacement shares the original's prototype, so dates made before and after are of one class. */
+function installDate(realm: typeof globalThis): void {
+  const RealDate = realm.Date;
+  takeOver(RealDate, 'now', wallTime);
+  function VirtualDate(...args: unknown[]): unknown {
+    const loop = args.length === 0 || !new.target ? currentLoop() : undefined;
+    if (!new.target) return loop ? new RealDate(wallTime(loop)).toString() : RealDate();
+    return Reflect.construct(RealDate, loop ? [wallTime(loop)] : args, new.target);
+  }
+  VirtualDate.prototype = RealDate.prototype;
+  realm.Date = RealDate.prototype.constructor = disguise(VirtualDate, RealDate);
+}

@@ -1,0 +1,33 @@
+import { syncBuiltinESMExports } from 'node:module';
+import { realGlobal, shared } from '../loop/real.ts';
+import { installClocks, installRealmClocks } from './clocks.ts';
+import { installRealmTimers, installTimers } from './timers.ts';
+
+/** Built-in modules, which every realm shares. */
+const PROCESS_BINDINGS: Record<string, () => void> = {
+  timers: installTimers,
+  clocks: installClocks,
+};
+
+/** Globals, of which Jest makes a set for each test file. */
+const REALM_BINDINGS: Record<string, (realm: typeof globalThis) => void> = {
+  timers: installRealmTimers,
+  clocks: installRealmClocks,
+};
+
+function once(target: object, name: string, install: () => void): void {
+  const done = shared.installed.get(target) ?? new Set();
+  shared.installed.set(target, done);
+  if (done.has(name)) return;
+  done.add(name);
+  install();
+}
+
+/** Puts pass-through wrappers on Node's APIs, once. They change nothing until a simulation runs. */
+export function installBindings(realm: typeof globalThis = globalThis): void {
+  for (const [name, install] of Object.entries(PROCESS_BINDINGS)) once(shared, name, install);
+  for (const each of new Set([realGlobal, realm])) {
+    for (const [name, install] of Object.entries(REALM_BINDINGS)) once(each, name, () => install(each));
+  }
+  syncBuiltinESMExports();
+}

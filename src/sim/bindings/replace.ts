@@ -1,0 +1,28 @@
+import { currentLoop } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+
+type Method = (this: never, ...args: never[]) => unknown;
+
+/** Gives `wrapper` the name, length and other own properties of `original`, such as its promisified form. */
+export function disguise<T extends object>(wrapper: object, original: T): T {
+  const { prototype: _, ...properties } = Object.getOwnPropertyDescriptors(original) as PropertyDescriptorMap;
+  return Object.defineProperties(wrapper, properties) as T;
+}
+
+/**
+ * Replaces `target[name]` for good. Inside a simulation `virtual` answers; anywhere else the original does.
+ * Returns the original.
+ */
+export function takeOver<Target extends object, Name extends keyof Target>(
+  target: Target,
+  name: Name,
+  virtual: (loop: Loop, args: unknown[], self: unknown, original: Target[Name]) => unknown,
+): Target[Name] {
+  const original = target[name];
+  function wrapper(this: unknown, ...args: unknown[]): unknown {
+    const loop = currentLoop();
+    return loop ? virtual(loop, args, this, original) : Reflect.apply(original as Method, this, args);
+  }
+  target[name] = disguise(wrapper, original as Target[Name] & object);
+  return original;
+}

@@ -1,0 +1,77 @@
+import { forReal } from './current.ts';
+import type { Loop } from './loop.ts';
+import type { Operation, Steps } from './operation.ts';
+import { real } from './real.ts';
+
+/** The real loop gets a turn this often, so that a test runner's own timers and I/O go on. */
+const CALLBACKS_PER_TURN = 4096;
+
+/** Runs the virtual loop's callbacks from real immediates, and has Node drain its own queues after each. */
+export class Driver {
+  /** True while the virtual loop is on the stack, its drains included. */
+  isDriving = false;
+  /** The last callback threw, and no drain has followed. */
+  isUndrained = false;
+  readonly #loop: Loop;
+  readonly #steps: Steps;
+  /** Callbacks that belong to the same step of libuv as the one that is running. */
+  readonly followers: Operation[] = [];
+  #turnsQueued = 0;
+  #isPaused = false;
+
+  constructor(loop: Loop, steps: Steps) {
+    this.#loop = loop;
+    this.#steps = steps;
+  }
+
+  /**
+   * A throw leaves through Node, which reports it and then runs the next real immediate without a drain, just as it
+   * would the next timer. So there is always a spare one.
+   */
+  resume(): void {
+    this.#isPaused = false;
+    forReal(() => {
+      for (let spare = 0; spare < 2; spare++) real.setImmediate(this.#turn);
+    });
+    this.#turnsQueued += 2;
+  }
+
+  readonly #turn = (): void => {
+    const loop = this.#loop;
+    this.#turnsQueued--;
+    if (this.#isPaused || loop.hasStopped) return;
+    this.isDriving = true;
+    try {
+      this.#runCallbacks();
+    } finally {
+      this.isDriving = false;
+      if (this.#turnsQueued === 0 && !this.#isPaused && !loop.hasStopped) this.resume();
+    }
+  };
+
+  #runCallbacks(): void {
+    const loop = this.#loop;
+    const { followers } = this;
+    const { drain } = real;
+    for (let count = 0; count < CALLBACKS_PER_TURN && !loop.hasStopped; count++) {
+      const step = followers.length > 0 ? followers.shift() : this.#steps.next().value;
+      if (!step) return;
+      if ('then' in step) return this.#pauseFor(step);
+      loop.running = step;
+      loop.callbackCount++;
+      loop.observer?.before(step);
+      this.isUndrained = true;
+      // oxlint-disable-next-line typescript/unbound-method -- the second argument is its `this`
+      step.runInAsyncScope(step.run, step);
+      drain();
+      this.isUndrained = false;
+      loop.observer?.after(step);
+    }
+    if (!loop.hasStopped) loop.program?.yielding?.();
+  }
+
+  #pauseFor(work: Promise<unknown>): void {
+    this.#isPaused = true;
+    void forReal(() => work.then(() => this.resume()));
+  }
+}

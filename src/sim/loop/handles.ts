@@ -1,0 +1,95 @@
+import { forReal } from './current.ts';
+import type { Loop } from './loop.ts';
+import { real } from './real.ts';
+
+export interface HandleOptions {
+  /**
+   * For something real, whose events come when they come.
+   * - `paced`: it may stay silent for ever, like a socket. While the loop waits, virtual time runs at real speed.
+   * - `awaited`: it is sure to answer. Virtual time stands still until it does.
+   */
+  readonly outside?: 'paced' | 'awaited';
+}
+
+/** Something open. While referenced, it keeps the loop alive. */
+export class Handle {
+  /** For a deadlock report: `a server listening on port 3000`. */
+  description: string;
+  /** May change while the handle is open. */
+  outside: HandleOptions['outside'];
+  readonly site: unknown;
+  readonly #handles: Handles;
+
+  constructor(handles: Handles, description: string, site: unknown, options: HandleOptions) {
+    this.#handles = handles;
+    this.description = description;
+    this.site = site;
+    this.outside = options.outside;
+  }
+
+  ref(): void {
+    if (this.#handles.open.has(this)) this.#handles.referenced.add(this);
+    this.#handles.wake();
+  }
+
+  unref(): void {
+    this.#handles.referenced.delete(this);
+    this.#handles.wake();
+  }
+
+  hasRef(): boolean {
+    return this.#handles.referenced.has(this);
+  }
+
+  close(): void {
+    this.#handles.open.delete(this);
+    this.unref();
+  }
+}
+
+export class Handles {
+  readonly open = new Set<Handle>();
+  readonly referenced = new Set<Handle>();
+  readonly #loop: Loop;
+  #wake: (() => void) | undefined;
+
+  constructor(loop: Loop) {
+    this.#loop = loop;
+  }
+
+  add(description: string, options: HandleOptions): Handle {
+    const handle = new Handle(this, description, this.#loop.captureSite?.(), options);
+    this.open.add(handle);
+    this.referenced.add(handle);
+    return handle;
+  }
+
+  /** How the real things that the loop is open to let time pass. An unreferenced one is not waited for. */
+  get outside(): HandleOptions['outside'] {
+    let pace: HandleOptions['outside'];
+    for (const { outside } of this.referenced) {
+      if (outside === 'awaited') return outside;
+      pace ??= outside;
+    }
+    return pace;
+  }
+
+  /** Waits in real time for `wake`, or for `ms` if that is finite. */
+  sleep(ms: number): Promise<void> {
+    return forReal(
+      () =>
+        new Promise((resolve) => {
+          const timer = Number.isFinite(ms) ? real.setTimeout(() => this.wake(), ms) : undefined;
+          this.#wake = () => {
+            this.#wake = undefined;
+            real.clearTimeout(timer);
+            resolve();
+          };
+        }),
+    );
+  }
+
+  wake(): void {
+    this.#wake?.();
+  }
+}

@@ -1,0 +1,74 @@
+import type { IoKind } from '../../model/trace.ts';
+import type { Loop } from './loop.ts';
+import { Operation } from './operation.ts';
+import { answer } from './scheduler.ts';
+
+export interface Latency {
+  readonly minMs: number;
+  readonly maxMs: number;
+}
+
+export type Latencies = Readonly<Record<IoKind, Latency>>;
+
+/** An idle machine. Loopback traffic is in the peer's buffer before `write` returns. */
+export const USUAL_LATENCIES: Latencies = {
+  fs: { minMs: 0, maxMs: 1 },
+  dns: { minMs: 0, maxMs: 5 },
+  crypto: { minMs: 0, maxMs: 1 },
+  zlib: { minMs: 0, maxMs: 1 },
+  net: { minMs: 0, maxMs: 0 },
+  process: { minMs: 0, maxMs: 0 },
+  worker: { minMs: 0, maxMs: 0 },
+};
+
+export interface IoRequest {
+  /** What a person would call it: `fs.rename`, `data on a socket`. */
+  readonly label: string;
+  readonly io: IoKind;
+  /** Added to the latency of its kind, for work that is slow by nature. */
+  readonly cost?: Latency;
+  /** A later trip of one call. The call's least latency was paid by its first trip. */
+  readonly continues?: boolean;
+  /** Its callback runs none of the user's code, so a search need not try it in every position. */
+  readonly quiet?: boolean;
+  /** From `loop.captureSite`, where the call that this belongs to was made earlier. */
+  readonly site?: unknown;
+}
+
+/** Something that poll delivers, at a time between `earliest` and `latest`. */
+export abstract class IoOperation extends Operation {
+  readonly label: string;
+  readonly io: IoKind;
+  readonly quiet: boolean;
+  readonly minMs: number;
+  readonly maxMs: number;
+  earliest: number;
+  latest: number;
+
+  constructor(loop: Loop, { label, io, cost, continues, quiet = false, site }: IoRequest) {
+    super(loop, site);
+    const { minMs, maxMs } = loop.latencies[io];
+    const paidMs = continues ? minMs : 0;
+    this.label = label;
+    this.io = io;
+    this.quiet = quiet;
+    const delayMs = this.#chooseDelay();
+    this.minMs = minMs - paidMs + delayMs + (cost?.minMs ?? 0);
+    this.maxMs = maxMs - paidMs + delayMs + (cost?.maxMs ?? 0);
+    this.earliest = loop.clock.now + this.minMs;
+    this.latest = loop.clock.now + this.maxMs;
+  }
+
+  #chooseDelay(): number {
+    const delaysMs = this.loop.delaysMs[this.io];
+    if (!delaysMs || delaysMs.length < 2 || !this.loop.scheduler) return 0;
+    const alternatives = delaysMs.map((ms, index) => answer(`${ms} ms longer`, index));
+    return delaysMs[this.loop.scheduler.choose({ kind: 'delay', subject: this, alternatives })]!;
+  }
+
+  /** Whether a poll at this time cannot miss it. */
+  get isCertain(): boolean {
+    const { clock } = this.loop;
+    return clock.now > this.latest + clock.stallMs;
+  }
+}

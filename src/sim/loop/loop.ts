@@ -1,0 +1,286 @@
+import type { IoKind, LoopPhase } from '../../model/trace.ts';
+import { type Clock, ExactClock } from './clock.ts';
+import { Driver } from './driver.ts';
+import { type Handle, type HandleOptions, Handles } from './handles.ts';
+import { Immediates } from './immediates.ts';
+import { type Latencies, USUAL_LATENCIES } from './io.ts';
+import { type EventRequest, Kernel } from './kernel.ts';
+import type { Observer } from './observer.ts';
+import { Callback, type Operation, type Steps } from './operation.ts';
+import { Poll } from './poll.ts';
+import { Pool } from './pool.ts';
+import { real } from './real.ts';
+import { answer, type Scheduler } from './scheduler.ts';
+import { Timers } from './timers.ts';
+import { Wakeups } from './wakeups.ts';
+
+export interface LoopOptions {
+  /** Without one, every choice is the ordinary one. */
+  readonly scheduler?: Scheduler;
+  readonly latencies?: Partial<Latencies>;
+  /** Extra latencies, from 0 up, among which the scheduler picks as each operation of that kind starts. */
+  readonly delaysMs?: Partial<Record<IoKind, readonly number[]>>;
+  /** The longest stall that a schedule may contain. */
+  readonly stallMs?: number;
+  readonly clock?: Clock;
+  /** Seeds `Math.random`. */
+  readonly seed?: number;
+  /** What `Date.now()` gives as the run begins. The real time, unless set. */
+  readonly epochMs?: number;
+  readonly poolSize?: number;
+  /** How often in a row unreferenced timers alone may wake the loop before it counts as blocked. */
+  readonly maxIdleWakes?: number;
+  /** Called as each operation and handle is made. What it returns is their `site`. */
+  readonly captureSite?: () => unknown;
+}
+
+export interface Program {
+  /** The first callback. It runs before the loop starts, or in the first poll. */
+  main(): void;
+  readonly startsInPoll?: boolean;
+  /** Runs when nothing keeps the loop alive, and may revive it. */
+  beforeExit?(): void;
+  /** A binding met something that the run cannot go on from, such as a refused call. */
+  failed(error: Error): void;
+  /** Runs each time the real loop is about to get a turn, so that an endless run can be stopped. */
+  yielding?(): void;
+  /** `empty`: nothing keeps the loop alive. `blocked`: something does, but nothing can ever happen. */
+  ended(reason: 'empty' | 'blocked'): void;
+}
+
+export const DEFAULT_STALL_MS = 4;
+/** So that a chain of immediates lets a timer fall due. */
+const ITERATION_MS = 0.002;
+const PENDING_ROUNDS = 8;
+
+/** A model of libuv's loop as Node runs it. It patches nothing: bindings call it. */
+export class Loop {
+  phase: LoopPhase = 'main';
+  iteration = 0;
+  operationCount = 0;
+  callbackCount = 0;
+  hasStopped = false;
+  /** The callback that is running, or ran last. */
+  running: Operation | undefined;
+  observer: Observer | undefined;
+  readonly scheduler: Scheduler | undefined;
+  readonly captureSite: (() => unknown) | undefined;
+  readonly latencies: Latencies;
+  readonly delaysMs: NonNullable<LoopOptions['delaysMs']>;
+  readonly seed: number;
+  readonly epochMs: number;
+  /** What `performance.now()` gives as the run begins. */
+  readonly uptimeMs = Math.ceil(real.performanceNow());
+  readonly clock: Clock;
+  readonly timers: Timers;
+  readonly immediates = new Immediates(this);
+  readonly pool: Pool;
+  readonly kernel = new Kernel(this);
+  readonly wakeups = new Wakeups();
+  readonly handles = new Handles(this);
+  readonly poll = new Poll(this);
+  pendingCallbacks: Operation[] = [];
+  closeCallbacks: Operation[] = [];
+  readonly #maxIdleWakes: number;
+  #idleWakes = 0;
+  #isBlocked = false;
+  #driver: Driver | undefined;
+  program: Program | undefined;
+  readonly #cleanUps: (() => void)[] = [];
+  readonly #locals = new Map<unknown, unknown>();
+
+  constructor(options: LoopOptions = {}) {
+    this.scheduler = options.scheduler;
+    this.captureSite = options.captureSite;
+    this.latencies = options.latencies ? { ...USUAL_LATENCIES, ...options.latencies } : USUAL_LATENCIES;
+    this.delaysMs = options.delaysMs ?? {};
+    this.seed = options.seed ?? 0;
+    this.epochMs = options.epochMs ?? real.dateNow();
+    this.clock = options.clock ?? new ExactClock(options.stallMs ?? DEFAULT_STALL_MS, options.scheduler);
+    this.timers = new Timers(this);
+    this.pool = new Pool(this, options.poolSize);
+    this.#maxIdleWakes = options.maxIdleWakes ?? 10_000;
+  }
+
+  /** Begins in the next real check phase. What a callback throws reaches the real process as an uncaught exception. */
+  start(program: Program): void {
+    this.program = program;
+    this.#driver = new Driver(
+      this,
+      this.#live(program, new Callback(this, 'script', 'the script', () => program.main())),
+    );
+    this.#driver.resume();
+  }
+
+  /** Runs no further callback, and cleans up, latest first. */
+  stop(): void {
+    this.hasStopped = true;
+    this.handles.wake();
+    for (let cleanUp = this.#cleanUps.pop(); cleanUp; cleanUp = this.#cleanUps.pop()) cleanUp();
+  }
+
+  *#live(program: Program, main: Operation): Steps {
+    if (program.startsInPoll) {
+      this.iteration++;
+      this.phase = 'poll';
+    }
+    yield main;
+    if (program.startsInPoll) yield* this.#finishIteration();
+    let opensWithTimers = !program.startsInPoll;
+    do {
+      if (this.isAlive) yield* this.#run(opensWithTimers);
+      if (this.#isBlocked) return program.ended('blocked');
+      opensWithTimers = true;
+      this.phase = 'exit';
+      if (program.beforeExit) yield new Callback(this, 'exit', 'beforeExit', () => program.beforeExit?.());
+    } while (this.isAlive);
+    program.ended('empty');
+  }
+
+  /** `uv_run`. Idle and prepare, between pending and poll, run no JavaScript. */
+  *#run(opensWithTimers: boolean): Steps {
+    const { timers, poll } = this;
+    if (this.#driver!.isUndrained) yield this.#drainOnly();
+    if (opensWithTimers) {
+      this.phase = 'timers';
+      yield* timers.pass();
+    }
+    do {
+      this.iteration++;
+      if (this.#driver!.isUndrained) yield this.#drainOnly();
+      const couldBlock = this.pendingCallbacks.length === 0;
+      if (!couldBlock) yield* this.#runPending();
+      this.phase = 'poll';
+      const mayBlock = couldBlock && this.mayBlock;
+      if (!mayBlock) this.clock.spend(ITERATION_MS);
+      else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
+      else if (poll.isQuiet && !this.#sleep()) return;
+      if (!poll.isQuiet) {
+        this.#idleWakes = 0;
+        yield* poll.dispatch(mayBlock);
+      }
+      yield* this.#finishIteration();
+    } while (this.isAlive);
+  }
+
+  *#finishIteration(): Steps {
+    const driver = this.#driver!;
+    if (driver.isUndrained) yield this.#drainOnly();
+    for (let round = 0; round < PENDING_ROUNDS && this.pendingCallbacks.length > 0; round++) yield* this.#runPending();
+    this.phase = 'check';
+    if (this.immediates.queue.length > 0) yield* this.immediates.check();
+    if (driver.isUndrained) yield this.#drainOnly();
+    this.phase = 'close';
+    if (this.closeCallbacks.length > 0) yield* this.#runClosing();
+    this.phase = 'timers';
+    yield* this.timers.pass();
+    if (driver.isUndrained) yield this.#drainOnly();
+  }
+
+  *#runPending(): Steps {
+    const snapshot = this.pendingCallbacks;
+    this.pendingCallbacks = [];
+    this.phase = 'pending';
+    yield* snapshot;
+  }
+
+  /** Handles close last in, first out. */
+  *#runClosing(): Steps {
+    const snapshot = this.closeCallbacks.reverse();
+    this.closeCallbacks = [];
+    yield* snapshot;
+  }
+
+  /** The drain that a handled throw skipped comes at the end of its phase. */
+  #drainOnly(): Operation {
+    return new Callback(this, 'drain', 'the queues left by a throw', () => {});
+  }
+
+  /** False if nothing can ever wake the loop. */
+  #sleep(): boolean {
+    const { timers } = this;
+    if (timers.referencedCount > 0) this.#idleWakes = 0;
+    this.#isBlocked = !timers.first || ++this.#idleWakes > this.#maxIdleWakes;
+    if (!this.#isBlocked) this.poll.sleepUntilTimer();
+    return !this.#isBlocked;
+  }
+
+  get #hasWorkAtHand(): boolean {
+    return this.immediates.referencedCount > 0 || this.pendingCallbacks.length > 0 || this.closeCallbacks.length > 0;
+  }
+
+  get isAlive(): boolean {
+    return (
+      this.timers.referencedCount > 0 ||
+      this.#hasWorkAtHand ||
+      this.pool.running.length > 0 ||
+      this.handles.referenced.size > 0
+    );
+  }
+
+  get mayBlock(): boolean {
+    return !this.#hasWorkAtHand && this.isAlive;
+  }
+
+  /** True while the virtual loop is on the stack: in its callbacks, and in the ticks and microtasks behind them. */
+  get isDriving(): boolean {
+    return this.#driver?.isDriving ?? false;
+  }
+
+  /** Makes a descriptor ready. Real callbacks from outside the simulation may call this too. */
+  ready(request: EventRequest): void {
+    this.kernel.ready(request);
+    this.handles.wake();
+  }
+
+  /** A callback for the pending phase, as for a write that the kernel took at once. */
+  pending(label: string, run: () => void): void {
+    this.#enqueue(this.pendingCallbacks, new Callback(this, 'pending', label, run));
+  }
+
+  /** A callback for the close phase. */
+  closing(label: string, run: () => void): void {
+    this.#enqueue(this.closeCallbacks, new Callback(this, 'close', label, run));
+  }
+
+  /** Another native callback straight after this one and its drain, as when one readable socket gives two reads. */
+  follow(label: string, run: () => void): void {
+    this.#enqueue(
+      this.#driver!.followers,
+      new Callback(this, this.phase === 'poll' ? 'kernel' : 'pending', label, run),
+    );
+  }
+
+  #enqueue(queue: Operation[], callback: Operation): void {
+    queue.push(callback);
+    this.observer?.queued(callback);
+    this.handles.wake();
+  }
+
+  /** Picks one of several ways to cut a stream's bytes. The first is the ordinary one. */
+  chooseChunk(labels: readonly string[]): number {
+    if (!this.scheduler || labels.length < 2) return 0;
+    return this.scheduler.choose({ kind: 'chunk', alternatives: labels.map(answer) });
+  }
+
+  /** Fails the run, whatever the user's code catches. */
+  fail(error: Error): void {
+    this.program?.failed(error);
+  }
+
+  /** Opens a referenced handle. */
+  open(description: string, options: HandleOptions = {}): Handle {
+    return this.handles.add(description, options);
+  }
+
+  /** Runs when the run ends, however it ends. */
+  onStop(cleanUp: () => void): void {
+    this.#cleanUps.push(cleanUp);
+  }
+
+  /** A binding's state for this run, made on first use. `create` is also its key. */
+  local<T>(create: (loop: Loop) => T): T {
+    if (!this.#locals.has(create)) this.#locals.set(create, create(this));
+    return this.#locals.get(create) as T;
+  }
+}

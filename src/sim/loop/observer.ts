@@ -1,0 +1,17 @@
+import type { Operation } from './operation.ts';
+
+/** Watches a run without changing it. */
+export interface Observer {
+  /** It joined a queue. An interval or a refreshed timer does so many times. */
+  queued(operation: Operation): void;
+  cancelled(operation: Operation): void;
+  /** A pool job got a thread. */
+  started(operation: Operation, thread: number): void;
+  /** A pool job did its work. */
+  tookEffect(operation: Operation): void;
+  /** Poll slept from `fromMs` until now. Without an operation, a timer or outside work ended the wait. */
+  waited(fromMs: number, endedBy: Operation | undefined): void;
+  before(operation: Operation): void;
+  /** The callback and the ticks and microtasks behind it are done. */
+  after(operation: Operation): void;
+}

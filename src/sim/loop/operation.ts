@@ -1,0 +1,49 @@
+import { AsyncResource } from 'node:async_hooks';
+import type { ItemKind } from '../../model/trace.ts';
+import type { Loop } from './loop.ts';
+import { type Alternative, mix } from './scheduler.ts';
+
+/** The type under which async hooks see the virtual loop's own resources. */
+export const OPERATION_TYPE = 'LoopscopeOperation';
+
+/** A callback that the loop will run, in the async context of the code that asked for it. */
+export abstract class Operation extends AsyncResource implements Alternative {
+  declare readonly loop: Loop;
+  declare readonly id: number;
+  declare readonly key: number;
+  declare readonly chain: number;
+  declare readonly site: unknown;
+  declare children: number;
+  abstract readonly kind: ItemKind;
+  abstract readonly label: string;
+
+  constructor(loop: Loop, site?: unknown) {
+    super(OPERATION_TYPE);
+    const parent = loop.running;
+    const birthOrder = parent ? parent.children++ : loop.operationCount;
+    this.loop = loop;
+    this.id = ++loop.operationCount;
+    this.key = mix(parent?.key ?? 0, birthOrder);
+    this.chain = parent && birthOrder === 0 ? parent.chain : this.key;
+    this.site = site ?? loop.captureSite?.();
+    this.children = 0;
+  }
+
+  abstract run(): void;
+}
+
+export class Callback extends Operation {
+  readonly kind: ItemKind;
+  readonly label: string;
+  readonly run: () => void;
+
+  constructor(loop: Loop, kind: ItemKind, label: string, run: () => void) {
+    super(loop);
+    this.kind = kind;
+    this.label = label;
+    this.run = run;
+  }
+}
+
+/** What a phase hands to the driver: a callback to run and drain after, or real work to wait for. */
+export type Steps = Generator<Operation | Promise<unknown>, void, void>;

@@ -1,0 +1,154 @@
+import type { IoOperation } from './io.ts';
+import type { KernelEvent } from './kernel.ts';
+import type { Loop } from './loop.ts';
+import type { Steps } from './operation.ts';
+import type { Job } from './pool.ts';
+import { real } from './real.ts';
+import { type Alternative, answer, WAIT } from './scheduler.ts';
+
+const MESSAGES = answer('messages on ports', 4);
+
+const byArrival = (a: IoOperation, b: IoOperation) => a.earliest - b.earliest || a.id - b.id;
+
+/**
+ * The poll phase. Real poll learns its whole batch at once. Here the batch is chosen one member at a time, from what
+ * had begun when poll woke, which gives the same orders with fewer schedules.
+ */
+export class Poll {
+  /** Operations after this one began too late for the batch in progress. */
+  horizon = 0;
+  /** Kernel events that may still be in the batch. */
+  events: KernelEvent[] = [];
+  /** The pool and the message ports share a descriptor, so they are delivered together. */
+  sharedDescriptor: 'unread' | 'reading' | 'read' = 'unread';
+  readonly #loop: Loop;
+
+  constructor(loop: Loop) {
+    this.#loop = loop;
+  }
+
+  get isQuiet(): boolean {
+    const { pool, kernel, wakeups } = this.#loop;
+    return pool.running.length === 0 && kernel.streams.size === 0 && wakeups.sent.size === 0;
+  }
+
+  /** With no I/O of the simulation's own to come, real I/O or the next timer ends the wait. */
+  *waitForOutside(): Steps {
+    const { clock, handles, timers, observer } = this.#loop;
+    const from = clock.now;
+    const untilTimer = timers.first ? Math.max(1, clock.timeOf(timers.first) - from) : Infinity;
+    const isPaced = handles.outside === 'paced';
+    const realFrom = real.performanceNow();
+    yield handles.sleep(isPaced ? untilTimer : Infinity);
+    if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));
+    observer?.waited(from, undefined);
+  }
+
+  sleepUntilTimer(): void {
+    const { clock, timers, observer } = this.#loop;
+    const from = clock.now;
+    timers.sleepUntilFirst();
+    observer?.waited(from, undefined);
+  }
+
+  *dispatch(mayBlock: boolean): Steps {
+    const { pool, kernel, wakeups } = this.#loop;
+    const hasMessages = wakeups.sent.size > 0;
+    this.horizon = this.#loop.operationCount;
+    this.events = kernel.heads();
+    this.sharedDescriptor = 'unread';
+    let next = mayBlock && !hasMessages ? this.#wake() : this.#chooseNext(hasMessages);
+    for (; next !== WAIT; next = this.#chooseNext(hasMessages)) {
+      const operation = next as Job | KernelEvent;
+      if (operation.kind === 'pool') {
+        this.sharedDescriptor = 'reading';
+        pool.finish(operation);
+        if (operation.working) yield operation.working;
+        yield operation;
+        continue;
+      }
+      if (next === MESSAGES || this.sharedDescriptor === 'reading') {
+        this.sharedDescriptor = 'read';
+        yield* wakeups.fire();
+      }
+      if (next !== MESSAGES && kernel.isHead(operation)) {
+        kernel.take(operation);
+        yield operation;
+      }
+    }
+    if (this.sharedDescriptor === 'reading') yield* wakeups.fire();
+    this.events = [];
+  }
+
+  /** Blocks until some I/O arrives or the next timer is due. */
+  #wake(): Alternative {
+    const { clock, timers, observer } = this.#loop;
+    const timer = timers.first;
+    const coming = this.#candidates();
+    const timerAt = timer ? Math.max(clock.timeOf(timer), clock.now) : Infinity;
+    const latest = coming.reduce((time, operation) => Math.min(time, operation.latest), Infinity);
+    const alternatives: Alternative[] = this.#possiblyFirst(coming, timerAt + clock.stallMs);
+    if (timer && !coming.some((operation) => operation.isCertain)) {
+      if (timerAt < coming[0]!.earliest) alternatives.unshift(WAIT);
+      else if (clock.leastWaitFor(timer) <= Math.max(0, latest - clock.now)) alternatives.push(WAIT);
+    }
+    const chosen = this.#choose(alternatives);
+    if (chosen === WAIT) {
+      this.sleepUntilTimer();
+    } else if (!coming.some((operation) => operation.isCertain)) {
+      const from = clock.now;
+      clock.sleepBetween((chosen as IoOperation).earliest, latest, timer);
+      observer?.waited(from, chosen as Job | KernelEvent);
+    }
+    return chosen;
+  }
+
+  #chooseNext(hasMessages: boolean): Alternative {
+    const coming = this.#candidates();
+    const alternatives: Alternative[] = this.#possiblyFirst(coming, this.#loop.clock.now);
+    const messagesWait = hasMessages && this.sharedDescriptor !== 'read';
+    const certain = coming.filter((operation) => operation.isCertain);
+    // Reading on from the pool to anything else leaves the pool's other jobs for the next poll.
+    if (this.sharedDescriptor === 'reading' && certain.some((operation) => operation.kind === 'pool')) {
+      return this.#choose(alternatives.filter((operation) => (operation as IoOperation).kind === 'pool'));
+    }
+    if (messagesWait && !certain.some((operation) => operation.kind === 'pool')) alternatives.push(MESSAGES);
+    if (!messagesWait && certain.length === 0 && this.#cutMatters()) alternatives.push(WAIT);
+    return this.#choose(alternatives);
+  }
+
+  /** With nothing else to do before the next poll, ending this batch early changes no order. */
+  #cutMatters(): boolean {
+    const loop = this.#loop;
+    if (loop.operationCount > this.horizon || !loop.mayBlock || loop.immediates.queue.length > 0) return true;
+    if (loop.wakeups.sent.size > 0 || loop.kernel.streams.size > 0) return true;
+    return loop.timers.first !== undefined;
+  }
+
+  #candidates(): IoOperation[] {
+    const { pool, kernel, iteration } = this.#loop;
+    this.events = this.events.filter((event) => kernel.isHead(event));
+    const candidates: IoOperation[] = [...this.events];
+    if (this.sharedDescriptor !== 'read') {
+      for (const job of pool.running)
+        if (job.id <= this.horizon && job.unfinishedIn !== iteration) candidates.push(job);
+    }
+    return candidates.sort(byArrival);
+  }
+
+  /** Those that can have arrived by `time`, and before any of the others must have. */
+  #possiblyFirst(coming: IoOperation[], time: number): IoOperation[] {
+    const { stallMs } = this.#loop.clock;
+    const limit = coming.reduce((least, operation) => Math.min(least, operation.latest + stallMs), Infinity);
+    return coming.filter(
+      ({ earliest, kind }) =>
+        earliest <= time && (earliest <= limit || (kind !== 'pool' && earliest <= this.#loop.clock.now)),
+    );
+  }
+
+  #choose(alternatives: Alternative[]): Alternative {
+    const { scheduler } = this.#loop;
+    const index = scheduler && alternatives.length > 1 ? scheduler.choose({ kind: 'io', alternatives }) : 0;
+    return alternatives[index] ?? WAIT;
+  }
+}

@@ -1,0 +1,43 @@
+/** Something that may happen next. */
+export interface Alternative {
+  /** Counts up in the order in which operations began. 0 for an alternative that is no operation, such as `WAIT`. */
+  readonly id: number;
+  /** Names the operation by its ancestry, so it is the same in every schedule that starts it the same way. */
+  readonly key: number;
+  /** Shared by a line of operations, each the first that the one before it started: the nearest thing to a thread. */
+  readonly chain: number;
+  readonly label: string;
+  /** Where it began, when the loop was given `captureSite`. */
+  readonly site?: unknown;
+}
+
+export interface Choice {
+  /**
+   * - `io`: which job or kernel event poll delivers next. `WAIT`, if offered, ends this poll without any of them.
+   * - `effect`: whether a running job has changed a file before something else uses it. One of the two is `WAIT`.
+   * - `clock`: how much time has passed.
+   * - `delay`: which of the loop's `delaysMs` is added to the latency of `subject`, which is starting.
+   * - `chunk`: where a stream's bytes are cut.
+   */
+  readonly kind: 'io' | 'effect' | 'clock' | 'delay' | 'chunk';
+  readonly subject?: Alternative;
+  /** Two or more, the ordinary one first. */
+  readonly alternatives: readonly Alternative[];
+  /** What is being decided, in words, where the labels alone do not say. */
+  readonly question?: string;
+}
+
+/** Every choice that Node leaves to chance goes through here. The indices returned, in order, are the schedule. */
+export interface Scheduler {
+  choose(choice: Choice): number;
+}
+
+export const answer = (label: string, key: number): Alternative => ({ id: 0, key, chain: 0, label });
+
+export const WAIT = answer('not yet', 0);
+
+export function mix(hash: number, value: number): number {
+  const mixed = Math.imul(hash ^ (hash >>> 15) ^ Math.imul(value + 1, 0x9e3779b1), 0x85ebca6b);
+  // Thirty bits stay a small integer in V8.
+  return (mixed ^ (mixed >>> 13)) & 0x3fffffff;
+}

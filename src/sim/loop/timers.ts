@@ -1,0 +1,206 @@
+import type { Clock, Deadline, Moment } from './clock.ts';
+import { Heap } from './heap.ts';
+import type { Loop } from './loop.ts';
+import { Operation, type Steps } from './operation.ts';
+
+/** The timers of one duration, oldest first. Its deadline is that of its head when the head was last looked at. */
+interface TimerList extends Deadline {
+  since: Moment;
+  id: number;
+  position: number;
+  head: Timer | undefined;
+  tail: Timer | undefined;
+}
+
+export abstract class Timer extends Operation implements Deadline {
+  declare since: Moment;
+  /** Whole milliseconds. */
+  declare ms: number;
+  declare referenced: boolean;
+  /** From when it is set until it has fired for the last time or is cleared. */
+  declare active: boolean;
+  declare list: TimerList | undefined;
+  declare previous: Timer | undefined;
+  declare next: Timer | undefined;
+  abstract readonly repeats: boolean;
+
+  constructor(loop: Loop, ms: number, referenced: boolean) {
+    super(loop);
+    this.since = 0;
+    this.ms = ms;
+    this.referenced = referenced;
+    this.active = false;
+    this.list = this.previous = this.next = undefined;
+  }
+
+  get kind(): 'timer' {
+    return 'timer';
+  }
+}
+
+/** Node's timer lists, as in `lib/internal/timers.js`. */
+export class Timers {
+  count = 0;
+  referencedCount = 0;
+  /** The clock reading of the pass in progress. */
+  passAt: Moment | undefined;
+  /** After a pass, Node arms libuv's one timer at least a millisecond past its last reading. */
+  rearmed: Deadline | undefined;
+  /** The start of the interval whose callback is running. */
+  repeatFrom: Moment | undefined;
+  lastReading: Moment = 0;
+  readonly #loop: Loop;
+  readonly #clock: Clock;
+  readonly #byDuration = new Map<number, TimerList>();
+  readonly #queue: Heap<TimerList>;
+  #listCount = 0;
+
+  constructor(loop: Loop) {
+    const { clock } = loop;
+    this.#loop = loop;
+    this.#clock = clock;
+    this.#queue = new Heap((a, b) => clock.isBefore(a, b, a.id < b.id));
+  }
+
+  get first(): Deadline | undefined {
+    return this.#queue.members[0];
+  }
+
+  get lists(): readonly Readonly<TimerList>[] {
+    return this.#queue.members;
+  }
+
+  *pending(): Generator<Timer> {
+    for (const list of this.#queue.members) for (let timer = list.head; timer; timer = timer.next) yield timer;
+  }
+
+  /** Sets a timer, or moves it to the tail of its list. */
+  start(timer: Timer): void {
+    if (!timer.active) this.#setActive(timer, true);
+    this.#insert(timer, this.#read());
+  }
+
+  clear(timer: Timer): void {
+    if (!timer.active) return;
+    this.#setActive(timer, false);
+    if (timer.list) this.#loop.observer?.cancelled(timer);
+    this.#unlink(timer);
+    const list = timer.referenced ? this.#byDuration.get(timer.ms) : undefined;
+    if (list && !list.head) this.#delete(list);
+  }
+
+  setReferenced(timer: Timer, referenced: boolean): void {
+    if (timer.active && timer.referenced !== referenced) this.referencedCount += referenced ? 1 : -1;
+    timer.referenced = referenced;
+  }
+
+  sleepUntilFirst(): void {
+    this.#clock.sleepUntil(this.first!);
+    if (this.rearmed) this.#clock.sleepUntil(this.rearmed);
+  }
+
+  *pass(): Steps {
+    const clock = this.#clock;
+    const lists = this.#queue.members;
+    let list = lists[0];
+    if (!list) return;
+    const now = clock.readForPass(list, this.count);
+    if (!clock.hasElapsed(list.since, list.ms, now)) return;
+    if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now)) return;
+    this.rearmed = undefined;
+    this.passAt = this.lastReading = now;
+    do {
+      let timer = this.#dueHead(list, now);
+      while (timer) {
+        this.#unlink(timer);
+        if (timer.repeats) this.repeatFrom = this.#read();
+        this.#following = undefined;
+        this.#firing = list;
+        yield timer;
+        // Node picks the next timer before the drain, so a tick can clear it but cannot postpone it.
+        timer = this.#takeFollowing(list, now);
+      }
+      list = lists[0];
+    } while (list && clock.hasElapsed(list.since, list.ms, now));
+    this.passAt = this.#firing = undefined;
+    if (list) this.rearmed = { since: this.lastReading, ms: 1 };
+  }
+
+  #firing: TimerList | undefined;
+  #following: Timer | undefined;
+
+  /** A timer calls this as its callback ends, even by a throw. */
+  fired(timer: Timer): void {
+    if (timer.active) {
+      if (timer.repeats) this.#insert(timer, this.repeatFrom ?? this.#read());
+      else if (!timer.list) this.#setActive(timer, false);
+    }
+    this.repeatFrom = undefined;
+    this.#following = this.#dueHead(this.#firing!, this.passAt!);
+  }
+
+  #takeFollowing(list: TimerList, now: Moment): Timer | undefined {
+    const timer = this.#following;
+    return !timer || timer.active ? timer : this.#dueHead(list, now);
+  }
+
+  /** Without a head that is due, the list is deleted or takes its new place in the queue. */
+  #dueHead(list: TimerList, now: Moment): Timer | undefined {
+    const { head } = list;
+    if (!head) {
+      if (list.position >= 0) this.#delete(list);
+      return undefined;
+    }
+    if (this.#clock.hasElapsed(head.since, list.ms, now)) return head;
+    list.since = head.since;
+    list.id = this.#listCount++;
+    this.#queue.sink(list);
+    return undefined;
+  }
+
+  #read(): Moment {
+    return (this.lastReading = this.#clock.read());
+  }
+
+  #insert(timer: Timer, since: Moment): void {
+    this.#unlink(timer);
+    const { ms } = timer;
+    timer.since = since;
+    let list = this.#byDuration.get(ms);
+    const isNew = !list;
+    list ??= { since, ms, id: this.#listCount++, position: -1, head: undefined, tail: undefined };
+    timer.list = list;
+    timer.previous = list.tail;
+    if (list.tail) list.tail.next = timer;
+    else list.head = timer;
+    list.tail = timer;
+    if (isNew) {
+      this.#byDuration.set(ms, list);
+      this.#queue.add(list);
+    }
+    this.#loop.observer?.queued(timer);
+  }
+
+  #unlink(timer: Timer): void {
+    const { list, previous, next } = timer;
+    if (!list) return;
+    if (previous) previous.next = next;
+    else list.head = next;
+    if (next) next.previous = previous;
+    else list.tail = previous;
+    timer.list = timer.previous = timer.next = undefined;
+  }
+
+  #delete(list: TimerList): void {
+    this.#byDuration.delete(list.ms);
+    this.#queue.remove(list);
+    list.position = -1;
+  }
+
+  #setActive(timer: Timer, active: boolean): void {
+    const change = active ? 1 : -1;
+    timer.active = active;
+    this.count += change;
+    if (timer.referenced) this.referencedCount += change;
+  }
+}
