@@ -46,7 +46,10 @@ const generatorOf = (loop: Loop) => xoroshiro128plus(Math.imul(loop.seed + 1, 0x
 
 export function installRealmClocks(realm: typeof globalThis): void {
   if (realm !== realGlobal && realm.process !== real.process) installProcessClocks(realm.process);
-  takeOver(realm.Math, 'random', (loop) => uniformFloat64(loop.local(generatorOf)));
+  takeOver(realm.Math, 'random', (loop) => {
+    loop.hasDrawnRandom = true;
+    return uniformFloat64(loop.local(generatorOf));
+  });
   installDate(realm);
 }
 

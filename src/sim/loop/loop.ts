@@ -60,6 +60,7 @@ export class Loop {
   operationCount = 0;
   callbackCount = 0;
   hasStopped = false;
+  hasDrawnRandom = false;
   /** The callback that is running, or ran last. */
   running: Operation | undefined;
   observer: Observer | undefined;
@@ -225,6 +226,11 @@ export class Loop {
   /** True while the virtual loop is on the stack: in its callbacks, and in the ticks and microtasks behind them. */
   get isDriving(): boolean {
     return this.#driver?.isDriving ?? false;
+  }
+
+  /** True while Node reports what a callback threw. */
+  get hasJustThrown(): boolean {
+    return this.#driver?.isUndrained ?? false;
   }
 
   /** Makes a descriptor ready. Real callbacks from outside the simulation may call this too. */

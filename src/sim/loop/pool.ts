@@ -133,7 +133,7 @@ export class Pool {
       if (rival.earliest > clock.now) continue;
       const isFirst = user ? rival.latest + clock.stallMs < user.earliest : rival.isCertain;
       const question = `has ${rival.label} taken effect before ${user?.label ?? 'a synchronous call'}?`;
-      if (isFirst || scheduler?.choose({ kind: 'effect', alternatives: [WAIT, rival], question }))
+      if (isFirst || scheduler?.choose({ kind: 'effect', subject: user, alternatives: [WAIT, rival], question }))
         this.#takeEffect(rival);
       else if (!user) rival.unfinishedIn = this.#loop.phase === 'poll' ? iteration : -1;
     }

@@ -1,0 +1,310 @@
+import { createHook } from 'node:async_hooks';
+import { LoopscopeError } from '../../model/errors.ts';
+import { IO_KINDS } from '../../model/trace.ts';
+import { forReal } from '../loop/current.ts';
+import type { Handle } from '../loop/handles.ts';
+import type { Latencies } from '../loop/io.ts';
+import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
+import type { Observer } from '../loop/observer.ts';
+import { real } from '../loop/real.ts';
+import type { Choice, Scheduler } from '../loop/scheduler.ts';
+import { BoundedClock } from './bounded-clock.ts';
+import { moveIn, moveOut, type Occupant } from './inside.ts';
+import type { MaxLatencies, Test } from './options.ts';
+import { ProcessErrors } from './process-errors.ts';
+import { isRunnerImporting } from './runner.ts';
+import { at, captureSite } from './site.ts';
+import { describeWait, PendingPromises } from './waiting.ts';
+
+export interface RunPlan {
+  readonly seed: number;
+  readonly maxLatencies: MaxLatencies;
+  readonly maxCallbacks: number;
+  readonly scheduler?: Scheduler;
+  /** Makes the observer, which sees the run up to its verdict. */
+  readonly watch?: (loop: Loop) => Observer;
+  /** Capture the line behind every operation and promise, which is slow. */
+  readonly withSites?: boolean;
+}
+
+export interface Failure {
+  /** `fatal` says nothing about the code under test: the run escaped, was refused a call or was aborted. */
+  readonly kind: 'throw' | 'rejection' | 'exception' | 'deadlock' | 'endless' | 'fatal';
+  readonly error: unknown;
+}
+
+export interface Outcome {
+  readonly failure: Failure | undefined;
+  readonly value: unknown;
+  readonly callbacks: number;
+  readonly hasDrawnRandom: boolean;
+  /** Something real took part, so the same schedule may not give the same run. */
+  readonly touchedOutside: boolean;
+}
+
+/** The real time that a body with nothing left to wait for gets, in case it awaits something from outside. */
+const RESCUE_MS = 250;
+const ABORT_TEARDOWN_MS = 100;
+/** What a body that has already failed may use to reach its `finally` blocks. */
+const CALLBACKS_AFTER_FAILURE = 10_000;
+const ERRORS_AFTER_FAILURE = 100;
+const WIND_DOWN_ITERATIONS = 200;
+/** In a long run, sites are captured for this many callbacks at either end. */
+const SITE_WINDOW = 10_000;
+
+/** One execution of a test under one schedule. */
+export class Run implements Program, Occupant, Scheduler {
+  readonly loop: Loop;
+  readonly #test: Test;
+  readonly #plan: RunPlan;
+  /** An earlier run has shown that nothing real comes to the rescue of a blocked body. */
+  readonly #isImpatient: boolean;
+  readonly #done: (outcome: Outcome) => void;
+  /** Keeps the loop alive as a test runner would, so that unreferenced timers fire. */
+  readonly #keepAlive: Handle;
+  readonly #errors: ProcessErrors;
+  readonly #promises: PendingPromises | undefined;
+  #stage: 'body' | 'teardown' | 'wind-down' | 'over' = 'body';
+  #failure: Failure | undefined;
+  #errorCount = 0;
+  #context: unknown;
+  #value: unknown;
+  #callbackLimit: number;
+  #verdictAt: number | undefined;
+  #touchedOutside = false;
+  #isBlocked = false;
+  #realTimer: NodeJS.Timeout | undefined;
+
+  constructor(test: Test, plan: RunPlan, isImpatient: boolean, done: (outcome: Outcome) => void) {
+    this.#test = test;
+    this.#plan = plan;
+    this.#isImpatient = isImpatient;
+    this.#done = done;
+    this.#callbackLimit = plan.maxCallbacks;
+    this.loop = new Loop(this.#loopOptions());
+    this.loop.observer = plan.watch?.(this.loop);
+    this.#keepAlive = this.loop.open('the test');
+    this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
+    this.#promises = plan.withSites ? new PendingPromises() : undefined;
+    this.loop.start(this);
+    moveIn(this);
+  }
+
+  #loopOptions(): LoopOptions {
+    const { seed, scheduler, maxLatencies, withSites } = this.#plan;
+    const sites = withSites ? () => this.#captureSite() : undefined;
+    if (!scheduler) return { seed, captureSite: sites };
+    const latencies = Object.fromEntries(IO_KINDS.map((kind) => [kind, { minMs: 0, maxMs: maxLatencies[kind] }]));
+    const clock = new BoundedClock(Math.max(...Object.values(maxLatencies)), this, () => !this.loop.poll.isQuiet);
+    return { seed, captureSite: sites, scheduler: this, latencies: latencies as Latencies, clock };
+  }
+
+  #captureSite(): unknown {
+    const count = this.loop.callbackCount;
+    const isWanted = count < SITE_WINDOW || count > this.#plan.maxCallbacks - SITE_WINDOW;
+    return isWanted && this.#verdictAt === undefined ? captureSite(this.#test.realm.Error) : undefined;
+  }
+
+  choose(choice: Choice): number {
+    return this.#verdictAt === undefined ? this.#plan.scheduler!.choose(choice) : 0;
+  }
+
+  main(): void {
+    const { beforeEach, body } = this.#test;
+    const start = async () => {
+      for (const setUp of beforeEach) this.#context = (await setUp()) ?? this.#context;
+      return await body(this.#context);
+    };
+    start().then(
+      (value) => {
+        this.#value = value;
+        this.#tearDown();
+      },
+      (error: unknown) => {
+        if (this.#stage === 'body') this.#fail('throw', error);
+        this.#tearDown();
+      },
+    );
+  }
+
+  failed(error: Error): void {
+    // It outranks an earlier failure, which it may well explain.
+    if (this.#failure?.kind !== 'fatal') this.#failure = undefined;
+    this.#fail('fatal', error);
+    this.#nextCallback(() => this.#tearDown());
+  }
+
+  /** Ends the run from outside. `reason` is given an account of what the body was waiting for. */
+  abort(reason: (wait: string) => unknown): void {
+    if (this.#stage === 'over') return;
+    this.failed(reason(this.#describeWait()) as Error);
+    this.#inRealTime(ABORT_TEARDOWN_MS, () => this.#finish());
+  }
+
+  yielding(): void {
+    if (this.loop.callbackCount < this.#callbackLimit) return;
+    this.#giveUp(
+      'endless',
+      `it has run ${this.#plan.maxCallbacks.toLocaleString('en')} callbacks, and is still not done`,
+      'Stop what repeats, or raise `maxCallbacks` if the test needs more.',
+    );
+  }
+
+  ended(): void {
+    this.#isBlocked = true;
+    const mayBeRescued = !this.#failure && (!this.#isImpatient || this.#touchedOutside);
+    this.#inRealTime(mayBeRescued ? RESCUE_MS : 0, () => {
+      if (mayBeRescued && isRunnerImporting(this.#test.realm)) return this.ended();
+      const advice = Object.hasOwn(this.#test.realm.setTimeout, 'clock')
+        ? 'Fake timers are installed, and nothing advances them. Remove them: the simulation has virtual time already.'
+        : 'Find what should have settled that promise. If it was started outside the simulation, start it inside.';
+      this.#giveUp('deadlock', 'nothing that could wake it will ever happen', advice);
+    });
+  }
+
+  resumedFromOutside(): void {
+    this.#touchedOutside = true;
+    this.#wake();
+  }
+
+  escaped(type: string, asyncId: number): void {
+    const { escapes } = this.#test.allow;
+    if (escapes === true || (escapes && escapes.includes(type))) return this.#awaitEscape(type, asyncId);
+    const message =
+      `A real ${type} was started${at(captureSite(this.#test.realm.Error))}, and the simulation cannot schedule it. ` +
+      `Start it before the simulation, or pass { allow: { escapes: ['${type}'] } } to wait for it in real time.`;
+    this.failed(new LoopscopeError('LOOPSCOPE_ESCAPE', message));
+  }
+
+  /** Virtual time runs at real speed until the resource has called back once or is gone. */
+  #awaitEscape(type: string, asyncId: number): void {
+    this.#touchedOutside = true;
+    const handle = this.loop.open(`a real ${type}`, { outside: 'paced' });
+    const close = (id: number) => {
+      if (id !== asyncId) return;
+      handle.close();
+      hook.disable();
+    };
+    const hook = createHook({ after: close, destroy: close }).enable();
+    this.loop.onStop(() => hook.disable());
+  }
+
+  #describeWait(): string {
+    return describeWait(this.loop, this.#keepAlive, this.#promises);
+  }
+
+  #giveUp(kind: 'deadlock' | 'endless', reason: string, advice: string): void {
+    if (!this.#failure) {
+      const subject = this.#stage === 'body' ? 'The body' : 'An afterEach hook';
+      const message = `Deadlock. ${subject} can never finish: ${reason}.${this.#describeWait()}\n${advice}`;
+      this.#fail(kind, new LoopscopeError('LOOPSCOPE_DEADLOCK', message));
+    }
+    this.#moveOn();
+  }
+
+  #caught(kind: 'exception' | 'rejection', error: unknown): void {
+    this.#fail(kind, error);
+    if (++this.#errorCount % ERRORS_AFTER_FAILURE === 0) this.#moveOn();
+  }
+
+  #fail(kind: Failure['kind'], error: unknown): void {
+    if (this.#failure || this.#stage === 'over') return;
+    this.#failure = { kind, error };
+    this.#reachVerdict();
+    this.#callbackLimit = this.loop.callbackCount + CALLBACKS_AFTER_FAILURE;
+  }
+
+  /** What follows is tidying up: it takes the ordinary schedule, and is no part of the record. */
+  #reachVerdict(): void {
+    this.#verdictAt ??= this.loop.callbackCount;
+    this.loop.observer = undefined;
+  }
+
+  /** Leaves a stage that will not end by itself. */
+  #moveOn(): void {
+    if (this.#stage !== 'body' || this.#test.afterEach.length === 0) return this.#finish();
+    this.#callbackLimit = this.loop.callbackCount + CALLBACKS_AFTER_FAILURE;
+    this.#nextCallback(() => this.#tearDown());
+  }
+
+  #tearDown(): void {
+    if (this.#stage !== 'body') return;
+    this.#stage = 'teardown';
+    if (this.#test.afterEach.length === 0) return this.#beginWindDown();
+    void this.#runAfterEach().then(() => this.#beginWindDown());
+  }
+
+  async #runAfterEach(): Promise<void> {
+    for (const tearDown of this.#test.afterEach) {
+      try {
+        await tearDown(this.#context);
+      } catch (error) {
+        this.#fail('throw', error);
+      }
+    }
+  }
+
+  #beginWindDown(): void {
+    if (this.#stage !== 'teardown') return;
+    this.#stage = 'wind-down';
+    this.#reachVerdict();
+    this.#windDown(WIND_DOWN_ITERATIONS);
+  }
+
+  /**
+   * I/O that is under way may finish, so that libraries are not left halfway and its errors are heard. No time passes
+   * for it: timers that the body left behind never fire.
+   */
+  #windDown(iterationsLeft: number): void {
+    this.#nextCallback(() => {
+      const { poll, immediates, pendingCallbacks, closeCallbacks } = this.loop;
+      const isBusy = !poll.isQuiet || immediates.referencedCount + pendingCallbacks.length + closeCallbacks.length > 0;
+      if (isBusy && iterationsLeft > 0) this.#windDown(iterationsLeft - 1);
+      else this.#finish();
+    });
+  }
+
+  /** Runs `action` on the virtual loop, after the current drain and before any time passes. */
+  #nextCallback(action: () => void): void {
+    if (this.#stage === 'over') return;
+    this.loop.closing('the end of the test', action);
+    this.#wake();
+  }
+
+  #wake(): void {
+    if (!this.#isBlocked) return this.loop.handles.wake();
+    this.#isBlocked = false;
+    forReal(() => real.clearTimeout(this.#realTimer));
+    this.loop.start({
+      main() {},
+      failed: (error) => this.failed(error),
+      yielding: () => this.yielding(),
+      ended: () => this.ended(),
+    });
+  }
+
+  #inRealTime(ms: number, action: () => void): void {
+    forReal(() => {
+      real.clearTimeout(this.#realTimer);
+      this.#realTimer = real.setTimeout(action, ms);
+    });
+  }
+
+  #finish(): void {
+    if (this.#stage === 'over') return;
+    this.#stage = 'over';
+    const { loop } = this;
+    loop.stop();
+    moveOut();
+    real.clearTimeout(this.#realTimer);
+    this.#promises?.stop();
+    this.#errors.restore();
+    this.#done({
+      failure: this.#failure,
+      value: this.#value,
+      callbacks: this.#verdictAt ?? loop.callbackCount,
+      hasDrawnRandom: loop.hasDrawnRandom,
+      touchedOutside: this.#touchedOutside,
+    });
+  }
+}

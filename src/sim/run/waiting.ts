@@ -1,0 +1,59 @@
+// Says what a body that cannot finish is waiting for.
+import { promiseHooks } from 'node:v8';
+import { currentLoop } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { at } from './site.ts';
+
+const MAX_LISTED = 8;
+
+/** Knows where each promise of a run that has yet to settle was made. It costs a stack for every promise. */
+export class PendingPromises {
+  readonly #pending = new Map<Promise<unknown>, { site: unknown; parent: Promise<unknown> | undefined }>();
+  readonly stop: () => void;
+
+  constructor() {
+    const forget = (promise: Promise<unknown>) => void this.#pending.delete(promise);
+    this.stop = promiseHooks.createHook({
+      init: (promise, parent) => {
+        const site = currentLoop()?.captureSite?.();
+        if (site) this.#pending.set(promise, { site, parent });
+      },
+      before: forget,
+      settled: forget,
+    }) as () => void;
+  }
+
+  /** The innermost first, as a call runs before the `await` of its result. */
+  describe(): string[] {
+    return [...this.#pending.values()].flatMap(({ site, parent }) => {
+      const place = parent ? at(site) : '';
+      if (!place) return [];
+      const source = this.#pending.get(parent!)?.site as { stack?: string } | undefined;
+      const madeAt = source?.stack?.includes('new Promise') ? at(source) : '';
+      return madeAt && madeAt !== place ? `the await${place}, for a promise made${madeAt}` : `the await${place}`;
+    });
+  }
+}
+
+function section(title: string, items: Iterable<string>): string {
+  const counts = new Map<string, number>();
+  for (const item of items) counts.set(item, (counts.get(item) ?? 0) + 1);
+  const lines = [...counts]
+    .slice(0, MAX_LISTED)
+    .map(([item, count]) => (count > 1 ? `${item} (${count} times)` : item));
+  if (counts.size > MAX_LISTED) lines.push(`and ${counts.size - MAX_LISTED} more`);
+  return lines.length === 0 ? '' : `\n${title}:${lines.map((line) => `\n  - ${line}`).join('')}`;
+}
+
+function* openThings(loop: Loop, except: object): Generator<string> {
+  for (const handle of loop.handles.open) if (handle !== except) yield `${handle.description}${at(handle.site)}`;
+  for (const job of loop.pool.running) yield `${job.label}${at(job.site)}`;
+  for (const timer of loop.timers.pending()) if (timer.referenced) yield `${timer.label}${at(timer.site)}`;
+  for (const immediate of loop.immediates.queue) yield `${immediate.label}${at(immediate.site)}`;
+}
+
+export function describeWait(loop: Loop, ownHandle: object, promises: PendingPromises | undefined): string {
+  const awaits = section('It is waiting in', promises?.describe() ?? []);
+  const open = section('Still open', openThings(loop, ownHandle));
+  return `${awaits}${open || '\nNo timer, request or socket is left that could settle its promise.'}`;
+}
