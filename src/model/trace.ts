@@ -76,6 +76,8 @@ export interface OutputLine {
   stream: 'stdout' | 'stderr';
   text: string;
   site?: number;
+  /** Its callback had read the clock or `Math.random`, so its numbers may differ on real Node. */
+  varies?: true;
 }
 
 /** Something worth pointing out. */

@@ -59,13 +59,13 @@ export class Driver {
       if ('then' in step) return this.#pauseFor(step);
       loop.running = step;
       loop.callbackCount++;
-      loop.observer?.before(step);
+      loop.observer?.before?.(step);
       this.isUndrained = true;
       // oxlint-disable-next-line typescript/unbound-method -- the second argument is its `this`
       step.runInAsyncScope(step.run, step);
       drain();
       this.isUndrained = false;
-      loop.observer?.after(step);
+      loop.observer?.after?.(step);
     }
     if (!loop.hasStopped) loop.program?.yielding?.();
   }

@@ -23,13 +23,13 @@ export class Immediates {
   add(immediate: Check): void {
     this.queue.push(immediate);
     this.referencedCount++;
-    this.#loop.observer?.queued(immediate);
+    this.#loop.observer?.queued?.(immediate);
   }
 
   clear(immediate: Check): void {
     if (!immediate.active) return;
     this.#retire(immediate);
-    this.#loop.observer?.cancelled(immediate);
+    this.#loop.observer?.cancelled?.(immediate);
   }
 
   setReferenced(immediate: Check, referenced: boolean): void {

@@ -42,12 +42,12 @@ export class Kernel {
     const queue = this.streams.get(request.stream);
     if (queue) queue.push(event);
     else this.streams.set(request.stream, [event]);
-    this.#loop.observer?.queued(event);
+    this.#loop.observer?.queued?.(event);
   }
 
   /** Drops what a closed descriptor had yet to deliver, even from the batch in progress. */
   cancel(stream: object): void {
-    for (const event of this.streams.get(stream) ?? []) this.#loop.observer?.cancelled(event);
+    for (const event of this.streams.get(stream) ?? []) this.#loop.observer?.cancelled?.(event);
     this.streams.delete(stream);
   }
 

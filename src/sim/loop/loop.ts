@@ -22,7 +22,7 @@ export interface LoopOptions {
   readonly delaysMs?: Partial<Record<IoKind, readonly number[]>>;
   /** The longest stall that a schedule may contain. */
   readonly stallMs?: number;
-  readonly clock?: Clock;
+  readonly createClock?: (loop: Loop) => Clock;
   /** Seeds `Math.random`. */
   readonly seed?: number;
   /** What `Date.now()` gives as the run begins. The real time, unless set. */
@@ -35,9 +35,8 @@ export interface LoopOptions {
 }
 
 export interface Program {
-  /** The first callback. It runs before the loop starts, or in the first poll. */
+  /** The first callback. It runs before the loop starts. */
   main(): void;
-  readonly startsInPoll?: boolean;
   /** Runs when nothing keeps the loop alive, and may revive it. */
   beforeExit?(): void;
   /** A binding met something that the run cannot go on from, such as a refused call. */
@@ -64,9 +63,11 @@ export class Loop {
   /** The callback that is running, or ran last. */
   running: Operation | undefined;
   observer: Observer | undefined;
+  /** Names an operation in a question. A recorder adds its line. */
+  nameOf = (operation: Operation): string => operation.label;
   readonly scheduler: Scheduler | undefined;
   readonly captureSite: (() => unknown) | undefined;
-  readonly latencies: Latencies;
+  latencies: Latencies;
   readonly delaysMs: NonNullable<LoopOptions['delaysMs']>;
   readonly seed: number;
   readonly epochMs: number;
@@ -97,7 +98,7 @@ export class Loop {
     this.delaysMs = options.delaysMs ?? {};
     this.seed = options.seed ?? 0;
     this.epochMs = options.epochMs ?? real.dateNow();
-    this.clock = options.clock ?? new ExactClock(options.stallMs ?? DEFAULT_STALL_MS, options.scheduler);
+    this.clock = options.createClock?.(this) ?? new ExactClock(options.stallMs ?? DEFAULT_STALL_MS, options.scheduler);
     this.timers = new Timers(this);
     this.pool = new Pool(this, options.poolSize);
     this.#maxIdleWakes = options.maxIdleWakes ?? 10_000;
@@ -121,17 +122,10 @@ export class Loop {
   }
 
   *#live(program: Program, main: Operation): Steps {
-    if (program.startsInPoll) {
-      this.iteration++;
-      this.phase = 'poll';
-    }
     yield main;
-    if (program.startsInPoll) yield* this.#finishIteration();
-    let opensWithTimers = !program.startsInPoll;
     do {
-      if (this.isAlive) yield* this.#run(opensWithTimers);
+      if (this.isAlive) yield* this.#run();
       if (this.#isBlocked) return program.ended('blocked');
-      opensWithTimers = true;
       this.phase = 'exit';
       if (program.beforeExit) yield new Callback(this, 'exit', 'beforeExit', () => program.beforeExit?.());
     } while (this.isAlive);
@@ -139,13 +133,11 @@ export class Loop {
   }
 
   /** `uv_run`. Idle and prepare, between pending and poll, run no JavaScript. */
-  *#run(opensWithTimers: boolean): Steps {
+  *#run(): Steps {
     const { timers, poll } = this;
     if (this.#driver!.isUndrained) yield this.#drainOnly();
-    if (opensWithTimers) {
-      this.phase = 'timers';
-      yield* timers.pass();
-    }
+    this.phase = 'timers';
+    yield* timers.pass();
     do {
       this.iteration++;
       if (this.#driver!.isUndrained) yield this.#drainOnly();
@@ -259,7 +251,7 @@ export class Loop {
 
   #enqueue(queue: Operation[], callback: Operation): void {
     queue.push(callback);
-    this.observer?.queued(callback);
+    this.observer?.queued?.(callback);
     this.handles.wake();
   }
 

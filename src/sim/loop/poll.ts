@@ -21,6 +21,8 @@ export class Poll {
   events: KernelEvent[] = [];
   /** The pool and the message ports share a descriptor, so they are delivered together. */
   sharedDescriptor: 'unread' | 'reading' | 'read' = 'unread';
+  /** Poll is blocked, and the choice at hand is what wakes it. */
+  isWaking = false;
   readonly #loop: Loop;
 
   constructor(loop: Loop) {
@@ -41,14 +43,14 @@ export class Poll {
     const realFrom = real.performanceNow();
     yield handles.sleep(isPaced ? untilTimer : Infinity);
     if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));
-    observer?.waited(from, undefined);
+    observer?.waited?.(from, undefined);
   }
 
   sleepUntilTimer(): void {
     const { clock, timers, observer } = this.#loop;
     const from = clock.now;
     timers.sleepUntilFirst();
-    observer?.waited(from, undefined);
+    observer?.waited?.(from, undefined);
   }
 
   *dispatch(mayBlock: boolean): Steps {
@@ -92,13 +94,15 @@ export class Poll {
       if (timerAt < coming[0]!.earliest) alternatives.unshift(WAIT);
       else if (clock.leastWaitFor(timer) <= Math.max(0, latest - clock.now)) alternatives.push(WAIT);
     }
+    this.isWaking = true;
     const chosen = this.#choose(alternatives);
+    this.isWaking = false;
     if (chosen === WAIT) {
       this.sleepUntilTimer();
     } else if (!coming.some((operation) => operation.isCertain)) {
       const from = clock.now;
       clock.sleepBetween((chosen as IoOperation).earliest, latest, timer);
-      observer?.waited(from, chosen as Job | KernelEvent);
+      observer?.waited?.(from, chosen as Job | KernelEvent);
     }
     return chosen;
   }

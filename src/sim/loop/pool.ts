@@ -52,7 +52,7 @@ export class Job<T = unknown> extends IoOperation {
         fail(error);
       }
     });
-    this.loop.observer?.tookEffect(this);
+    this.loop.observer?.tookEffect?.(this);
   }
 
   run(): void {
@@ -101,7 +101,7 @@ export class Pool {
 
   submit<T>(request: JobRequest<T>): void {
     const job = new Job(this.#loop, request);
-    this.#loop.observer?.queued(job);
+    this.#loop.observer?.queued?.(job);
     (job.io === 'dns' ? this.#waitingLookups : this.#waiting).push(job);
     this.#startNext(undefined);
   }
@@ -127,12 +127,12 @@ export class Pool {
 
   /** The moment of a side effect matters only to what uses the same files, so it is decided only then. */
   #settleRivals(access: Access, user: Job | undefined): void {
-    const { scheduler, clock, iteration } = this.#loop;
+    const { scheduler, clock, iteration, nameOf } = this.#loop;
     for (const rival of this.running) {
       if (rival.hasWorked || !rival.request.access || !conflict(access, rival.request.access)) continue;
       if (rival.earliest > clock.now) continue;
       const isFirst = user ? rival.latest + clock.stallMs < user.earliest : rival.isCertain;
-      const question = `has ${rival.label} taken effect before ${user?.label ?? 'a synchronous call'}?`;
+      const question = `has ${nameOf(rival)} taken effect before ${user ? nameOf(user) : 'a synchronous call'}?`;
       if (isFirst || scheduler?.choose({ kind: 'effect', subject: user, alternatives: [WAIT, rival], question }))
         this.#takeEffect(rival);
       else if (!user) rival.unfinishedIn = this.#loop.phase === 'poll' ? iteration : -1;
@@ -151,7 +151,7 @@ export class Pool {
         job.latest = Math.max(job.latest, Math.min(freedBy.latest, this.#loop.clock.now) + job.maxMs);
       }
       running.push(job);
-      this.#loop.observer?.started(job, job.thread);
+      this.#loop.observer?.started?.(job, job.thread);
     }
   }
 

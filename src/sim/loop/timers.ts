@@ -54,6 +54,8 @@ export class Timers {
   readonly #byDuration = new Map<number, TimerList>();
   readonly #queue: Heap<TimerList>;
   #listCount = 0;
+  #firing: TimerList | undefined;
+  #following: Timer | undefined;
 
   constructor(loop: Loop) {
     const { clock } = loop;
@@ -71,7 +73,30 @@ export class Timers {
   }
 
   *pending(): Generator<Timer> {
-    for (const list of this.#queue.members) for (let timer = list.head; timer; timer = timer.next) yield timer;
+    for (const list of this.#byDuration.values()) for (let timer = list.head; timer; timer = timer.next) yield timer;
+  }
+
+  /** The clock readings that may still be compared, in an order that depends only on the state. */
+  moments(): Moment[] {
+    const moments = [this.passAt, this.rearmed?.since, this.repeatFrom, this.passAt && this.lastReading];
+    for (const list of this.#inOrderOfDuration()) {
+      moments.push(list.since);
+      for (let timer = list.head; timer; timer = timer.next) moments.push(timer.since);
+    }
+    return moments.filter((moment) => moment !== undefined);
+  }
+
+  describe(): string {
+    const keys = [this.passAt, this.rearmed, this.repeatFrom].map((part): number => (part === undefined ? 0 : 1));
+    for (const list of this.#inOrderOfDuration()) {
+      keys.push(-list.ms);
+      for (let timer = list.head; timer; timer = timer.next) keys.push(timer.key);
+    }
+    return keys.join();
+  }
+
+  #inOrderOfDuration(): TimerList[] {
+    return [...this.#byDuration.values()].sort((a, b) => a.ms - b.ms);
   }
 
   /** Sets a timer, or moves it to the tail of its list. */
@@ -83,7 +108,7 @@ export class Timers {
   clear(timer: Timer): void {
     if (!timer.active) return;
     this.#setActive(timer, false);
-    if (timer.list) this.#loop.observer?.cancelled(timer);
+    if (timer.list) this.#loop.observer?.cancelled?.(timer);
     this.#unlink(timer);
     const list = timer.referenced ? this.#byDuration.get(timer.ms) : undefined;
     if (list && !list.head) this.#delete(list);
@@ -125,9 +150,6 @@ export class Timers {
     this.passAt = this.#firing = undefined;
     if (list) this.rearmed = { since: this.lastReading, ms: 1 };
   }
-
-  #firing: TimerList | undefined;
-  #following: Timer | undefined;
 
   /** A timer calls this as its callback ends, even by a throw. */
   fired(timer: Timer): void {
@@ -178,7 +200,7 @@ export class Timers {
       this.#byDuration.set(ms, list);
       this.#queue.add(list);
     }
-    this.#loop.observer?.queued(timer);
+    this.#loop.observer?.queued?.(timer);
   }
 
   #unlink(timer: Timer): void {

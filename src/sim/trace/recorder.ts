@@ -1,0 +1,291 @@
+import type { Decision, Item, ItemKind, Note, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+import { IoOperation } from '../loop/io.ts';
+import type { Loop } from '../loop/loop.ts';
+import type { Observer } from '../loop/observer.ts';
+import type { Operation } from '../loop/operation.ts';
+import { type Choice, WAIT } from '../loop/scheduler.ts';
+import { Timer } from '../loop/timers.ts';
+import { type QueuedJob, type QueueListener, type Stamp, watchQueues } from './queue-watcher.ts';
+import { formatMs, whyOperation, whyQueuedJob } from './reasons.ts';
+import { captureStack, nameSite, siteOf, type Stack } from './sites.ts';
+
+export const MAX_STEPS = 100_000;
+/** This many ticks and microtasks in a row count as starvation, if anything is waiting. Later ones are only counted. */
+export const STARVING_JOBS = 1000;
+const MAX_NOTES = 200;
+
+/** Gives each distinct value an index. */
+class Table<T> {
+  readonly values: T[] = [];
+  readonly #indices = new Map<string, number>();
+
+  indexOf(key: string, value: T): number {
+    if (!this.#indices.has(key)) this.#indices.set(key, this.values.push(value) - 1);
+    return this.#indices.get(key)!;
+  }
+}
+
+interface Entry extends Item {
+  readonly index: number;
+  readonly sequence: number;
+  readonly queuedMs: number;
+}
+
+/** Builds the trace of one run. Make it the loop's observer, and tell it of each choice and each line printed. */
+export class TraceRecorder implements Observer, QueueListener {
+  /** Ticks and microtasks since the last callback. */
+  jobsInDrain = 0;
+  readonly #loop: Loop;
+  readonly #texts = new Table<string>();
+  readonly #sites = new Table<Site>();
+  readonly #entries: Entry[] = [];
+  readonly #waiting = new Map<Operation, Entry>();
+  readonly #steps: Step[] = [];
+  readonly #output: OutputLine[] = [];
+  readonly #notes: Note[] = [];
+  readonly #decisions: Decision[] = [];
+  #omittedSteps = 0;
+  #sequence = 0;
+  #current: Entry | undefined;
+  #isInCallback = false;
+  #isModuleBody = false;
+  /** A job of Node's own, which becomes a step only if it prints or schedules something. */
+  #hiddenJob: QueuedJob | undefined;
+  /** The recent callbacks that took time, to blame for a late timer. */
+  #slow: { name: string; fromMs: number; toMs: number }[] = [];
+  #beganMs = 0;
+  #callbackName = '';
+
+  constructor(loop: Loop) {
+    this.#loop = loop;
+    loop.nameOf = (operation) => this.#name(this.#waiting.get(operation)) ?? operation.label;
+    loop.onStop(watchQueues(this));
+  }
+
+  get #isFull(): boolean {
+    return this.#steps.length >= MAX_STEPS;
+  }
+
+  get wantsDetail(): boolean {
+    return !this.#isFull && this.jobsInDrain <= STARVING_JOBS;
+  }
+
+  /** The line that scheduled the latest step. */
+  get currentSite(): Site | undefined {
+    return this.#sites.values[this.#current?.site ?? -1];
+  }
+
+  siteOf(operation: Operation): Site | undefined {
+    return this.#sites.values[this.#waiting.get(operation)?.site ?? -1];
+  }
+
+  stamp(): Stamp {
+    return { step: Math.max(0, this.#steps.length - 1), sequence: this.#sequence++ };
+  }
+
+  queued(operation: Operation): void {
+    if (this.#isFull) return;
+    this.#reveal();
+    this.cancelled(operation);
+    const entry = this.#addEntry(operation.kind, operation.label, this.#locate(), this.stamp());
+    if (operation === this.#loop.running) entry.site = this.#current?.site;
+    if (operation instanceof Timer) entry.dueMs = this.#loop.clock.timeOf(operation);
+    if (operation instanceof IoOperation) entry.io = operation.io;
+    this.#waiting.set(operation, entry);
+  }
+
+  cancelled(operation: Operation): void {
+    const entry = this.#waiting.get(operation);
+    if (!entry || this.#isFull) return;
+    this.#waiting.delete(operation);
+    entry.leftAt = this.stamp().step;
+    entry.cleared = true;
+  }
+
+  started(operation: Operation, thread: number): void {
+    const entry = this.#waiting.get(operation);
+    if (!entry || this.#isFull) return;
+    entry.thread = thread;
+    entry.startedAt = this.#nextStep;
+    if (this.#isInCallback) return;
+    const waitedMs = this.#loop.clock.now - entry.queuedMs;
+    const wait = waitedMs >= 1 ? `waited ${formatMs(waitedMs)}` : 'had to wait';
+    const why = entry.io === 'dns' ? 'lookups may use only half of them' : `all ${this.#loop.pool.size} were busy`;
+    this.#note('pool-wait', entry.startedAt, `${this.#name(entry)} ${wait} for a pool thread: ${why}.`);
+  }
+
+  waited(fromMs: number, endedBy: Operation | undefined): void {
+    const { clock, timers } = this.#loop;
+    const timer = timers.lists[0]?.head;
+    let cause = 'something outside the simulation answered';
+    if (endedBy) cause = `${this.#loop.nameOf(endedBy)} was ready`;
+    else if (timers.first && clock.timeOf(timers.first) <= clock.now) {
+      cause = timer ? `${this.#loop.nameOf(timer)} was due` : 'the time of a cleared timer came';
+    }
+    const waitedMs = clock.now - fromMs;
+    if (waitedMs >= 0.05) this.#addStep(`Nothing was ready, so poll slept until ${cause}.`, { waitedMs: round(waitedMs) });
+  }
+
+  before(operation: Operation): void {
+    this.#isInCallback = true;
+    this.#isModuleBody = false;
+    this.#hiddenJob = undefined;
+    this.jobsInDrain = 0;
+    this.#beganMs = this.#loop.clock.now;
+    if (this.#isFull) return void this.#omittedSteps++;
+    const entry = this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
+    this.#waiting.delete(operation);
+    this.#run(entry, whyOperation(this.#loop, operation));
+    if (entry.dueMs !== undefined) this.#noteIfLate(entry, entry.dueMs);
+    this.#callbackName = this.#name(entry)!;
+  }
+
+  after(): void {
+    const { now } = this.#loop.clock;
+    this.#isInCallback = false;
+    this.#hiddenJob = undefined;
+    if (now - this.#beganMs >= 0.5) {
+      this.#slow = [...this.#slow.slice(-50), { name: this.#callbackName, fromMs: this.#beganMs, toMs: now }];
+    }
+    this.noteIfStarving();
+  }
+
+  /** An ES module's body is about to run, and the steps that loaded it were not recorded. */
+  moduleBodyBegins(): void {
+    this.#isInCallback = this.#isModuleBody = true;
+    this.#callbackName = 'the script';
+    this.#hiddenJob = undefined;
+    if (this.#steps.length > 0) return;
+    const why = 'This Node reads an ES module through the pool, so its body runs inside a poll phase.';
+    this.#run(this.#addEntry('script', 'the script', undefined, this.stamp()), why);
+  }
+
+  jobBegins(job: QueuedJob): void {
+    this.jobsInDrain++;
+    this.#hiddenJob = job;
+    if (job.kind === 'tick') this.#isModuleBody = false;
+    if (job.stack?.isDirect) this.#reveal();
+    else if (!job.stack) this.#omittedSteps++;
+  }
+
+  chose({ alternatives, question, kind }: Choice, index: number): void {
+    if (this.#isFull) return;
+    const chosen = alternatives[index]!;
+    const name = chosen.id > 0 ? this.#loop.nameOf(chosen as Operation) : chosen.label;
+    const answers: Partial<Record<Choice['kind'], string>> = {
+      effect: chosen === WAIT ? 'no' : 'yes',
+      io: chosen === WAIT ? 'nothing yet' : name,
+    };
+    this.#decisions.push({ step: this.#nextStep, question: question ?? QUESTIONS[kind], answer: answers[kind] ?? name });
+  }
+
+  printed(stream: OutputLine['stream'], text: string, varies = false): void {
+    this.#reveal();
+    const site = this.#isFull ? undefined : this.#locate(this.#output.at(-1)?.step !== this.stamp().step);
+    this.#output.push({ step: this.stamp().step, stream, text, site, ...(varies && { varies }) });
+  }
+
+  noteIfStarving(): void {
+    const [starved] = this.#waiting.values();
+    if (this.jobsInDrain < STARVING_JOBS || !starved) return;
+    const count = this.jobsInDrain.toLocaleString('en');
+    const text = `${count} ticks and microtasks ran in a row, the last listed being ${this.#name(this.#current)}, while ${this.#name(starved)} waited. Defer with setImmediate to let the loop turn.`;
+    this.#note('starvation', this.stamp().step, text);
+  }
+
+  finish(): Trace {
+    const last = Math.max(0, this.#steps.length - 1);
+    const entries = this.#entries.toSorted((a, b) => a.sequence - b.sequence);
+    const indices = new Map(entries.map((entry, index) => [entry, index]));
+    return {
+      texts: this.#texts.values,
+      sites: this.#sites.values,
+      items: entries.map(({ index: _index, sequence: _sequence, queuedMs: _queuedMs, ...item }) => item),
+      steps: this.#steps.map((step) => ({ ...step, item: indices.get(this.#entries[step.item ?? -1]!) })),
+      output: this.#output,
+      notes: this.#notes,
+      decisions: this.#decisions.map((decision) => ({ ...decision, step: Math.min(decision.step, last) })),
+      poolSize: this.#loop.pool.size,
+      omittedSteps: this.#omittedSteps,
+    };
+  }
+
+  get #nextStep(): number {
+    return this.#isInCallback ? this.stamp().step : this.#steps.length;
+  }
+
+  #reveal(): void {
+    const job = this.#hiddenJob;
+    this.#hiddenJob = undefined;
+    if (!job?.stack || this.#isFull) return;
+    const label = job.stack.isDirect ? job.label : `a ${job.kind} inside Node`;
+    const why = whyQueuedJob(job.kind, this.#current?.kind, this.#isModuleBody);
+    this.#run(this.#addEntry(job.kind, label, this.#siteIn(job.stack) ?? this.#current?.site, job.queued), why);
+  }
+
+  /** The running line. Where only Node's code is on the stack, the line that set that code going. */
+  #locate(replacesStack = false): number | undefined {
+    const stack = captureStack();
+    const step = this.#steps.at(-1);
+    if (step && stack.frames.length > 0 && (replacesStack || !step.stack)) {
+      step.stack = stack.frames.slice(0, 12).map((site) => this.#indexOf(site));
+    }
+    return this.#siteIn(stack) ?? this.#current?.site;
+  }
+
+  #siteIn(stack: Stack): number | undefined {
+    const site = siteOf(stack);
+    return site && this.#indexOf(site);
+  }
+
+  #indexOf(site: Site): number {
+    return this.#sites.indexOf(`${site.line} ${site.function} ${site.file}`, site);
+  }
+
+  #name(entry: Entry | undefined): string | undefined {
+    const site = this.#sites.values[entry?.site ?? -1];
+    return entry && `${this.#texts.values[entry.label]}${site ? ` (${nameSite(site)})` : ''}`;
+  }
+
+  #addEntry(kind: ItemKind, text: string, site: number | undefined, { step, sequence }: Stamp): Entry {
+    const label = this.#texts.indexOf(text, text);
+    const entry = { kind, label, site, queuedAt: step, index: this.#entries.length, sequence, queuedMs: this.#loop.clock.now };
+    this.#entries.push(entry);
+    return entry;
+  }
+
+  #run(entry: Entry, why: string): void {
+    entry.leftAt = this.#steps.length;
+    this.#current = entry;
+    this.#addStep(why, { item: entry.index });
+  }
+
+  #addStep(why: string, detail: Pick<Step, 'item' | 'waitedMs'>): void {
+    if (this.#isFull) return;
+    const { iteration, phase, clock } = this.#loop;
+    this.#steps.push({ iteration, timeMs: round(clock.now), phase, why: this.#texts.indexOf(why, why), ...detail });
+  }
+
+  #noteIfLate(timer: Entry, dueMs: number): void {
+    const lateMs = this.#loop.clock.now - dueMs;
+    const delay = ({ fromMs, toMs }: { fromMs: number; toMs: number }) => toMs - Math.max(fromMs, dueMs);
+    const [worst] = this.#slow.toSorted((a, b) => delay(b) - delay(a));
+    if (lateMs < 2 || !worst || delay(worst) < 0.5) return;
+    const cause = `${worst.name} held the loop from ${formatMs(worst.fromMs)} to ${formatMs(worst.toMs)}`;
+    this.#note('late-timer', this.stamp().step, `${this.#name(timer)} ran ${formatMs(lateMs)} late: ${cause}.`);
+  }
+
+  #note(kind: Note['kind'], step: number, text: string): void {
+    if (this.#notes.length < MAX_NOTES) this.#notes.push({ step, kind, text });
+  }
+}
+
+const round = (ms: number) => Math.round(ms * 1000) / 1000;
+
+const QUESTIONS: Record<Choice['kind'], string> = {
+  io: 'what does poll find ready next?',
+  effect: 'has the job taken effect?',
+  clock: 'how much time has passed?',
+  delay: 'how long does it take?',
+  chunk: 'how much has arrived?',
+};
