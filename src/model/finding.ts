@@ -5,30 +5,37 @@ export type Place = {
   function: string;
 };
 
-export type FindingKind = 'block' | 'starvation' | 'pool' | 'gc' | 'paused';
-export type Phase = 'main' | 'timers' | 'poll' | 'check' | 'close';
-export type Queue = 'nextTick' | 'microtask';
+export const KINDS = ['block', 'starvation', 'pool', 'gc', 'paused'] as const;
+export type FindingKind = (typeof KINDS)[number];
+
+export const PHASES = ['main', 'timers', 'poll', 'check', 'close'] as const;
+export type Phase = (typeof PHASES)[number];
+
+export const QUEUES = ['nextTick', 'microtask'] as const;
+export type Queue = (typeof QUEUES)[number];
 
 /** What the time went on. Each has its own advice. */
-export type Activity =
-  | 'javascript'
-  | 'json'
-  | 'regexp'
-  | 'sort'
-  | 'clone'
-  | 'sync-io'
-  | 'sync-crypto'
-  | 'sync-compression'
-  | 'child-process'
-  | 'module-loading'
-  | 'native'
-  | 'many-callbacks'
-  | 'tick-chain'
-  | 'promise-chain'
-  | 'pool'
-  | 'gc'
-  | 'suspended'
-  | 'unknown';
+export const ACTIVITIES = [
+  'javascript',
+  'json',
+  'regexp',
+  'sort',
+  'clone',
+  'sync-io',
+  'sync-crypto',
+  'sync-compression',
+  'child-process',
+  'module-loading',
+  'native',
+  'many-callbacks',
+  'tick-chain',
+  'promise-chain',
+  'pool',
+  'gc',
+  'suspended',
+  'unknown',
+] as const;
+export type Activity = (typeof ACTIVITIES)[number];
 
 /** Which thread a record is about, and when (ISO 8601). */
 export type Origin = { time: string; hostname: string; pid: number; threadId: number };
@@ -46,7 +53,7 @@ export type Samples = {
 };
 
 export type PoolDetail = {
-  threads: number;
+  threads: number | null;
   /** Cores that the process may use, after any CPU quota. */
   cores: number;
   /** Jobs that the culprit had running or queued. */

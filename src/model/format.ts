@@ -1,0 +1,37 @@
+import type { Place } from './finding.ts';
+
+/** `412 ms`, `1.2 s` or `3.5 min`. */
+export function formatMs(ms: number): string {
+  if (ms >= 120_000) return `${(ms / 60_000).toFixed(1)} min`;
+  if (ms >= 999.5) return `${(ms / 1000).toFixed(1)} s`;
+  return `${ms >= 9.95 ? Math.round(ms) : Number(ms.toFixed(1))} ms`;
+}
+
+export const formatPercent = (share: number): string => `${Math.round(share * 100)}%`;
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+const withSlashes = (file: string) => file.replaceAll('\\', '/');
+
+/** The package that a file belongs to, or null for the application's own. */
+export function packageOf(file: string): string | null {
+  return /^.*\/node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(withSlashes(file))?.[1] ?? null;
+}
+
+/** The path from the last `node_modules`, or else from `cwd`. */
+export function shortPath(file: string, cwd = ''): string {
+  const path = withSlashes(file);
+  const dependencyAt = path.lastIndexOf('/node_modules/');
+  if (dependencyAt >= 0) return path.slice(dependencyAt + 1);
+  const base = `${withSlashes(cwd).replace(/\/$/, '')}/`;
+  return cwd && path.startsWith(base) ? path.slice(base.length) : file;
+}
+
+export const formatPlace = (place: Place, cwd?: string): string => `${shortPath(place.file, cwd)}:${place.line}`;
+
+/** Spells out control and direction characters, so that users' text cannot steer a terminal. */
+export function printable(text: string): string {
+  return text.replace(/(?!\t)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (char) => {
+    return `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  });
+}

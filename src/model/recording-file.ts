@@ -1,0 +1,47 @@
+import { closeSync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs';
+import { LoopscopeError, messageOf } from './errors.ts';
+import type { RecordingRecord } from './recording.ts';
+
+const HEADER_START = '{"type":"header","format":"loopscope"';
+const FINDING_START = '{"type":"finding","id":"';
+
+/** Appends whole records to a recording. Any number of processes may share the file. */
+export class RecordingFile {
+  readonly #descriptor: number;
+  #endsMidLine = false;
+
+  /** Refuses a file that holds anything but a recording. */
+  constructor(path: string, { replace = false } = {}) {
+    try {
+      this.#descriptor = openSync(path, 'a+');
+    } catch (error) {
+      const message = `Cannot write the recording (${messageOf(error)}). Choose a file in a folder that you can write to.`;
+      throw new LoopscopeError('LOOPSCOPE_UNWRITABLE', message, { cause: error });
+    }
+    const stats = fstatSync(this.#descriptor);
+    if (!stats.isFile() || stats.size === 0) return;
+    const start = this.#read(0, 256).trimStart();
+    if (![HEADER_START, FINDING_START].some((known) => start.startsWith(known))) {
+      this.close();
+      const message = `${path} exists and is not a recording, so it was left as it is. Choose another file.`;
+      throw new LoopscopeError('LOOPSCOPE_NOT_A_RECORDING', message);
+    }
+    if (replace) ftruncateSync(this.#descriptor);
+    else this.#endsMidLine = this.#read(stats.size - 1, 1) !== '\n';
+  }
+
+  /** One write, so that records from several processes do not interleave. */
+  append(record: RecordingRecord): void {
+    const bytes = Buffer.from(`${this.#endsMidLine ? '\n' : ''}${JSON.stringify(record)}\n`);
+    this.#endsMidLine = writeSync(this.#descriptor, bytes) < bytes.length;
+  }
+
+  close(): void {
+    closeSync(this.#descriptor);
+  }
+
+  #read(position: number, length: number): string {
+    const buffer = Buffer.alloc(length);
+    return buffer.toString('utf8', 0, readSync(this.#descriptor, buffer, 0, length, position));
+  }
+}

@@ -1,0 +1,96 @@
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import {
+  decodedMappings,
+  FlattenMap,
+  LEAST_UPPER_BOUND,
+  originalPositionFor,
+  sourceContentFor,
+  type TraceMap,
+} from '@jridgewell/trace-mapping';
+import { readSource } from './text.ts';
+
+/** A position in an original file. `source` is the map's own name for that file. */
+export type Original = { source: string; file: string; line: number; column: number };
+
+/** The path behind a script's URL, which V8 gives as either. */
+export function pathOf(url: string): string {
+  try {
+    return url.startsWith('file:') ? fileURLToPath(url) : url;
+  } catch {
+    return url;
+  }
+}
+
+export function sourceMapUrlIn(text: string): string | undefined {
+  const comment = text.slice(text.lastIndexOf('# sourceMappingURL=') - 2);
+  return /^\/[/*]# sourceMappingURL=([^\s*]+)[\s*/]*(?:\/\/#.*\s*)*$/.exec(comment)?.[1];
+}
+
+export class SourceMap {
+  readonly #map: TraceMap;
+  readonly #folder: string;
+
+  private constructor(map: TraceMap, script: string) {
+    this.#map = map;
+    this.#folder = dirname(script);
+  }
+
+  /** `reference` is a map's JSON, a data URL or a relative URL. A broken map gives null. */
+  static load(script: string, reference: string): SourceMap | null {
+    try {
+      let url = pathToFileURL(script);
+      let json: string | null = reference;
+      if (reference.startsWith('data:')) {
+        const body = reference.slice(reference.indexOf(',') + 1);
+        json = /^[^,]*;base64,/.test(reference) ? Buffer.from(body, 'base64').toString() : decodeURIComponent(body);
+      } else if (!reference.startsWith('{')) {
+        url = new URL(reference, url);
+        json = readSource(fileURLToPath(url));
+      }
+      const map = new FlattenMap(json ?? '', url.href);
+      return decodedMappings(map).length > 0 ? new SourceMap(map, script) : null;
+    } catch {
+      return null;
+    }
+  }
+
+  original(line: number, column: number): Original | null {
+    const before = originalPositionFor(this.#map, { line, column });
+    const found = before.source ? before : originalPositionFor(this.#map, { line, column, bias: LEAST_UPPER_BOUND });
+    if (!found.source) return null;
+    return { source: found.source, file: this.#fileOf(found.source), line: found.line, column: found.column };
+  }
+
+  /** Where a script's top level starts, if it was made from a single file. */
+  onlySource(): Original | null {
+    const [source, ...others] = this.#map.resolvedSources;
+    return source && others.length === 0 ? { source, file: this.#fileOf(source), line: 1, column: 0 } : null;
+  }
+
+  /** Every line of `source` that went into one generated line. Minified code has many. */
+  linesOf(generatedLine: number, source: string): number[] {
+    const index = this.#map.resolvedSources.indexOf(source);
+    const segments = decodedMappings(this.#map)[generatedLine - 1] ?? [];
+    return [
+      ...new Set(
+        segments.flatMap((segment) => (segment.length > 1 && segment[1] === index ? (segment[2] as number) + 1 : [])),
+      ),
+    ];
+  }
+
+  contentOf(source: string): string | null {
+    return sourceContentFor(this.#map, source);
+  }
+
+  /** Bundlers name sources `webpack://app/./src/a.ts`, relative to a project root that the map does not give. */
+  #fileOf(source: string): string {
+    const inProject = /^(?!file:)[\w-]+:\/\/[^/]*\/(?:\[project]\/)?([^?]*)/.exec(source)?.[1];
+    if (inProject === undefined) return resolve(this.#folder, pathOf(source));
+    for (let folder = this.#folder; folder !== dirname(folder); folder = dirname(folder)) {
+      if (existsSync(join(folder, inProject))) return join(folder, inProject);
+    }
+    return join(this.#folder, inProject);
+  }
+}
