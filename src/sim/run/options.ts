@@ -62,6 +62,7 @@ export interface Test {
   readonly allow: Allowed;
 }
 
+export const DEFAULT_MAX_CALLBACKS = 5_000_000;
 const MAX_SEED = 2 ** 32 - 1;
 const MAX_LATENCY_MS = 86_400_000;
 

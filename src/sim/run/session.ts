@@ -17,7 +17,8 @@ export class Session {
   readonly testName: string | undefined;
   /** The real time that the runner's timeout left when the session began. */
   readonly allowedMs: number;
-  touchedOutside = false;
+  /** Something real takes part, so the same schedule may not give the same run. */
+  touchedOutside: boolean;
   readonly #startedAt = real.performanceNow();
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
@@ -26,6 +27,7 @@ export class Session {
   private constructor(test: Test) {
     const running = runningTest(test.realm);
     this.test = test;
+    this.touchedOutside = Boolean(test.allow.connections || test.allow.childProcesses);
     this.testName = running?.name;
     this.allowedMs = running?.remainingMs ?? Infinity;
   }

@@ -1,0 +1,67 @@
+import { runInThisContext } from 'node:vm';
+import { installBindings } from '../sim/bindings/install.ts';
+import { type Exploration, exploreIn } from '../sim/explore.ts';
+import { type ExploreOptions, type SimulateOptions, testOf } from '../sim/run/options.ts';
+import { Session } from '../sim/run/session.ts';
+import { replayFailure, wantedReplay } from '../sim/search/replay.ts';
+import { simulateIn } from '../sim/simulate.ts';
+
+export type { Exploration } from '../sim/explore.ts';
+export type { Allowed, ExploreOptions, SimulateOptions } from '../sim/run/options.ts';
+export type { RaceError } from '../sim/search/race-error.ts';
+
+type Realm = typeof globalThis;
+const WORK = { simulate: simulateIn, explore: exploreIn };
+
+async function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unknown): Promise<unknown> {
+  const test = testOf(name, realm, body, given);
+  const options = given as ExploreOptions<unknown>;
+  return await Session.hold(test, options.signal, (session) => {
+    const replay = wantedReplay(session, options.replay);
+    return replay === undefined ? WORK[name](session, options) : replayFailure(session, replay);
+  });
+}
+
+const ENGINE = Symbol.for('loopscope.sim.engine.1');
+const ownEngine = { install: installBindings, call };
+const nodeRealm = runInThisContext('globalThis') as Realm & { process: { [ENGINE]?: typeof ownEngine } };
+
+/**
+ * Jest loads this file anew for each test file, with a global object and a `process` of that file's own, while Node's
+ * modules are shared. So one copy, loaded by Node itself, does the work for all.
+ */
+if (!nodeRealm.process[ENGINE]) {
+  if (nodeRealm === globalThis) Object.defineProperty(process, ENGINE, { value: ownEngine });
+  else nodeRealm.process.getBuiltinModule('node:module').createRequire(import.meta.filename)(import.meta.filename);
+}
+const engine = nodeRealm.process[ENGINE]!;
+engine.install(globalThis);
+
+/**
+ * Runs `body` once on virtual time, and resolves with its value.
+ *
+ * ```js
+ * const reply = await simulate(() => fetchWithRetries(url)); // a day of back-off passes at once
+ * ```
+ */
+export function simulate<T, Context = void>(
+  body: (context: Context) => T,
+  options: SimulateOptions<Context> = {},
+): Promise<Awaited<T>> {
+  return engine.call('simulate', globalThis, body, options) as Promise<Awaited<T>>;
+}
+
+/**
+ * Runs `body` under many legal schedules. If it fails in only some, this rejects with a {@link RaceError} that tells
+ * which order broke it and how to replay that.
+ *
+ * ```js
+ * test('the last save wins', () => explore(async () => { ... }, { runs: 500 }));
+ * ```
+ */
+export function explore<Context = void>(
+  body: (context: Context) => unknown,
+  options: ExploreOptions<Context> = {},
+): Promise<Exploration> {
+  return engine.call('explore', globalThis, body, options) as Promise<Exploration>;
+}

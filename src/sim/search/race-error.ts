@@ -1,0 +1,65 @@
+import { inspect } from 'node:util';
+import { LoopscopeError } from '../../model/errors.ts';
+import type { Failure } from '../run/run.ts';
+import type { Session } from '../run/session.ts';
+import { encodeReplay, hashTestName } from './replay-string.ts';
+import { tellCallbacks } from './story.ts';
+import type { FailedTrial } from './trial.ts';
+
+export const NODE_MAJOR = Number.parseInt(process.versions.node, 10);
+
+/** A failure that depends on the schedule. Its `cause` is the test's own error. */
+export class RaceError extends LoopscopeError {
+  /** The number of the run that first failed. */
+  declare readonly runs: number;
+  /** Repeats the failure, as the `replay` option or as `LOOPSCOPE_REPLAY`. */
+  declare readonly replay: string;
+  /** Something outside the simulation took part, so a replay may go another way. */
+  declare readonly bestEffort: boolean;
+}
+
+const HOW_IT_FAILED: Partial<Record<Failure['kind'], string>> = {
+  rejection: 'Unhandled rejection: ',
+  exception: 'Uncaught exception: ',
+};
+
+export function tellFailure({ kind, error }: Failure): string {
+  const { message } = Object(error) as { message?: unknown };
+  return `${HOW_IT_FAILED[kind] ?? ''}${typeof message === 'string' && message ? message : inspect(error)}`;
+}
+
+export function replayOf(session: Session, { conditions, recorder, failure }: FailedTrial): string {
+  const { trail, deeds } = recorder;
+  return encodeReplay({
+    nodeMajor: NODE_MAJOR,
+    test: hashTestName(session.testName),
+    seed: conditions.seed,
+    maxLatencies: conditions.maxLatencies,
+    isBestEffort: session.touchedOutside,
+    isEndless: failure.kind === 'endless',
+    callbacks: trail.length,
+    marks: [...trail.marks, trail.mark],
+    departures: deeds,
+  });
+}
+
+export interface Account {
+  readonly code?: 'LOOPSCOPE_RACE' | 'LOOPSCOPE_STATE_LEAK';
+  readonly headline: string;
+  readonly story: string;
+  readonly runs: number;
+  readonly replay: string;
+}
+
+export function raceError(session: Session, trial: FailedTrial, account: Account): RaceError {
+  const { code = 'LOOPSCOPE_RACE', headline, story, runs, replay } = account;
+  const bestEffort = session.touchedOutside;
+  const how = bestEffort ? 'Replay it (best-effort, as something outside the simulation took part)' : 'Replay it';
+  const message = [
+    `${headline}: ${tellFailure(trial.failure)}`,
+    story,
+    `The last callbacks before the failure:\n${tellCallbacks(trial.recorder.recent)}`,
+    `${how} with LOOPSCOPE_REPLAY set to this string, or with the option\n  { replay: '${replay}' }`,
+  ].join('\n\n');
+  return Object.assign(new RaceError(code, message, { cause: trial.failure.error }), { runs, replay, bestEffort });
+}

@@ -1,0 +1,99 @@
+// A replay string is `ls1.` and, in base64url, a list of LEB128 numbers and two bytes of its CRC-32.
+// Every later release must read this version.
+import { crc32 } from 'node:zlib';
+import { LoopscopeError } from '../../model/errors.ts';
+import type { MaxLatencies } from '../run/options.ts';
+import type { Departure } from './recorder.ts';
+
+export interface Replay {
+  readonly nodeMajor: number;
+  /** A hash of the test's name, or 0 if no runner gave one. */
+  readonly test: number;
+  readonly seed: number;
+  readonly maxLatencies: MaxLatencies;
+  readonly isBestEffort: boolean;
+  /** The run was stopped after `callbacks`, and did not end there by itself. */
+  readonly isEndless: boolean;
+  readonly callbacks: number;
+  /** The marks of its trail, then the mark at its end. */
+  readonly marks: readonly number[];
+  readonly departures: readonly Departure[];
+}
+
+const VERSION = 1;
+const LATENCY_ORDER = ['fs', 'dns', 'crypto', 'zlib', 'net', 'process', 'worker'] as const;
+const BEST_EFFORT = 1;
+const ENDLESS = 2;
+const MIXED_LATENCIES = 4;
+
+export const hashTestName = (name: string | undefined): number => (name === undefined ? 0 : 1 + (crc32(name) >>> 12));
+
+const checksumOf = (bytes: Uint8Array): number => crc32(bytes) & 0xffff;
+
+export function encodeReplay(replay: Replay): string {
+  const latencies = LATENCY_ORDER.map((kind) => replay.maxLatencies[kind]);
+  const isMixed = new Set(latencies).size > 1;
+  const numbers = [
+    (replay.isBestEffort ? BEST_EFFORT : 0) | (replay.isEndless ? ENDLESS : 0) | (isMixed ? MIXED_LATENCIES : 0),
+    replay.nodeMajor,
+    replay.test,
+    replay.seed,
+    ...latencies.slice(0, isMixed ? undefined : 1),
+    replay.callbacks,
+    replay.marks.length,
+    ...replay.marks,
+    ...replay.departures.flatMap(({ name, count }) => [name, count]),
+  ];
+  const bytes: number[] = [];
+  for (let number of numbers) {
+    for (; number > 0x7f; number = Math.floor(number / 0x80)) bytes.push((number % 0x80) | 0x80);
+    bytes.push(number);
+  }
+  const checksum = checksumOf(Uint8Array.from(bytes));
+  return `ls${VERSION}.${Buffer.from([...bytes, checksum >> 8, checksum & 0xff]).toString('base64url')}`;
+}
+
+const unreadable = (problem: string, step: string) =>
+  new LoopscopeError('LOOPSCOPE_BAD_REPLAY', `The replay string ${problem}. ${step}`);
+const COPY_AGAIN = 'Copy the whole of it again from the last line of the failure.';
+
+function numbersOf(text: string): number[] {
+  // Quotes survive `set NAME='...'` on Windows, and line breaks come from logs that wrap.
+  const [, version, payload = ''] = /^ls(\d+)\.(.*)$/.exec(text.replaceAll(/[\s'"]/g, '')) ?? [];
+  if (!version) throw unreadable(`does not begin with "ls${VERSION}."`, COPY_AGAIN);
+  if (Number(version) > VERSION) throw unreadable(`has format ${version}, from a later release`, 'Update loopscope.');
+  const all = Buffer.from(payload, 'base64url');
+  const bytes = all.subarray(0, -2);
+  const isWhole = Number(version) === VERSION && bytes.length > 0 && all.toString('base64url') === payload;
+  if (!isWhole || all.readUint16BE(bytes.length) !== checksumOf(bytes))
+    throw unreadable('is damaged or cut short', COPY_AGAIN);
+  const numbers = [0];
+  let scale = 1;
+  for (const byte of bytes) {
+    numbers[numbers.length - 1]! += (byte & 0x7f) * scale;
+    scale = byte > 0x7f ? scale * 0x80 : 1;
+    if (byte <= 0x7f) numbers.push(0);
+  }
+  return numbers.slice(0, -1);
+}
+
+export function decodeReplay(text: string): Replay {
+  const numbers = numbersOf(text);
+  let position = 0;
+  const next = (): number => {
+    const number = numbers[position++];
+    if (!Number.isSafeInteger(number)) throw unreadable('is damaged or cut short', COPY_AGAIN);
+    return number!;
+  };
+  const [flags, nodeMajor, test, seed] = [next(), next(), next(), next()];
+  const sameMs = flags & MIXED_LATENCIES ? undefined : next();
+  const maxLatencies = Object.fromEntries(LATENCY_ORDER.map((kind) => [kind, sameMs ?? next()])) as MaxLatencies;
+  const callbacks = next();
+  const marks: number[] = [];
+  for (let left = next(); left > 0; left--) marks.push(next());
+  const departures: Departure[] = [];
+  while (position < numbers.length) departures.push({ key: 0, name: next(), count: next() });
+  const isBestEffort = Boolean(flags & BEST_EFFORT);
+  const isEndless = Boolean(flags & ENDLESS);
+  return { nodeMajor, test, seed, maxLatencies, isBestEffort, isEndless, callbacks, marks, departures };
+}

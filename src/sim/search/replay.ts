@@ -1,0 +1,92 @@
+import { LoopscopeError } from '../../model/errors.ts';
+import { DEFAULT_MAX_CALLBACKS } from '../run/options.ts';
+import type { Session } from '../run/session.ts';
+import { NODE_MAJOR, raceError, tellFailure } from './race-error.ts';
+import { type Ran, Recorder } from './recorder.ts';
+import { decodeReplay, hashTestName, type Replay } from './replay-string.ts';
+import { tellCallbacks, tellDepartures } from './story.ts';
+import { strideOf } from './trail.ts';
+import { hasFailed, runTrial, type Trial } from './trial.ts';
+
+/** What the outside world does differs from run to run, so a replay that involves it gets more chances. */
+const BEST_EFFORT_ATTEMPTS = 10;
+
+/** The replay that this call is asked for, by its option or else by the environment. */
+export function wantedReplay(session: Session, option: string | undefined): string | undefined {
+  const text = option === undefined && session.test.realm.process.env.LOOPSCOPE_REPLAY;
+  if (!text) return option;
+  const { test } = decodeReplay(text);
+  if (test === 0 || session.testName === undefined || test === hashTestName(session.testName)) return text;
+  process.stderr.write(
+    `loopscope: LOOPSCOPE_REPLAY is from another test than "${session.testName}", which runs as usual.\n`,
+  );
+  return undefined;
+}
+
+interface Attempt {
+  readonly trial: Trial;
+  /** Where it left the recorded run, in words. */
+  readonly divergence: string | undefined;
+}
+
+const around = (recent: Ran[]) => `The last callbacks up to there:\n${tellCallbacks(recent)}`;
+
+async function follow(session: Session, replay: Replay): Promise<Attempt> {
+  const { seed, maxLatencies, callbacks, marks, departures, isEndless } = replay;
+  const recorder = new Recorder({ departures, by: 'name' });
+  const { trail } = recorder;
+  const stride = strideOf(callbacks);
+  let divergence: string | undefined;
+  recorder.onCallback = () => {
+    const { length } = trail;
+    if (divergence || (isEndless && length > callbacks)) return;
+    const expected =
+      length === callbacks ? marks.at(-1) : length % stride === 0 ? marks[length / stride - 1] : trail.mark;
+    const from = length - ((length - 1) % stride);
+    if (length > callbacks)
+      divergence = `after callback ${callbacks}, where the recorded run failed and this one went on`;
+    else if (expected !== trail.mark)
+      divergence = `${from === length ? 'at callback' : `between callbacks ${from} and`} ${length} of ${callbacks}`;
+    if (divergence) divergence += `. ${around(recorder.recent)}`;
+  };
+  const maxCallbacks = isEndless ? callbacks : callbacks + DEFAULT_MAX_CALLBACKS;
+  const trial = await runTrial(session, { seed, maxLatencies, maxCallbacks }, recorder, true);
+  if (trail.length < callbacks)
+    divergence ??= `after callback ${trail.length} of ${callbacks}, where this run ended. ${around(recorder.recent)}`;
+  if (!trial.failure)
+    divergence ??= `at its last callback: the order was the same, but the body passed. ${around(recorder.recent)}`;
+  return { trial, divergence };
+}
+
+function diverged({ trial, divergence }: Attempt, { nodeMajor, isBestEffort }: Replay): LoopscopeError {
+  const { failure } = trial;
+  let why = 'The code has changed since, or the recorded run depended on state that earlier runs had left.';
+  if (isBestEffort) why = `This replay is best-effort, as something outside the simulation took part. Or else: ${why}`;
+  if (nodeMajor !== NODE_MAJOR) why = `It was recorded on Node ${nodeMajor}, and this is Node ${NODE_MAJOR}.`;
+  const message = [
+    `The replay diverged ${divergence}`,
+    failure ? `The body failed all the same: ${tellFailure(failure)}` : 'The body passed, which does not show a fix.',
+    `${why} Remove the replay and run explore() to search again.`,
+  ].join('\n\n');
+  return new LoopscopeError('LOOPSCOPE_REPLAY_DIVERGED', message, failure && { cause: failure.error });
+}
+
+/** Always rejects: with the recorded failure, or with where this run went another way. */
+export async function replayFailure(session: Session, text: string): Promise<never> {
+  const replay = decodeReplay(text);
+  session.touchedOutside ||= replay.isBestEffort;
+  let first: Attempt | undefined;
+  // The failure may have come in a later run, when lazy modules were loaded and caches full. So may a second attempt.
+  for (let runs = 1; runs <= (replay.isBestEffort ? BEST_EFFORT_ATTEMPTS : 2); runs++) {
+    const attempt = await follow(session, replay);
+    const { trial, divergence } = attempt;
+    first ??= attempt;
+    if (!hasFailed(trial) || (divergence && !replay.isBestEffort)) continue;
+    const story =
+      trial.recorder.deeds.length > 0
+        ? `It fails when:\n${tellDepartures(trial.recorder)}`
+        : 'It fails in the ordinary schedule.';
+    throw raceError(session, trial, { headline: 'Replayed a race', story, runs, replay: text });
+  }
+  throw diverged(first!, replay);
+}

@@ -1,0 +1,45 @@
+import type { Scheduler } from '../loop/scheduler.ts';
+import type { Failure, Outcome, RunPlan } from '../run/run.ts';
+import type { Session } from '../run/session.ts';
+import { type Holds, Recorder } from './recorder.ts';
+
+export type Conditions = Pick<RunPlan, 'seed' | 'maxLatencies' | 'maxCallbacks'>;
+
+/** A run, with all that is needed to repeat it. */
+export interface Trial extends Outcome {
+  readonly conditions: Conditions;
+  readonly recorder: Recorder;
+}
+
+export type FailedTrial = Trial & { readonly failure: Failure };
+
+export const hasFailed = (trial: Trial): trial is FailedTrial => trial.failure !== undefined;
+
+export async function runTrial(
+  session: Session,
+  conditions: Conditions,
+  guide: Scheduler | Holds | Recorder,
+  withSites = false,
+): Promise<Trial> {
+  const recorder = guide instanceof Recorder ? guide : new Recorder(guide);
+  const outcome = await session.run({
+    ...conditions,
+    scheduler: recorder,
+    watch: (loop) => recorder.watch(loop),
+    withSites,
+  });
+  return { ...outcome, conditions, recorder };
+}
+
+export const repeat = (session: Session, { conditions, recorder }: Trial, withSites = false): Promise<Trial> =>
+  runTrial(session, conditions, { departures: recorder.deeds, by: 'name' }, withSites);
+
+/** Messages hold paths and values that change from run to run, so failures are compared by where they were raised. */
+function signatureOf({ failure }: Trial): string {
+  if (!failure) return 'passed';
+  if (failure.kind === 'deadlock' || failure.kind === 'endless') return failure.kind;
+  const { name, code, stack } = Object(failure.error) as Record<string, unknown>;
+  return [failure.kind, name, code, /^\s+at .*?(:\d+:\d+)/m.exec(String(stack))?.[1]].join();
+}
+
+export const endAlike = (a: Trial, b: Trial): boolean => signatureOf(a) === signatureOf(b);
