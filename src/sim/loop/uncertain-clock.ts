@@ -143,7 +143,8 @@ export class UncertainClock implements Clock {
     if (this.#most(a, b) <= most) return true;
     if (this.#most(b, a) < -most) return false;
     const alternatives = isLikely ? [YES, NO] : [NO, YES];
-    const holds = alternatives[this.#loop.scheduler!.choose({ kind: 'clock', alternatives, question: question() })] === YES;
+    const holds =
+      alternatives[this.#loop.scheduler!.choose({ kind: 'clock', alternatives, question: question() })] === YES;
     if (holds) this.#limit(a, b, most);
     else this.#limit(b, a, -most - 1);
     return holds;

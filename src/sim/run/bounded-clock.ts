@@ -1,6 +1,5 @@
-import { type Deadline, ExactClock } from '../loop/clock.ts';
-import { DEFAULT_STALL_MS } from '../loop/loop.ts';
-import type { Scheduler } from '../loop/scheduler.ts';
+import { type Deadline, ExactClock, type Moment } from '../loop/clock.ts';
+import { DEFAULT_STALL_MS, type Loop } from '../loop/loop.ts';
 
 /** The share of idle time that becomes available for making I/O late. */
 const REFILL = 0.1;
@@ -11,13 +10,20 @@ const REFILL = 0.1;
  */
 export class BoundedClock extends ExactClock {
   readonly #capacityMs: number;
-  readonly #isIoInFlight: () => boolean;
+  readonly #loop: Loop;
   #leftMs: number;
 
-  constructor(maxLatencyMs: number, scheduler: Scheduler, isIoInFlight: () => boolean) {
-    super(Math.min(DEFAULT_STALL_MS, Math.floor(maxLatencyMs)), scheduler);
+  constructor(loop: Loop, maxLatencyMs: number) {
+    super(Math.min(DEFAULT_STALL_MS, maxLatencyMs), loop.scheduler);
     this.#capacityMs = this.#leftMs = maxLatencyMs;
-    this.#isIoInFlight = isIoInFlight;
+    this.#loop = loop;
+  }
+
+  /** A stall changes no order when one timer is all that the loop has to do. */
+  override readForPass(first: Deadline, timerCount: number): Moment {
+    const { poll, mayBlock, immediates } = this.#loop;
+    const isAlone = timerCount === 1 && poll.isQuiet && mayBlock && immediates.queue.length === 0;
+    return isAlone ? this.read() : super.readForPass(first, timerCount);
   }
 
   override leastWaitFor(deadline: Deadline): number {
@@ -28,7 +34,7 @@ export class BoundedClock extends ExactClock {
   override sleepUntil(deadline: Deadline): void {
     const from = this.now;
     super.sleepUntil(deadline);
-    const change = (this.now - from) * (this.#isIoInFlight() ? -1 : REFILL);
+    const change = (this.now - from) * (this.#loop.poll.isQuiet ? REFILL : -1);
     this.#leftMs = Math.max(0, Math.min(this.#capacityMs, this.#leftMs + change));
   }
 }

@@ -95,8 +95,8 @@ export class Run implements Program, Occupant, Scheduler {
     const sites = withSites ? () => this.#captureSite() : undefined;
     if (!scheduler) return { seed, captureSite: sites };
     const latencies = Object.fromEntries(IO_KINDS.map((kind) => [kind, { minMs: 0, maxMs: maxLatencies[kind] }]));
-    const clock = new BoundedClock(Math.max(...Object.values(maxLatencies)), this, () => !this.loop.poll.isQuiet);
-    return { seed, captureSite: sites, scheduler: this, latencies: latencies as Latencies, clock };
+    const createClock = (loop: Loop) => new BoundedClock(loop, Math.max(...Object.values(maxLatencies)));
+    return { seed, captureSite: sites, scheduler: this, latencies: latencies as Latencies, createClock };
   }
 
   #captureSite(): unknown {

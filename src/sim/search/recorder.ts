@@ -169,9 +169,4 @@ export class Recorder implements Scheduler, Observer {
     for (let deed = this.#awaitingNext.pop(); deed; deed = this.#awaitingNext.pop()) deed.next = operation;
     this.onCallback?.();
   }
-
-  started(): void {}
-  tookEffect(): void {}
-  waited(): void {}
-  after(): void {}
 }

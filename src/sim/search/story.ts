@@ -46,10 +46,9 @@ export function tellDepartures({ deeds }: Recorder): string {
   return lines.join('\n');
 }
 
-export const tellCallbacks = (recent: Ran[]): string =>
-  recent
-    .map(
-      ({ operation, timeMs }) =>
-        `  ${String(Math.floor(timeMs)).padStart(5)} ms  ${operation.label}${at(operation.site)}`,
-    )
-    .join('\n');
+function tellCallback({ operation: { kind, label, site }, timeMs }: Ran): string {
+  const time = `${Math.floor(timeMs)} ms`.padStart(10);
+  return `${time}  ${kind === 'script' ? 'the start of the test' : label + at(site)}`;
+}
+
+export const tellCallbacks = (recent: Ran[]): string => recent.map(tellCallback).join('\n');

@@ -49,7 +49,8 @@ export function watchQueues(listener: QueueListener): () => void {
 
   const stopPromiseHooks = promiseHooks.createHook({
     init(promise, parent) {
-      if (parent && currentLoop()) reactions.set(promise, { kind: 'microtask', label: 'promise', parent, ...describe() });
+      if (parent && currentLoop())
+        reactions.set(promise, { kind: 'microtask', label: 'promise', parent, ...describe() });
     },
     settled: (promise) => void (listener.wantsDetail && settled.set(promise, listener.stamp())),
     before(promise) {
@@ -57,7 +58,9 @@ export function watchQueues(listener: QueueListener): () => void {
       if (!reaction) return;
       // A reaction joins the queue when it has been attached and its promise has settled.
       const ready = reaction.parent && settled.get(reaction.parent);
-      listener.jobBegins(ready && ready.sequence > reaction.queued.sequence ? { ...reaction, queued: ready } : reaction);
+      listener.jobBegins(
+        ready && ready.sequence > reaction.queued.sequence ? { ...reaction, queued: ready } : reaction,
+      );
     },
   }) as () => void;
 

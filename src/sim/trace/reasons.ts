@@ -25,7 +25,11 @@ export function whyOperation(loop: Loop, { kind }: Operation): string {
 }
 
 /** `previous` is what ran just before it, and `isModuleBody` whether that drain began with an ES module's body. */
-export function whyQueuedJob(kind: 'tick' | 'microtask', previous: ItemKind | undefined, isModuleBody: boolean): string {
+export function whyQueuedJob(
+  kind: 'tick' | 'microtask',
+  previous: ItemKind | undefined,
+  isModuleBody: boolean,
+): string {
   if (kind === 'tick') {
     return previous === 'microtask'
       ? 'The microtask queue is empty, so ticks have their turn again before the loop moves on.'

@@ -123,7 +123,8 @@ export class TraceRecorder implements Observer, QueueListener {
       cause = timer ? `${this.#loop.nameOf(timer)} was due` : 'the time of a cleared timer came';
     }
     const waitedMs = clock.now - fromMs;
-    if (waitedMs >= 0.05) this.#addStep(`Nothing was ready, so poll slept until ${cause}.`, { waitedMs: round(waitedMs) });
+    if (waitedMs >= 0.05)
+      this.#addStep(`Nothing was ready, so poll slept until ${cause}.`, { waitedMs: round(waitedMs) });
   }
 
   before(operation: Operation): void {
@@ -133,7 +134,8 @@ export class TraceRecorder implements Observer, QueueListener {
     this.jobsInDrain = 0;
     this.#beganMs = this.#loop.clock.now;
     if (this.#isFull) return void this.#omittedSteps++;
-    const entry = this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
+    const entry =
+      this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
     this.#waiting.delete(operation);
     this.#run(entry, whyOperation(this.#loop, operation));
     if (entry.dueMs !== undefined) this.#noteIfLate(entry, entry.dueMs);
@@ -176,7 +178,11 @@ export class TraceRecorder implements Observer, QueueListener {
       effect: chosen === WAIT ? 'no' : 'yes',
       io: chosen === WAIT ? 'nothing yet' : name,
     };
-    this.#decisions.push({ step: this.#nextStep, question: question ?? QUESTIONS[kind], answer: answers[kind] ?? name });
+    this.#decisions.push({
+      step: this.#nextStep,
+      question: question ?? QUESTIONS[kind],
+      answer: answers[kind] ?? name,
+    });
   }
 
   printed(stream: OutputLine['stream'], text: string, varies = false): void {
@@ -249,7 +255,15 @@ export class TraceRecorder implements Observer, QueueListener {
 
   #addEntry(kind: ItemKind, text: string, site: number | undefined, { step, sequence }: Stamp): Entry {
     const label = this.#texts.indexOf(text, text);
-    const entry = { kind, label, site, queuedAt: step, index: this.#entries.length, sequence, queuedMs: this.#loop.clock.now };
+    const entry = {
+      kind,
+      label,
+      site,
+      queuedAt: step,
+      index: this.#entries.length,
+      sequence,
+      queuedMs: this.#loop.clock.now,
+    };
     this.#entries.push(entry);
     return entry;
   }
