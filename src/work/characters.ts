@@ -31,9 +31,9 @@ export function isEscaped(text: string, from: number, at: number): boolean {
   return (at - start) % 2 === 1;
 }
 
-/** The quote that ends a string, searched from a point in it that is not inside an escape. `limit` if there is none. */
-export function closingQuote(text: string, from: number, limit: number): number {
+/** The quote that ends a string, searched from a point in it that is not inside an escape; else the end of the text. */
+export function closingQuote(text: string, from: number): number {
   let at = text.indexOf('"', from);
-  while (at !== -1 && at < limit && isEscaped(text, from, at)) at = text.indexOf('"', at + 1);
-  return at === -1 || at > limit ? limit : at;
+  while (at !== -1 && isEscaped(text, from, at)) at = text.indexOf('"', at + 1);
+  return at === -1 ? text.length : at;
 }

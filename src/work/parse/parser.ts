@@ -169,7 +169,7 @@ export class Parser {
     const mayGoOn = this.string !== '' && !isLast && firstQuote > 0 && piece.charCodeAt(firstQuote - 1) === BACKSLASH;
     if (mayGoOn && this.addToString(piece, cut)) return;
 
-    const quote = firstQuote === -1 ? piece.length : closingQuote(piece, 0, piece.length);
+    const quote = firstQuote === -1 ? piece.length : closingQuote(piece, 0);
     const closes = quote < piece.length;
     if (closes && this.addToString(piece, quote)) this.endString(this.at + 1);
     else if (closes || isLast || !this.addToString(piece, cut)) throw this.faultAt(this.at + faultInString(piece));

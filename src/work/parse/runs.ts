@@ -1,6 +1,6 @@
 import { COMMA } from '../characters.ts';
 import { tryParse } from './native.ts';
-import { scanMembers } from './scan.ts';
+import { Scanner } from './scanner.ts';
 
 /** A wrong guess wastes one native parse, so the next few slices are scanned. */
 const SCANS_AFTER_WRONG_GUESS = 12;
@@ -17,6 +17,7 @@ export class Runs {
   end = 0;
   private readonly sliceChars: number;
   private readonly maxDepth: number;
+  private readonly scanner = new Scanner();
   private scanned = { ends: [] as number[], depth: 0, until: 0 };
   private invalidUntil = 0;
   /** What stands between members at one depth, such as `},{"id":`. Searching for it costs less than scanning. */
@@ -30,6 +31,7 @@ export class Runs {
 
   /** Call when indexes into the text change. */
   forgetPositions(): void {
+    this.scanner.limit = 0;
     this.scanned.until = 0;
     this.invalidUntil = 0;
   }
@@ -41,7 +43,9 @@ export class Runs {
       const limit = Math.min(at + this.sliceChars, text.length);
       const guessed = this.guess(text, at, limit, depth, isArray);
       if (guessed) return guessed;
-      this.scan(text, at, limit, depth);
+      // Many short scans, as on the way out of deep nesting, share one slice.
+      if (this.scanner.limit - at <= (limit - at) / 2) this.scanner.load(text, at, limit);
+      this.scan(text, at, depth);
     }
     const end = this.scanned.ends[depth - this.scanned.depth] ?? 0;
     if (end <= at) return undefined;
@@ -60,8 +64,9 @@ export class Runs {
     return run;
   }
 
-  private scan(text: string, at: number, limit: number, depth: number): void {
-    const ends = scanMembers(text, at, limit, this.maxDepth - depth);
+  private scan(text: string, at: number, depth: number): void {
+    const { limit } = this.scanner;
+    const ends = this.scanner.endsOfMembers(at, this.maxDepth - depth);
     const end = ends[0] ?? 0;
     const closes = end > 0 && text.charCodeAt(end) !== COMMA;
     // A short remainder is scanned again with the next slice. Only a long one is worth entering.

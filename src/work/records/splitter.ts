@@ -3,6 +3,7 @@ import {
   CLOSE_ARRAY,
   CLOSE_OBJECT,
   COMMA,
+  closingQuote,
   isEscaped,
   isWhitespace,
   LINE_FEED,
@@ -11,7 +12,6 @@ import {
   QUOTE,
 } from '../characters.ts';
 import { JsonSyntaxError } from '../errors.ts';
-import { endOfString } from '../parse/scan.ts';
 
 /** `values` are top-level values that may span lines. A first value that does not span lines makes it `ndjson`. */
 type Layout = 'array' | 'ndjson' | 'values';
@@ -123,7 +123,7 @@ export class Splitter {
 
   private skipString(from: number): number {
     const { text } = this;
-    const end = endOfString(text, from, text.length);
+    const end = closingQuote(text, from);
     this.inString = end === text.length;
     this.inEscape = this.inString && isEscaped(text, from, end);
     return end;

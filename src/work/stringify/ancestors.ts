@@ -11,7 +11,7 @@ export type Frame = {
 };
 
 /** Comparing with this many ancestors costs less than keeping them in a set. */
-const COMPARED_DEPTH = 24;
+const COMPARED_DEPTH = 48;
 const SHOWN_KEYS = 12;
 
 /** The containers from the root to the one being written. */
@@ -32,7 +32,7 @@ export class Ancestors {
   enter(value: object): Frame {
     const { depth, frames } = this;
     for (let level = Math.min(depth, COMPARED_DEPTH) - 1; level >= 0; level--) {
-      if (frames[level]?.holder === value) throw this.cycle();
+      if ((frames[level] as Frame).holder === value) throw this.cycle();
     }
     if (depth >= COMPARED_DEPTH) {
       this.deep ??= new Set();

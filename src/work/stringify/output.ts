@@ -4,11 +4,16 @@ import { BACKSLASH, DOT, MINUS, QUOTE, SPACE, ZERO } from '../characters.ts';
 
 const CAPACITY = 32_768;
 /** Longer text is copied by native code, whose call costs as much as this many turns of a loop. */
-const SHORT_CHARS = 96;
+const SHORT_CHARS = 64;
 /** Longer text is not copied at all. */
 const LONG_CHARS = 2048;
 const DECIMALS = 6;
 const SCALE = 10 ** DECIMALS;
+
+// oxlint-disable-next-line no-control-regex -- JSON escapes these
+const MAY_NEED_ESCAPE = /["\\\0-\x1f\ud800-\udfff]/;
+const ESCAPE_LETTERS = new Uint8Array(128);
+for (const character of '"\\\n\r\t') ESCAPE_LETTERS[character.charCodeAt(0)] = JSON.stringify(character).charCodeAt(2);
 
 const units = new Uint16Array(CAPACITY + 2 * LONG_CHARS);
 const bytes = Buffer.from(units.buffer);
@@ -54,6 +59,18 @@ export function writeText(text: string): void {
   length = start + text.length;
 }
 
+export function writeRepeated(text: string, times: number): void {
+  const size = text.length;
+  if (size * times > SHORT_CHARS) return writeLongText(text.repeat(times));
+  const out = units;
+  const end = length + size * times;
+  for (let index = 0; index < size; index++) {
+    const code = text.charCodeAt(index);
+    for (let at = length + index; at < end; at += size) out[at] = code;
+  }
+  length = end;
+}
+
 function writeLongText(text: string): void {
   if (text.length > LONG_CHARS) {
     flush();
@@ -66,20 +83,32 @@ function writeLongText(text: string): void {
 
 export function writeString(text: string): void {
   const size = text.length;
-  if (size > SHORT_CHARS) return writeLongText(JSON.stringify(text));
+  if (size > SHORT_CHARS) return writeLongString(text);
+  const out = units;
   let at = length;
-  units[at++] = QUOTE;
+  out[at++] = QUOTE;
   for (let index = 0; index < size; index++) {
     const code = text.charCodeAt(index);
-    if (code < SPACE || code === QUOTE || code === BACKSLASH) return writeText(JSON.stringify(text));
-    if (code >= 0xd800 && code <= 0xdfff) {
-      if (!isPairAt(text, index)) return writeText(JSON.stringify(text));
-      units[at++] = code;
-      units[at++] = text.charCodeAt(++index);
-    } else units[at++] = code;
+    if (code >= SPACE && code !== QUOTE && code !== BACKSLASH && (code < 0xd800 || code > 0xdfff)) out[at++] = code;
+    else if (isPairAt(text, index)) {
+      out[at++] = code;
+      out[at++] = text.charCodeAt(++index);
+    } else {
+      const letter = ESCAPE_LETTERS[code];
+      if (!letter) return writeLongText(JSON.stringify(text));
+      out[at++] = BACKSLASH;
+      out[at++] = letter;
+    }
   }
-  units[at++] = QUOTE;
+  out[at++] = QUOTE;
   length = at;
+}
+
+function writeLongString(text: string): void {
+  if (text.length > LONG_CHARS || MAY_NEED_ESCAPE.test(text)) return writeLongText(JSON.stringify(text));
+  writeUnit(QUOTE);
+  writeLongText(text);
+  writeUnit(QUOTE);
 }
 
 export const isPairAt = (text: string, index: number): boolean => (text.codePointAt(index) ?? 0) > 0xffff;
@@ -88,7 +117,7 @@ export function writeNumber(number: number): void {
   const size = Math.abs(number);
   const scaled = Math.round(size * SCALE);
   // No two decimals of up to 15 digits are the same double, so one that reads back as this number is its shortest form.
-  if (!(size < 1e9 && scaled / SCALE === size)) return writeText(Number.isFinite(number) ? `${number}` : 'null');
+  if (!(size < 1e9 && scaled / SCALE === size)) return writeText(JSON.stringify(number));
   if (number < 0) writeUnit(MINUS);
   const whole = size | 0;
   let digits = 1;

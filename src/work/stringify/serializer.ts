@@ -1,9 +1,29 @@
 import { types } from 'node:util';
 import { isYieldDue } from '../budget.ts';
-import { CLOSE_ARRAY, CLOSE_OBJECT, COLON, COMMA, OPEN_ARRAY, OPEN_OBJECT, QUOTE, SPACE } from '../characters.ts';
+import {
+  CLOSE_ARRAY,
+  CLOSE_OBJECT,
+  COLON,
+  COMMA,
+  LINE_FEED,
+  OPEN_ARRAY,
+  OPEN_OBJECT,
+  QUOTE,
+  SPACE,
+} from '../characters.ts';
 import { unwritable } from '../errors.ts';
 import { Ancestors, type Frame } from './ancestors.ts';
-import { collect, isPairAt, reserve, writeNumber, writeString, writeText, writeUnit, writtenChars } from './output.ts';
+import {
+  collect,
+  isPairAt,
+  reserve,
+  writeNumber,
+  writeRepeated,
+  writeString,
+  writeText,
+  writeUnit,
+  writtenChars,
+} from './output.ts';
 
 export type ReplacerFunction = (this: Record<string, unknown>, key: string, value: unknown) => unknown;
 export type Format = {
@@ -15,6 +35,8 @@ export type Format = {
 
 /** Getters and `toJSON` can take any time while writing little. */
 const MEMBERS_BETWEEN_CLOCK_READS = 64;
+
+const MIN_RUN_ITEMS = 16;
 
 const { isBoxedPrimitive } = types;
 const { isRawJSON } = JSON as { isRawJSON?: (value: unknown) => value is { rawJSON: string } };
@@ -31,7 +53,8 @@ export class Serializer {
   private readonly gap: Format['gap'];
   private readonly sliceChars: number;
   private readonly ancestors: Ancestors;
-  private readonly lineBreaks: string[] = [];
+  private readonly mayWriteRuns: boolean;
+  private readonly run: unknown[] = [];
   private started = false;
   /** What is left of a string that is longer than a slice. */
   private longString = '';
@@ -42,6 +65,7 @@ export class Serializer {
     this.onlyKeys = format.onlyKeys;
     this.gap = format.gap;
     this.sliceChars = sliceChars;
+    this.mayWriteRuns = format.replacer === undefined && format.gap === undefined && !('toJSON' in Array.prototype);
     this.ancestors = new Ancestors(maxDepth);
   }
 
@@ -78,13 +102,13 @@ export class Serializer {
 
   private writeMember(frame: Frame): Frame | undefined {
     const { holder, keys } = frame;
-    const index = frame.next++;
     if (keys === undefined) {
-      const item = this.prepare(holder, index, holder[index]);
-      this.separate(frame);
-      return this.writeValue(hasJsonForm(item) ? item : null);
+      const item = holder[frame.next++];
+      const startsRun =
+        frame.length - frame.next >= MIN_RUN_ITEMS && this.mayWriteRuns && isSimple(item, this.sliceChars);
+      return startsRun ? this.writeRun(frame, item) : this.writeItem(frame, item);
     }
-    const key = keys[index] as string;
+    const key = keys[frame.next++] as string;
     const value = this.prepare(holder, key, holder[key]);
     if (!hasJsonForm(value)) return undefined;
     this.separate(frame);
@@ -92,6 +116,37 @@ export class Serializer {
     writeUnit(COLON);
     if (this.gap !== undefined) writeUnit(SPACE);
     return this.writeValue(value);
+  }
+
+  /** Writes the item that was read last. */
+  private writeItem(frame: Frame, found: unknown): Frame | undefined {
+    const item = this.prepare(frame.holder, frame.next - 1, found);
+    this.separate(frame);
+    return this.writeValue(hasJsonForm(item) ? item : null);
+  }
+
+  /** Writing a primitive runs none of the caller's code, so native can take a row of them at once. */
+  private writeRun(frame: Frame, first: unknown): Frame | undefined {
+    const { holder, length } = frame;
+    const { sliceChars } = this;
+    const { run } = this;
+    run[0] = first;
+    let count = 1;
+    let { next } = frame;
+    let item = first;
+    let isItemInRun = true;
+    for (let chars = 0; isItemInRun && next < length && chars < sliceChars; ) {
+      chars += typeof item === 'string' ? item.length + 3 : 8;
+      item = holder[next++];
+      isItemInRun = isSimple(item, sliceChars);
+      if (isItemInRun) run[count++] = item;
+    }
+    frame.next = next;
+    run.length = count;
+    this.separate(frame);
+    if (count === 1) this.writeValue(first);
+    else writeText(JSON.stringify(run).slice(1, -1));
+    return isItemInRun ? undefined : this.writeItem(frame, item);
   }
 
   /** Applies `toJSON` and the replacer. */
@@ -156,8 +211,8 @@ export class Serializer {
   }
 
   private breakLine(gap: string): void {
-    const { depth } = this.ancestors;
-    writeText((this.lineBreaks[depth] ??= ['\n', gap.repeat(depth)].join('')));
+    writeUnit(LINE_FEED);
+    writeRepeated(gap, this.ancestors.depth);
   }
 
   private writeStringPiece(): void {
@@ -171,6 +226,12 @@ export class Serializer {
 
 const hasJsonForm = (value: unknown): boolean =>
   value !== undefined && typeof value !== 'function' && typeof value !== 'symbol';
+
+const isSimple = (item: unknown, maxChars: number): boolean =>
+  typeof item === 'number' ||
+  (typeof item === 'string' && item.length <= maxChars) ||
+  typeof item === 'boolean' ||
+  item === null;
 
 function unbox(boxed: object): unknown {
   if (types.isNumberObject(boxed)) return +boxed;
