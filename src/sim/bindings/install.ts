@@ -1,12 +1,14 @@
 import { syncBuiltinESMExports } from 'node:module';
 import { realGlobal, shared } from '../loop/real.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
+import { installIo } from './io.ts';
 import { installRealmTimers, installTimers } from './timers.ts';
 
 /** Built-in modules, which every realm shares. */
 const PROCESS_BINDINGS: Record<string, () => void> = {
   timers: installTimers,
   clocks: installClocks,
+  io: installIo,
 };
 
 /** Globals, of which Jest makes a set for each test file. */

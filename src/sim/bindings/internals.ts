@@ -8,16 +8,14 @@ type InternalLoader = {
   BuiltinModule: new (id: string) => { compileForInternalLoader(): unknown };
 };
 
-const SLOT = 'loopscope.internalRequire';
+const SLOT = 'loopscope.closure';
 let loader: InternalLoader | undefined;
 
-/**
- * `process.binding` reaches only some bindings, fewer with each release. Node's own `require` reaches all, and the
- * inspector can read it out of the closure of any built-in function. The session lasts for these four calls.
- */
-function openLoader(): InternalLoader {
+/** The value of a variable that a function has closed over. The inspector's session lasts for these few calls. */
+export function closureVariable<Value>(closure: object, name: string): Value {
   // Jest gives tests a `globalThis` and a `process` of their own.
   const realm = runInThisContext('globalThis') as typeof globalThis & Record<symbol, unknown>;
+  const slot = `globalThis[Symbol.for('${SLOT}')]`;
   const session = new (realm.process.getBuiltinModule('node:inspector').Session)();
   const post = <Answer>(method: string, params: object): Answer => {
     let answer: unknown;
@@ -30,18 +28,26 @@ function openLoader(): InternalLoader {
 
   session.connect();
   try {
-    const builtin = post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: 'process.getBuiltinModule' });
-    const scopes = propertiesOf(builtin.result).internalProperties?.find(({ name }) => name === '[[Scopes]]');
-    const variables = propertiesOf(propertiesOf(scopes?.value).result[0]?.value).result;
-    post('Runtime.callFunctionOn', {
-      objectId: variables.find(({ name }) => name === 'require')?.value?.objectId,
-      functionDeclaration: `function () { globalThis[Symbol.for('${SLOT}')] = this; }`,
-    });
-    return (realm[Symbol.for(SLOT)] as InternalLoader['require'])('internal/bootstrap/realm') as InternalLoader;
+    realm[Symbol.for(SLOT)] = closure;
+    const { result } = post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: slot });
+    const scopes = propertiesOf(result).internalProperties?.find((property) => property.name === '[[Scopes]]');
+    for (const scope of propertiesOf(scopes?.value).result) {
+      const objectId = propertiesOf(scope.value).result.find((variable) => variable.name === name)?.value?.objectId;
+      if (!objectId) continue;
+      post('Runtime.callFunctionOn', { objectId, functionDeclaration: `function () { ${slot} = this; }` });
+      return realm[Symbol.for(SLOT)] as Value;
+    }
+    throw new Error(`No variable ${name} is in scope.`);
   } finally {
     delete realm[Symbol.for(SLOT)];
     session.disconnect();
   }
+}
+
+/** `process.binding` reaches only some bindings, fewer with each release. Node's own `require` reaches all. */
+function openLoader(): InternalLoader {
+  const builtin = runInThisContext('process.getBuiltinModule') as object;
+  return closureVariable<InternalLoader['require']>(builtin, 'require')('internal/bootstrap/realm') as InternalLoader;
 }
 
 function internals(): InternalLoader {

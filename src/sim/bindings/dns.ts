@@ -1,0 +1,60 @@
+import { currentLoop } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { guardNameServer } from './access/network-guard.ts';
+import { freshInternal, internalBinding, internalRequire } from './internals.ts';
+import { holdCallback, intercept, isLoaded, type NativeRequest } from './native.ts';
+import { awaitReal } from './outside/requests.ts';
+
+/** `localhost` does not move, and nearly every test asks for it in every run. */
+const localAnswers = new Map<string, unknown[]>();
+
+function lookUp(loop: Loop, label: string, [first, ...question]: unknown[], start: () => unknown): number {
+  const request = first as NativeRequest;
+  const key = question[0] === 'localhost' ? question.join() : undefined;
+  const ask = () =>
+    holdCallback(request, 'oncomplete', start).then((results) => {
+      if (key && !results[0]) localAnswers.set(key, results);
+      return results;
+    });
+  loop.pool.submit({
+    label,
+    io: 'dns',
+    work: () => (key ? localAnswers.get(key) : undefined) ?? ask(),
+    // Node rewrites the list of addresses in place.
+    done: (_error, results) => request.oncomplete(...results.map((each) => (Array.isArray(each) ? [...each] : each))),
+  });
+  return 0;
+}
+
+/** This module of Node's takes the two functions out of the binding as it loads, which may have been before now. */
+function refreshPromiseForms(): void {
+  const id = 'internal/dns/promises';
+  if (!isLoaded(id)) return;
+  const { lookup, lookupService } = freshInternal<Record<string, unknown>>(id);
+  Object.assign(internalRequire<object>(id), { lookup, lookupService });
+}
+
+/** `lookup` and `lookupService` are jobs of the pool. The `resolve` family talks to a name server, for real. */
+export function installDns(): void {
+  const binding = internalBinding<{ ChannelWrap: { prototype: object } }>('cares_wrap');
+  for (const [name, label] of Object.entries({ getaddrinfo: 'dns.lookup', getnameinfo: 'dns.lookupService' })) {
+    intercept(binding, name, (_binding, args, start) => {
+      const loop = currentLoop();
+      return loop ? lookUp(loop, label, args, start) : start();
+    });
+  }
+  refreshPromiseForms();
+
+  const { prototype } = binding.ChannelWrap;
+  for (const name of Object.getOwnPropertyNames(prototype).filter((each) => /^(query|getHostByAddr)/.test(each))) {
+    intercept<{ getServers(): [string, number][] }>(prototype, name, (channel, [first, host], start) => {
+      guardNameServer(String(host), channel.getServers());
+      const loop = currentLoop();
+      if (!loop) return start();
+      const request = first as NativeRequest;
+      const outcome = holdCallback(request, 'oncomplete', start);
+      awaitReal(loop, 'dns.resolve', outcome, (results) => request.oncomplete(...results));
+      return 0;
+    });
+  }
+}

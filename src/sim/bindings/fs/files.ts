@@ -1,0 +1,88 @@
+import { constants } from 'node:fs';
+import type { Loop } from '../../loop/loop.ts';
+import type { Access } from '../../loop/pool.ts';
+import { uvError } from '../native.ts';
+import { absolute, effectsOf, FS_CALLS, fsBinding, rawFs } from './calls.ts';
+import { openFiles } from './descriptors.ts';
+import { type RawStats, statsOf, typeOf } from './stats.ts';
+import { FileTimes } from './times.ts';
+
+const STAT_CALLS = new Set(['stat', 'lstat', 'fstat']);
+
+/** The real file system as one run sees it: with its own descriptors and its own file times. */
+export class Files {
+  readonly open: ReturnType<typeof openFiles>;
+  readonly times: FileTimes;
+
+  constructor(loop: Loop) {
+    this.open = openFiles(loop);
+    this.times = new FileTimes(loop);
+  }
+
+  accessOf(name: string, args: unknown[]): Access {
+    const paths: string[] = [];
+    let writes = false;
+    effectsOf(FS_CALLS[name]!, args).forEach((effect, index) => {
+      if (!effect) return;
+      const file = args[index];
+      paths.push(typeof file === 'number' ? (this.open.get(file)?.path ?? `descriptor ${file}`) : absolute(file));
+      writes ||= effect !== 'none';
+    });
+    return { paths: name === 'close' ? [] : paths, writes };
+  }
+
+  /** Whether the call waits for another process or a person, so that it cannot be made on this thread. */
+  mayBlock(name: string, [file]: unknown[]): boolean {
+    if (name === 'open' || name === 'openFileHandle') return typeOf(statsOf(file)) === constants.S_IFIFO;
+    if (typeof file !== 'number' || name === 'close' || name === 'fstat') return false;
+    if (file <= 2 && name.startsWith('write')) return false;
+    return this.open.get(file)?.mayBlock ?? (file === 0 && typeOf(statsOf(file)) !== constants.S_IFREG);
+  }
+
+  /** Does at once what a pool thread would do for a request. */
+  work(name: string, args: unknown[]): unknown {
+    const { requestAt } = FS_CALLS[name]!;
+    if (STAT_CALLS.has(name))
+      return (this.call(name, args.with(requestAt!, undefined)) as RawStats | undefined)?.slice();
+    const own = args.slice(0, requestAt);
+    if (name === 'openFileHandle') {
+      const fd = this.call('open', own) as number;
+      return (this.open.get(fd)!.handle = new (fsBinding().FileHandle)(fd));
+    }
+    if (name !== 'writeBuffer' && name !== 'writeString') return this.call(name, own);
+    // These two report a failure in an object, where the others throw.
+    const failure: { errno?: number } = {};
+    const written = this.call(name, [...own, undefined, failure]);
+    if (failure.errno !== undefined) throw uvError(failure);
+    return written;
+  }
+
+  /** A synchronous call of the binding. */
+  call(name: string, args: unknown[]): unknown {
+    const call = FS_CALLS[name]!;
+    const effects = effectsOf(call, args);
+    const created = effects.indexOf('create');
+    const existed = created >= 0 && name !== 'mkdtemp' && statsOf(args[created], call.staysOnLink) !== undefined;
+    if (name === 'close') this.open.delete(args[0] as number);
+    const result = rawFs(name, ...args);
+    if (name === 'open') this.open.set(result as number, { path: absolute(args[0]), mayBlock: false });
+    if (STAT_CALLS.has(name) && result) this.times.apply(result as RawStats);
+    effects.forEach((effect, index) => {
+      const file = name === 'mkdtemp' ? result : args[index];
+      if (!effect || effect === 'none' || (typeof file === 'number' && file <= 2)) return;
+      if (effect === 'create' && existed) return this.#recordOverwrite(name, args, file);
+      this.times.record(file, name === 'link' ? 'metadata' : effect, call.staysOnLink);
+      if (effect === 'create' || effect === 'remove' || name === 'rename') this.times.recordFolderOf(absolute(file));
+    });
+    return result;
+  }
+
+  #recordOverwrite(name: string, args: unknown[], file: unknown): void {
+    const changesNothing = name === 'mkdir' || (name === 'open' && !((args[1] as number) & constants.O_TRUNC));
+    if (!changesNothing) this.times.record(file, 'content');
+  }
+}
+
+export const filesOf = (loop: Loop): Files => loop.local(newFiles);
+
+const newFiles = (loop: Loop) => new Files(loop);

@@ -1,0 +1,113 @@
+import { currentLoop, forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { guardFileCall } from '../access/file-guard.ts';
+import { freshInternal, internalRequire } from '../internals.ts';
+import { holdCallback, intercept, isLoaded, type NativeRequest } from '../native.ts';
+import { awaitReal } from '../outside/requests.ts';
+import { absolute, FS_CALLS, type FsCall, fsBinding, keepOriginalFs, type NativeFileHandle, rawFs } from './calls.ts';
+import { CLOSED_FD, forgetDescriptor, isRetired } from './descriptors.ts';
+import { installDirectories } from './directories.ts';
+import { filesOf } from './files.ts';
+import { makeFolders } from './mkdir.ts';
+import { answer, type Settle, submitTrip } from './trips.ts';
+import { installWholeFileJobs } from './whole-files.ts';
+
+const isInteger = (value: unknown, most: number) =>
+  typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most;
+
+/** The binding checks a few arguments itself, and throws before it starts anything. */
+function isRejectedAtOnce(name: string, call: FsCall, args: unknown[]): boolean {
+  if (name === 'access' || name === 'copyFile') return !isInteger(args[call.files.length] ?? 0, 7);
+  const takesDescriptor = /^(f|write[BS]|read$|readB|close)/.test(name);
+  return takesDescriptor && !isInteger(args[0], CLOSED_FD);
+}
+
+/** A named pipe or a terminal keeps a real thread waiting, and its answer comes when it comes. */
+function waitForOtherSide(loop: Loop, name: string, label: string, args: unknown[], request: unknown, settle: Settle) {
+  const start = () => rawFs(name, ...args);
+  const outcome =
+    request === fsBinding().kUsePromises
+      ? forReal(() =>
+          (start() as Promise<unknown>).then(
+            (result) => [null, result],
+            (error: unknown) => [error],
+          ),
+        )
+      : holdCallback(request as NativeRequest, 'oncomplete', start);
+  awaitReal(loop, label, outcome, ([error, result]) => {
+    if (!error && name.startsWith('open')) {
+      const handle = name === 'open' ? undefined : (result as NativeFileHandle);
+      filesOf(loop).open.set(handle?.fd ?? (result as number), { path: absolute(args[0]), mayBlock: true, handle });
+    }
+    settle(error, result);
+  });
+}
+
+function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): unknown {
+  const files = filesOf(loop);
+  const request = args[call.requestAt ?? args.length];
+  if (isRejectedAtOnce(name, call, args)) return rawFs(name, ...args);
+  if (!request) {
+    if (loop.pool.running.length > 0) loop.pool.beforeAccess(files.accessOf(name, args));
+    return files.call(name, args);
+  }
+  // The callback form of `readFile` carries its state from trip to trip, and calls back only after `open` or `close`.
+  const isInReadFile = typeof request === 'object' && 'context' in request;
+  const label = isInReadFile ? `fs.readFile (${name})` : `fs.${call.name ?? name}`;
+  return answer(request, (done) => {
+    if (name === 'mkdir' && args[2]) return makeFolders(loop, args[0], args[1], done);
+    if (files.mayBlock(name, args)) return waitForOtherSide(loop, name, label, args, request, done);
+    const quiet = isInReadFile && name !== 'open' && name !== 'close';
+    submitTrip(loop, { label, quiet, access: files.accessOf(name, args), work: () => files.work(name, args), done });
+  });
+}
+
+function installFileHandles(): void {
+  intercept<NativeFileHandle>(fsBinding().FileHandle.prototype, 'close', (handle, _args, original) => {
+    const loop = currentLoop();
+    const { fd } = handle;
+    if (!loop || fd < 0) return (forgetDescriptor(fd), original());
+    // From here on the number is the run's to close.
+    const files = filesOf(loop);
+    handle.releaseFD();
+    files.open.set(fd, { path: '', mayBlock: false });
+    return answer(fsBinding().kUsePromises, (done) =>
+      submitTrip(loop, { label: 'fs.close', work: () => files.call('close', [fd]), done }),
+    );
+  });
+  intercept<NativeFileHandle>(fsBinding().FileHandle.prototype, 'closeSync', (handle, _args, original) => {
+    forgetDescriptor(handle.fd);
+    return original();
+  });
+}
+
+/** This module of Node's takes `read` and `close` out of the binding as it loads, which may have been before now. */
+function refreshReadFile(): void {
+  const id = 'internal/fs/read/context';
+  if (!isLoaded(id)) return;
+  type Context = { prototype: { read: unknown; close: unknown } };
+  const { read, close } = freshInternal<Context>(id).prototype;
+  Object.assign(internalRequire<Context>(id).prototype, { read, close });
+}
+
+/**
+ * All three forms of `fs` end in one binding. Each request to it becomes one job of the virtual pool, so Node's own
+ * JavaScript decides how many trips a call takes, as it does on that version.
+ */
+export function installFs(): void {
+  keepOriginalFs();
+  for (const [name, call] of Object.entries(FS_CALLS)) {
+    intercept(fsBinding(), name, (_binding, args, original) => {
+      if (typeof args[0] === 'number' && isRetired(args[0])) args[0] = CLOSED_FD;
+      guardFileCall(name, call, args);
+      const loop = currentLoop();
+      if (loop) return callInside(loop, name, call, args);
+      if (name === 'close') forgetDescriptor(args[0] as number);
+      return original();
+    });
+  }
+  refreshReadFile();
+  installFileHandles();
+  installDirectories();
+  installWholeFileJobs();
+}

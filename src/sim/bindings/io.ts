@@ -1,0 +1,46 @@
+import { type Allow, setProcessAccess } from './access/policy.ts';
+import type { LoopscopeError } from '../../model/errors.ts';
+import { installCrypto } from './crypto.ts';
+import { installDns } from './dns.ts';
+import { installFs } from './fs/install.ts';
+import { installFetch } from './net/fetch.ts';
+import { installHttpParser } from './net/http-parser.ts';
+import { installNet } from './net/install.ts';
+import { installChildren } from './outside/children.ts';
+import { installDatagrams } from './outside/datagrams.ts';
+import { installSignals } from './outside/signals.ts';
+import { installWatchers } from './outside/watchers.ts';
+import { installZlib } from './zlib.ts';
+
+export { type Allow, setAccess } from './access/policy.ts';
+
+let isInstalled = false;
+
+/** Takes over all of Node's I/O, at its native bindings. Nothing changes until a simulation runs. */
+export function installIo(): void {
+  if (isInstalled) return;
+  installFs();
+  installDns();
+  installCrypto();
+  installZlib();
+  installNet();
+  installHttpParser();
+  installFetch();
+  installChildren();
+  installSignals();
+  installDatagrams();
+  installWatchers();
+  isInstalled = true;
+}
+
+/** Holds all code on this thread to `allow`, with or without a virtual loop. What it does not list is refused. */
+export function guardProcess(allow: Allow, onRefusal: (error: LoopscopeError) => void): void {
+  installIo();
+  setProcessAccess(allow, onRefusal);
+}
+
+const BOUND_RESOURCES =
+  /^(FSREQ|FILEHANDLE|DIRHANDLE|FSEVENT|STATWATCHER|TCP|PIPE|WRITEWRAP|SHUTDOWNWRAP|HTTP|UDP|PROCESSWRAP|SIGNALWRAP|TLSWRAP|JSSTREAM|ZLIB|GETADDR|GETNAME|QUERYWRAP|DNSCHANNEL|TTYWRAP)|REQUEST$/;
+
+/** Whether an async resource of this type is one that the I/O bindings answer for, and so no escape. */
+export const isBoundResource = (type: string): boolean => BOUND_RESOURCES.test(type);

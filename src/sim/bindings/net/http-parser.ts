@@ -1,0 +1,89 @@
+import { currentLoop } from '../../loop/current.ts';
+import { real } from '../../loop/real.ts';
+import { internalBinding } from '../internals.ts';
+import { intercept, type NativeMethod } from '../native.ts';
+import { modelOf } from '../stand-in.ts';
+import { MemoryHandle } from './memory-handle.ts';
+
+interface Parser {
+  [callback: number]: NativeMethod | null;
+  execute(bytes: Buffer): unknown;
+  getCurrentBuffer?(): Buffer;
+}
+
+type Callback = 'kOnMessageBegin' | 'kOnHeadersComplete' | 'kOnBody' | 'kOnMessageComplete' | 'kOnExecute';
+type ParserBinding = {
+  HTTPParser: { prototype: object } & Record<Callback, number>;
+  ConnectionsList: { prototype: object };
+};
+
+interface Feed {
+  readonly socket: MemoryHandle;
+  /** When the request that is being read began, on the virtual clock. */
+  startedAt: number | undefined;
+  hasHeaders: boolean;
+}
+
+const feeds = new WeakMap<object, Feed>();
+
+/** Parses one read as the native parser does when it takes its bytes straight from the socket. */
+function parse(parser: Parser, feed: Feed, bytes: Buffer, slots: Record<Callback, number>): void {
+  const after = {
+    kOnMessageBegin: () => Object.assign(feed, { startedAt: feed.socket.loop.clock.now, hasHeaders: false }),
+    kOnHeadersComplete: () => (feed.hasHeaders = true),
+    // Of all its callbacks, only this one is followed by ticks and microtasks.
+    kOnBody: () => real.drain(),
+    kOnMessageComplete: () => (feed.startedAt = undefined),
+  };
+  const restore = Object.entries(after).map(([name, follow]) => {
+    const slot = slots[name as Callback];
+    const callback = parser[slot] ?? null;
+    const wrapper: NativeMethod = (...args) => {
+      const result = callback?.apply(parser, args);
+      follow();
+      return result;
+    };
+    parser[slot] = wrapper;
+    return () => parser[slot] === wrapper && (parser[slot] = callback);
+  });
+  parser.getCurrentBuffer = () => bytes;
+  try {
+    const result = parser.execute(bytes);
+    parser[slots.kOnExecute]?.(result);
+  } finally {
+    for (const undo of restore) undo();
+    delete parser.getCurrentBuffer;
+  }
+}
+
+/** Node's HTTP server hands its sockets to a native parser, which also keeps the time for `requestTimeout`. */
+export function installHttpParser(): void {
+  const { HTTPParser, ConnectionsList } = internalBinding<ParserBinding>('http_parser');
+  intercept<Parser>(HTTPParser.prototype, 'consume', (parser, [handle], consume) => {
+    const socket = modelOf(handle);
+    if (!(socket instanceof MemoryHandle)) return consume();
+    const feed = { socket, startedAt: socket.loop.clock.now, hasHeaders: false };
+    feeds.set(parser, feed);
+    socket.consumer = (bytes) => parse(parser, feed, bytes, HTTPParser);
+    return undefined;
+  });
+  intercept(HTTPParser.prototype, 'unconsume', (parser, _args, unconsume) => {
+    const feed = feeds.get(parser);
+    if (feed) feed.socket.consumer = undefined;
+    feeds.delete(parser);
+    return unconsume();
+  });
+  intercept<{ active(): Parser[] }>(ConnectionsList.prototype, 'expired', (list, limits, expired) => {
+    const loop = currentLoop();
+    if (!loop) return expired();
+    const [headersMs, requestMs] = limits as [number, number];
+    return list.active().filter((parser) => {
+      const feed = feeds.get(parser);
+      if (feed?.startedAt === undefined) return false;
+      const ageMs = loop.clock.now - feed.startedAt;
+      const isLate = (!feed.hasHeaders && headersMs > 0 && ageMs > headersMs) || (requestMs > 0 && ageMs > requestMs);
+      if (isLate) feed.startedAt = undefined;
+      return isLate;
+    });
+  });
+}

@@ -1,0 +1,48 @@
+import type { Loop } from '../../loop/loop.ts';
+import { type Address, isIpv6 } from './addresses.ts';
+import { Connection } from './connection.ts';
+import type { Binding } from './network.ts';
+
+export interface Accepted {
+  readonly connection: Connection;
+  readonly local: Address;
+  readonly remote: Address;
+}
+
+/** The kernel's side of a listening socket. It completes connections at once; libuv accepts one in each poll. */
+export class Listener {
+  readonly binding: Binding;
+  readonly #loop: Loop;
+  readonly #accept: (accepted: Accepted) => void;
+  readonly #waiting = new Set<Connection>();
+
+  constructor(loop: Loop, binding: Binding, accept: (accepted: Accepted) => void) {
+    this.#loop = loop;
+    this.binding = binding;
+    this.#accept = accept;
+  }
+
+  /** Gives the client's end. */
+  connect(from: Address, to: Address): Connection {
+    const [client, connection] = Connection.pair(this.#loop, this.binding.port ? 'tcp' : 'pipe');
+    const accepted = { connection, local: this.#asSeenHere(to), remote: this.#asSeenHere(from) };
+    this.#waiting.add(connection);
+    const run = () => {
+      this.#waiting.delete(connection);
+      this.#accept(accepted);
+    };
+    this.#loop.ready({ stream: this, label: 'a server accepts a connection', io: 'net', run });
+    return client;
+  }
+
+  #asSeenHere({ address, port }: Address): Address {
+    const isMapped = port > 0 && isIpv6(this.binding.address) && !isIpv6(address);
+    return { address: isMapped ? `::ffff:${address}` : address, port };
+  }
+
+  close(): void {
+    this.#loop.kernel.cancel(this);
+    for (const connection of this.#waiting) connection.close(true);
+    this.#waiting.clear();
+  }
+}

@@ -1,0 +1,74 @@
+import type { Loop } from '../../loop/loop.ts';
+import { errno } from '../native.ts';
+import type { Connection } from './connection.ts';
+
+const READ_BYTES = 64 * 1024;
+const READS_PER_POLL = 32;
+
+export interface ReadTarget {
+  /** As in `data on a client socket`. */
+  readonly name: string;
+  /** The most that one read may give, where the program has supplied the buffer. */
+  readonly readLimit: number | undefined;
+  deliver(result: Buffer | number): void;
+}
+
+/** libuv's `uv__read`, over a connection in memory. */
+export class Reader {
+  isReading = false;
+  readonly #loop: Loop;
+  readonly #connection: Connection;
+  readonly #target: ReadTarget;
+  #isArmed = false;
+
+  constructor(loop: Loop, connection: Connection, target: ReadTarget) {
+    this.#loop = loop;
+    this.#connection = connection;
+    this.#target = target;
+  }
+
+  start(): void {
+    this.isReading = true;
+    this.arm();
+  }
+
+  stop(): void {
+    this.isReading = false;
+    this.#isArmed = false;
+    this.#loop.kernel.cancel(this);
+  }
+
+  /** One event stands for all that there is to read, as it does in `epoll`. */
+  arm(): void {
+    if (this.#isArmed || !this.isReading || !this.#connection.isReadable) return;
+    this.#isArmed = true;
+    const run = () => {
+      this.#isArmed = false;
+      this.#connection.receive();
+      this.#read(READS_PER_POLL, this.#connection.hasHungUp);
+    };
+    this.#loop.ready({ stream: this, label: `${this.#connection.nextToRead} on ${this.#target.name}`, io: 'net', run });
+  }
+
+  #read(readsLeft: number, hasHungUp: boolean): void {
+    if (!this.isReading) return;
+    const limit = this.#target.readLimit ?? READ_BYTES;
+    const result = this.#connection.read(limit);
+    if (typeof result === 'number') return this.#finish(result);
+    const { name } = this.#target;
+    // These are queued first, so that a callback which throws does not stop the socket.
+    if (result?.length === limit && readsLeft > 1) {
+      this.#loop.follow(`more data on ${name}`, () => this.#read(readsLeft - 1, hasHungUp));
+    } else if (result && result.length < limit && hasHungUp) {
+      this.#loop.follow(`the end on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
+    } else {
+      this.arm();
+    }
+    if (result) this.#target.deliver(result);
+  }
+
+  #finish(status: number): void {
+    this.stop();
+    this.#target.deliver(status);
+  }
+}

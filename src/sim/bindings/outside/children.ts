@@ -1,0 +1,81 @@
+import { currentLoop } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { real } from '../../loop/real.ts';
+import { currentAllow, refusal } from '../access/policy.ts';
+import { HANDLE_METHODS } from '../handle-model.ts';
+import { internalBinding } from '../internals.ts';
+import { intercept, type NativeHandle } from '../native.ts';
+import type { NativeStream } from '../net/stream-base.ts';
+import { standInFor } from '../stand-in.ts';
+import { RealHandle } from './real-handle.ts';
+import { RealStream } from './real-stream.ts';
+
+type Stdio = { type: string; handle?: NativeStream };
+type SpawnOptions = { file: string; args?: string[]; stdio: Stdio[] };
+
+const standIn = standInFor(HANDLE_METHODS);
+const SIGKILL = 9;
+
+class Child extends RealHandle {
+  protected readonly isActive = true;
+
+  constructor(loop: Loop, native: NativeHandle, command: string) {
+    super(loop, native, 'a child process', `the child process ${command}`);
+    standIn(native, this);
+    this.relay('onexit', 'a child process exits');
+    this.update();
+  }
+
+  /** One that the program has let go of with `unref` is meant to outlive it. */
+  override abandon(): void {
+    if (this.hasRef()) this.callReal('kill', SIGKILL);
+    // Closed now, it would never be reaped.
+    this.leave();
+    Object.assign(this.native, { onexit: () => this.callReal('close') });
+    this.callReal('unref');
+  }
+}
+
+/** Node 26 passes the options one by one. */
+function optionsOf(args: unknown[]): SpawnOptions {
+  if (typeof args[0] !== 'string') return args[0] as SpawnOptions;
+  return { file: args[0], args: args[1] as string[], stdio: args[4] as Stdio[] };
+}
+
+const commandOf = ({ file, args }: SpawnOptions) => JSON.stringify([file, ...(args?.slice(1) ?? [])].join(' '));
+
+function guardChild(call: string, command: string): void {
+  if (currentAllow()?.childProcesses === false) throw refusal('childProcesses', `${call} would run ${command}`);
+}
+
+/** Child processes run for real where they are allowed. Their output and their exit enter at a poll. */
+export function installChildren(): void {
+  const { Process } = internalBinding<{ Process: { prototype: object } }>('process_wrap');
+  intercept<NativeHandle>(Process.prototype, 'spawn', (native, args, spawn) => {
+    const options = optionsOf(args);
+    const pipes = options.stdio.flatMap(({ type, handle }) => (handle && type !== 'wrap' ? [handle] : []));
+    try {
+      guardChild('child_process.spawn', commandOf(options));
+    } catch (error) {
+      for (const handle of [native, ...pipes]) handle.close();
+      throw error;
+    }
+    const status = spawn();
+    const loop = currentLoop();
+    if (!loop) return status;
+    if (status === 0) new Child(loop, native, commandOf(options));
+    for (const pipe of pipes) new RealStream(loop, pipe, "a child's pipe", `a pipe to ${commandOf(options)}`);
+    return status;
+  });
+  intercept(internalBinding('spawn_sync'), 'spawn', (_binding, args, spawn) => {
+    guardChild('child_process.spawnSync', commandOf(optionsOf(args)));
+    const startedAt = real.performanceNow();
+    const result = spawn();
+    currentLoop()?.clock.spend(real.performanceNow() - startedAt);
+    return result;
+  });
+  intercept(process, 'execve', (_process, [file], execve) => {
+    guardChild('process.execve', JSON.stringify(file));
+    return execve();
+  });
+}

@@ -1,0 +1,71 @@
+import { forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { HandleModel } from '../handle-model.ts';
+import type { NativeHandle, NativeMethod, NativeRequest } from '../native.ts';
+import { callNative } from '../stand-in.ts';
+
+/** A handle that works for real. Its callbacks enter at a poll, and while it is active virtual time cannot run ahead. */
+export abstract class RealHandle<Native extends NativeHandle = NativeHandle> extends HandleModel<Native> {
+  protected readonly noun: string;
+  readonly #requests = new Set<(status: number) => void>();
+
+  constructor(loop: Loop, native: Native, noun: string, description = noun) {
+    super(loop, native, description);
+    this.noun = noun;
+    this.entry.outside = 'paced';
+  }
+
+  protected get hasRequests(): boolean {
+    return this.#requests.size > 0;
+  }
+
+  protected callReal(name: string, ...args: unknown[]): unknown {
+    return forReal(() => callNative(this.native, name, ...args));
+  }
+
+  /** From a real callback, has the virtual loop make the call. */
+  protected later(label: string, callback: () => void): void {
+    if (this.isClosed) return;
+    this.loop.ready({ stream: this, label, io: 'process', site: this.entry.site, run: () => this.enter(callback) });
+  }
+
+  /** Has the callback that Node has put on the handle under `name` enter at a poll. */
+  protected relay(name: string, label: string): void {
+    const slots = this.native as unknown as Record<string, NativeMethod>;
+    const callback = slots[name]!;
+    slots[name] = (...args) => {
+      const kept = this.keep(args);
+      this.later(label, () => Reflect.apply(callback, this.native, kept));
+    };
+  }
+
+  /** A callback's arguments, in a form that lasts until the poll. */
+  protected keep(args: unknown[]): unknown[] {
+    return args;
+  }
+
+  /** Node sets `oncomplete` before it makes a request or just after, depending on the kind and the version. */
+  protected track(request: NativeRequest, label: string): void {
+    // oxlint-disable-next-line typescript/unbound-method -- it is called on the request
+    let callback = request.oncomplete as NativeMethod | undefined;
+    const finish = (...results: unknown[]) => {
+      if (!this.#requests.delete(finish)) return;
+      this.update();
+      callback?.apply(request, results);
+    };
+    Object.defineProperty(request, 'oncomplete', {
+      get:
+        () =>
+        (...results: unknown[]) =>
+          this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(label, () => finish(...results)),
+      set: (value: NativeMethod) => (callback = value),
+    });
+    this.#requests.add(finish);
+    this.update();
+  }
+
+  protected release(): ((status: number) => void)[] {
+    this.loop.kernel.cancel(this);
+    return [...this.#requests];
+  }
+}

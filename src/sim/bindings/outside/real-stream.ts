@@ -1,0 +1,133 @@
+import type { Loop } from '../../loop/loop.ts';
+import { HANDLE_METHODS } from '../handle-model.ts';
+import type { NativeRequest } from '../native.ts';
+import {
+  currentRead,
+  type NativeStream,
+  type Read,
+  reportRead,
+  WRITE_METHODS,
+  waitingWrite,
+} from '../net/stream-base.ts';
+import { dropModel, standInFor } from '../stand-in.ts';
+import { RealHandle } from './real-handle.ts';
+
+const standIn = standInFor([...HANDLE_METHODS, ...WRITE_METHODS, 'readStart', 'readStop', 'shutdown', 'reset']);
+
+type Stream = NativeStream & { reading?: boolean; pendingHandle?: unknown };
+
+/** A real socket or pipe: to a server outside the simulation, or to a child process. */
+export class RealStream extends RealHandle<Stream> {
+  /** Opened before the run, so it is given back afterwards. */
+  readonly #isBorrowed: boolean;
+  #isReading = false;
+  #onread: Stream['onread'] | undefined;
+  /** Read for real, and not yet delivered. */
+  readonly #reads: { read: Read; pendingHandle: unknown }[] = [];
+  #isArmed = false;
+
+  constructor(loop: Loop, native: NativeStream, noun: string, description: string, isBorrowed = false) {
+    super(loop, native, noun, description);
+    this.#isBorrowed = isBorrowed;
+    standIn(native, this);
+    if (isBorrowed && this.native.reading) this.#beginReading();
+  }
+
+  protected get isActive(): boolean {
+    return this.#isReading;
+  }
+
+  connect(method: string, request: NativeRequest, ...target: unknown[]): unknown {
+    return this.#request(method, request, target, `${this.noun} connects`);
+  }
+
+  shutdown(request: NativeRequest): unknown {
+    return this.#request('shutdown', request, [], `${this.noun} has sent its end`);
+  }
+
+  #request(method: string, request: NativeRequest, args: unknown[], label: string): unknown {
+    const status = this.callReal(method, request, ...args);
+    if (!status) this.track(request, label);
+    return status;
+  }
+
+  reset(done?: () => void): unknown {
+    const status = this.callReal('reset');
+    this.close(done);
+    return status;
+  }
+
+  write(method: string, args: unknown[]): unknown {
+    const result = this.callReal(method, ...args);
+    const request = waitingWrite(args[0], result);
+    if (request) this.track(request, `a write to ${this.noun} has ended`);
+    return result;
+  }
+
+  static {
+    for (const method of WRITE_METHODS) {
+      function write(this: RealStream, ...args: unknown[]): unknown {
+        return this.write(method, args);
+      }
+      Object.assign(RealStream.prototype, { [method]: write });
+    }
+  }
+
+  readStart(): unknown {
+    this.#beginReading();
+    return this.callReal('readStart');
+  }
+
+  #beginReading(): void {
+    // oxlint-disable-next-line typescript/unbound-method -- it is called on the handle
+    const { onread } = this.native;
+    if (onread !== this.#collect) this.#onread = onread;
+    this.native.onread = this.#collect;
+    this.#isReading = true;
+    this.#arm();
+    this.update();
+  }
+
+  readStop(): unknown {
+    this.#isReading = false;
+    this.update();
+    return this.callReal('readStop');
+  }
+
+  readonly #collect = (memory?: ArrayBufferLike): undefined => {
+    const { native } = this;
+    const read = currentRead(memory);
+    this.#reads.push({ read, pendingHandle: native.pendingHandle });
+    // With a buffer of the program's own, another read would overwrite this one.
+    if (read.count > 0 && !memory) this.callReal('readStop');
+    this.#arm();
+  };
+
+  #arm(): void {
+    if (this.#isArmed || !this.#isReading || this.#reads.length === 0) return;
+    this.#isArmed = true;
+    this.later(`${this.#reads[0]!.read.count < 0 ? 'the end' : 'data'} on ${this.noun}`, () => {
+      this.#isArmed = false;
+      if (this.#isReading) this.#deliver();
+    });
+  }
+
+  #deliver(): void {
+    const { read, pendingHandle } = this.#reads.shift()!;
+    if (read.count < 0) this.#isReading = false;
+    if (pendingHandle) this.native.pendingHandle = pendingHandle;
+    this.update();
+    this.#arm();
+    const nextBuffer = reportRead(this.native, this.#onread!, read);
+    if (nextBuffer) this.callReal('useUserBuffer', nextBuffer);
+    if (read.count > 0 && !read.memory && this.#isReading && !this.isClosed) this.callReal('readStart');
+  }
+
+  override abandon(): void {
+    if (!this.#isBorrowed) return super.abandon();
+    this.leave();
+    dropModel(this.native);
+    if (this.#onread) this.native.onread = this.#onread;
+    for (const { read } of this.#reads.splice(0)) process.nextTick(reportRead, this.native, this.#onread, read);
+  }
+}

@@ -1,0 +1,19 @@
+import { forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { captureContext } from '../native.ts';
+
+/** Real work whose end is up to someone else. Virtual time runs at real speed meanwhile; the end enters at a poll. */
+export function awaitReal<T>(loop: Loop, label: string, outcome: Promise<T>, done: (result: T) => void): void {
+  const handle = loop.open(label, { outside: 'paced' });
+  const context = captureContext();
+  void forReal(() =>
+    outcome.then((result) => {
+      if (loop.hasStopped) return;
+      const run = () => {
+        handle.close();
+        context.runInAsyncScope(done, undefined, result);
+      };
+      loop.ready({ stream: handle, label, io: 'process', site: handle.site, run });
+    }),
+  );
+}

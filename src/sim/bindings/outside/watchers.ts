@@ -1,0 +1,39 @@
+import { currentLoop } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { HANDLE_METHODS } from '../handle-model.ts';
+import { internalBinding } from '../internals.ts';
+import { intercept, type NativeHandle } from '../native.ts';
+import { modelOf, standInFor } from '../stand-in.ts';
+import { RealHandle } from './real-handle.ts';
+
+const standIn = standInFor(HANDLE_METHODS);
+
+class Watcher extends RealHandle {
+  protected readonly isActive = true;
+
+  constructor(loop: Loop, native: NativeHandle, path: string) {
+    super(loop, native, 'a file watcher', `a watcher of ${path}`);
+    standIn(native, this);
+    this.relay('onchange', 'a watched file has changed');
+    this.update();
+  }
+
+  /** `watchFile` reports in an array that the next `stat` overwrites. */
+  protected override keep(args: unknown[]): unknown[] {
+    return args.map((arg) => (arg instanceof Float64Array || arg instanceof BigInt64Array ? arg.slice() : arg));
+  }
+}
+
+/** `fs.watch` and `fs.watchFile` run for real. */
+export function installWatchers(): void {
+  const { FSEvent } = internalBinding<{ FSEvent: { prototype: object } }>('fs_event_wrap');
+  const { StatWatcher } = internalBinding<{ StatWatcher: { prototype: object } }>('fs');
+  for (const { prototype } of [FSEvent, StatWatcher]) {
+    intercept<NativeHandle>(prototype, 'start', (native, [path], start) => {
+      const status = start();
+      const loop = currentLoop();
+      if (loop && !status && !modelOf(native)) new Watcher(loop, native, String(path));
+      return status;
+    });
+  }
+}
