@@ -1,4 +1,5 @@
 import { createHook, type HookCallbacks } from 'node:async_hooks';
+import { isBoundResource } from '../bindings/io.ts';
 import { adoptNodeTimer } from '../bindings/node-timers.ts';
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -16,7 +17,7 @@ const isNative = (resource: object): boolean => !('runInAsyncScope' in resource)
  */
 export function escapes(loop: Loop, type: string, resource: object): boolean {
   if (type === OPERATION_TYPE || isQueued(type) || adoptNodeTimer(loop, type, resource)) return false;
-  return isNative(resource);
+  return isNative(resource) && !isBoundResource(type);
 }
 
 /** Calls `onEscape`, on the stack that made it, for each resource that escapes. Returns a function that stops this. */

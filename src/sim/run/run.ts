@@ -1,6 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { IO_KINDS } from '../../model/trace.ts';
+import { setAccess } from '../bindings/io.ts';
 import { forReal } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Latencies } from '../loop/io.ts';
@@ -82,6 +83,7 @@ export class Run implements Program, Occupant, Scheduler {
     this.#done = done;
     this.#callbackLimit = plan.maxCallbacks;
     this.loop = new Loop(this.#loopOptions());
+    setAccess(this.loop, test.allow);
     this.loop.observer = plan.watch?.(this.loop);
     this.#keepAlive = this.loop.open('the test');
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));

@@ -12,9 +12,9 @@ const pathOf = new WeakMap<object, string>();
 const closed = new WeakSet<object>();
 
 /** Node 20 reports a failure in a last argument; later versions throw, and take any extra argument for a request. */
-function callNow(method: NativeMethod, self: unknown, args: unknown[]): unknown {
+function callNow(method: NativeMethod, self: unknown, args: unknown[], path?: string): unknown {
   if (!process.versions.node.startsWith('20.')) return Reflect.apply(method, self, args);
-  const failure: { errno?: number } = {};
+  const failure: { errno?: number; path?: string } = { path };
   const result: unknown = Reflect.apply(method, self, [...args, undefined, failure]);
   if (failure.errno !== undefined) throw uvError(failure);
   return result;
@@ -46,7 +46,7 @@ export function installDirectories(): void {
     if (!args[2]) return Reflect.apply(original, self, args);
     const path = absolute(args[0]);
     return trip(loop, 'fs.opendir', path, args[2], () => {
-      const handle = callNow(original, self, args.slice(0, 2)) as object;
+      const handle = callNow(original, self, args.slice(0, 2), String(args[0])) as object;
       pathOf.set(handle, path);
       loop.local(openFolders).add(handle);
       return handle;

@@ -1,9 +1,11 @@
+import { Blob } from 'node:buffer';
 import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { guardFileCall } from '../access/file-guard.ts';
 import { freshInternal, internalRequire } from '../internals.ts';
 import { holdCallback, intercept, isLoaded, type NativeRequest } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
+import { takeOver } from '../replace.ts';
 import { absolute, FS_CALLS, type FsCall, fsBinding, keepOriginalFs, type NativeFileHandle, rawFs } from './calls.ts';
 import { CLOSED_FD, forgetDescriptor, isRetired } from './descriptors.ts';
 import { installDirectories } from './directories.ts';
@@ -11,6 +13,8 @@ import { filesOf } from './files.ts';
 import { makeFolders } from './mkdir.ts';
 import { answer, type Settle, submitTrip } from './trips.ts';
 import { installWholeFileJobs } from './whole-files.ts';
+
+const fs = process.getBuiltinModule('node:fs');
 
 const isInteger = (value: unknown, most: number) =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most;
@@ -110,4 +114,10 @@ export function installFs(): void {
   installFileHandles();
   installDirectories();
   installWholeFileJobs();
+  // Its Blob would read the file later, natively and out of sight.
+  takeOver(fs, 'openAsBlob', (_loop, args, self, original) => {
+    const [path, options] = args as Parameters<typeof original>;
+    void Reflect.apply(original, self, args);
+    return Promise.resolve(new Blob([fs.readFileSync(path)], options));
+  });
 }

@@ -21,7 +21,7 @@ export function makeFolders(loop: Loop, target: unknown, mode: unknown, settle: 
     if (path === undefined) return settle(null, firstMade);
     const make = () => {
       files.call('mkdir', [path, mode, false]);
-      firstMade ??= resolve(path);
+      firstMade ??= path;
     };
     trip(path, make, (error) => {
       const code = (error as NodeJS.ErrnoException | null)?.code;

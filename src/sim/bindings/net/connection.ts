@@ -154,6 +154,12 @@ export class Connection {
     }
   }
 
+  /** What `connect` finds, if the server has closed before it accepted. */
+  takeEarlyError(): string | undefined {
+    this.#receiveCertain();
+    return this.#takeError();
+  }
+
   #takeError(): string | undefined {
     const error = this.#error;
     this.#error = undefined;

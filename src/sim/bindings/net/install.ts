@@ -17,7 +17,7 @@ import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { type Address, canonical, isIpv6, isPortTaken, isThisMachine, isWildcard } from './addresses.ts';
 import { noteSocket } from './leftovers.ts';
-import { MemoryHandle, pipeAddress } from './memory-handle.ts';
+import { MemoryHandle, pipeAddress, userBuffers } from './memory-handle.ts';
 import { networkOf } from './network.ts';
 import { type NativeStream, pipeClass, tcpClass, WRITE_METHODS } from './stream-base.ts';
 
@@ -134,7 +134,7 @@ function installPipes(): void {
   });
 }
 
-function installBorrowing(prototype: object): void {
+function installStreams(prototype: object): void {
   for (const method of WRITE_METHODS) {
     intercept<NativeStream>(prototype, method, (native, args, write) => {
       const loop = currentLoop();
@@ -142,6 +142,11 @@ function installBorrowing(prototype: object): void {
       return borrowed ? borrowed.write(method, args) : write();
     });
   }
+  intercept(
+    prototype,
+    'useUserBuffer',
+    (native, [buffer], use) => (userBuffers.set(native, buffer as Uint8Array), use()),
+  );
   // Such as standard input, or a socket made from a descriptor.
   intercept<NativeStream>(prototype, 'readStart', (native, _args, readStart) => {
     const loop = currentLoop();
@@ -169,7 +174,7 @@ function optionsOfConnect([first, second]: unknown[]): ConnectOptions {
 export function installNet(): void {
   installTcp();
   installPipes();
-  for (const { prototype } of [tcpClass(), pipeClass()]) installBorrowing(prototype);
+  for (const { prototype } of [tcpClass(), pipeClass()]) installStreams(prototype);
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, original) => {
     const { host, port, path, lookup } = optionsOfConnect(args);
     const loop = currentLoop();

@@ -31,6 +31,9 @@ const FIELDS = ['bytesRead', 'bytesWritten', 'writeQueueSize'];
 const standInForPipe = standInFor(SHARED_METHODS, FIELDS);
 const standInForTcp = standInFor([...SHARED_METHODS, 'getsockname', 'getpeername', 'reset'], FIELDS);
 
+/** Node gives a handle the program's own read buffer before it is known where the handle will connect. */
+export const userBuffers = new WeakMap<object, Uint8Array>();
+
 /** The flags of `uv_tcp_bind`. */
 const IPV6_ONLY = 1;
 const REUSE_PORT = 2;
@@ -62,6 +65,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
 
   constructor(loop: Loop, native: NativeStream) {
     super(loop, native, 'a socket');
+    this.#userBuffer = userBuffers.get(native);
     this.#isPipe = native instanceof pipeClass();
     (this.#isPipe ? standInForPipe : standInForTcp)(native, this);
   }
@@ -133,11 +137,12 @@ export class MemoryHandle extends HandleModel<NativeStream> {
       const done = this.#connecting;
       if (!done) return;
       this.#connecting = undefined;
-      if (connection) {
+      const error = connection ? connection.takeEarlyError() : failure;
+      if (connection && !error) {
         this.#remote = target;
         this.#attach(connection);
       }
-      this.enter(() => done(connection ? 0 : errno(failure)));
+      this.enter(() => done(error ? errno(error) : 0));
     };
     const label = connection ? 'a socket connects' : 'a connection is refused';
     // A path that leads nowhere fails inside `connect`, and libuv reports that in the pending phase.
@@ -209,7 +214,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
     const request = given ?? ({ writeStatus: null } as unknown as NativeRequest);
     const done = (status: number) => this.enter(() => request.oncomplete(status));
     const status = this.#writer ? this.#writer.write(bytes, done) : errno('EBADF');
-    this.bytesWritten += bytes.length;
+    if (!status) this.bytesWritten += bytes.length;
     reportWrite(bytes.length, status === undefined);
     if (status !== undefined) return status;
     this.update();

@@ -5,6 +5,9 @@ import type { Connection } from './connection.ts';
 const READ_BYTES = 64 * 1024;
 const READS_PER_POLL = 32;
 
+/** Older libuv takes a short read from a socket that has hung up as its end, without reading again. */
+const ENDS_ON_HANG_UP = Number(process.versions.uv.split('.')[1]) < 52;
+
 export interface ReadTarget {
   /** As in `data on a client socket`. */
   readonly name: string;
@@ -45,7 +48,7 @@ export class Reader {
     const run = () => {
       this.#isArmed = false;
       this.#connection.receive();
-      this.#read(READS_PER_POLL, this.#connection.hasHungUp);
+      this.#read(READS_PER_POLL, ENDS_ON_HANG_UP && this.#connection.hasHungUp);
     };
     this.#loop.ready({ stream: this, label: `${this.#connection.nextToRead} on ${this.#target.name}`, io: 'net', run });
   }
