@@ -25,11 +25,18 @@ import { Writer } from './writer.ts';
 const SHARED_METHODS = [
   ...HANDLE_METHODS,
   ...WRITE_METHODS,
-  ...['listen', 'readStart', 'readStop', 'shutdown', 'useUserBuffer'],
+  'listen',
+  'readStart',
+  'readStop',
+  'shutdown',
+  'useUserBuffer',
 ];
 const FIELDS = ['bytesRead', 'bytesWritten', 'writeQueueSize'];
 const standInForPipe = standInFor(SHARED_METHODS, FIELDS);
-const standInForTcp = standInFor([...SHARED_METHODS, 'getsockname', 'getpeername', 'reset'], FIELDS);
+const standInForTcp = standInFor(
+  [...SHARED_METHODS, 'getsockname', 'getpeername', 'reset', 'setTypeOfService', 'getTypeOfService'],
+  FIELDS,
+);
 
 /** Node gives a handle the program's own read buffer before it is known where the handle will connect. */
 export const userBuffers = new WeakMap<object, Uint8Array>();
@@ -62,6 +69,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
   #userBuffer: Uint8Array | undefined;
   #wantsToRead = false;
   #resets = false;
+  #typeOfService = 0;
 
   constructor(loop: Loop, native: NativeStream) {
     super(loop, native, 'a socket');
@@ -176,6 +184,15 @@ export class MemoryHandle extends HandleModel<NativeStream> {
 
   getpeername(into: object): number {
     return this.#remote ? describeInto(into, this.#remote) : errno('ENOTCONN');
+  }
+
+  setTypeOfService(value: number): number {
+    this.#typeOfService = value;
+    return 0;
+  }
+
+  getTypeOfService(): number {
+    return this.#typeOfService;
   }
 
   readStart(): number {

@@ -58,7 +58,7 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
         () =>
         (...results: unknown[]) =>
           this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(label, () => finish(...results)),
-      set: (value: NativeMethod) => (callback = value),
+      set: (value: NativeMethod) => void (callback = value),
     });
     this.#requests.add(finish);
     this.update();
