@@ -93,6 +93,8 @@ export interface Decision {
   /** `did 1 ms pass before the loop started?` */
   question: string;
   answer: string;
+  /** Present where the run departed from the ordinary schedule. */
+  ordinaryAnswer?: string;
 }
 
 export interface Trace {
@@ -113,8 +115,9 @@ export interface Order {
   stdout: string[];
   stderr: string[];
   exitCode: number;
+  /** Empty for the later orders of a program that has very many. */
   trace: Trace;
-  /** The choice that sets it apart from the earlier order (an index) that it shares most with. Absent on the first. */
+  /** The choice that sets it apart from another order (an index). Absent on the first. */
   parting?: Decision & { from: number; otherAnswer: string };
   /** Why the run was stopped, if it did not end by itself. */
   problem?: { code: string; message: string; site?: Site };
@@ -135,4 +138,6 @@ export interface Explanation {
   stallMs: number;
   /** The likeliest first. */
   orders: Order[];
+  /** With `--verify`: how often the script ran on real Node, and the outputs that are not among `orders`. */
+  verification?: { runs: number; missing: { stdout: string[]; exitCode: number; observed: number }[] };
 }

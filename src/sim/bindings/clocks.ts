@@ -6,18 +6,10 @@ import type { Loop } from '../loop/loop.ts';
 import { real, realGlobal } from '../loop/real.ts';
 import { disguise, takeOver } from './replace.ts';
 
-/** Reading the clock moves it, or a busy-wait would never end. */
-const READING_MS = 0.001;
-
-function read({ clock }: Loop): number {
-  clock.spend(READING_MS);
-  return clock.now;
-}
-
 /** The virtual `Date.now()`, for anything else that tells the time. */
-export const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(read(loop));
+export const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance());
 
-const uptimeMs = (loop: Loop): number => loop.uptimeMs + read(loop);
+const uptimeMs = (loop: Loop): number => loop.uptimeMs + loop.clock.glance();
 
 const hrtimeOriginNs = real.process.hrtime.bigint() - BigInt(Math.round(real.performanceNow() * 1e6));
 

@@ -15,6 +15,10 @@ export interface Clock {
   readonly stallMs: number;
   /** The program itself took this long, or up to `atMostMs`. */
   spend(ms: number, atMostMs?: number): void;
+  /** The program looks at the time. That moves it slightly, or a busy-wait would never end. */
+  glance(): number;
+  /** An iteration that did not sleep. It takes a little time, so that a chain of immediates lets a timer fall due. */
+  turn(): void;
   read(): Moment;
   /** The reading for a timers pass in which `first` is the next timer. */
   readForPass(first: Deadline, timerCount: number): Moment;
@@ -29,6 +33,9 @@ export interface Clock {
   /** Sleeps until I/O arrives between the two times, and no later than `timer`. */
   sleepBetween(earliest: number, latest: number, timer: Deadline | undefined): void;
 }
+
+export const GLANCE_MS = 0.001;
+export const TURN_MS = 0.002;
 
 const ON_TIME = answer('the loop is on time', 1);
 const TIMER_DUE = answer('the loop is held up until the next timer is due', 2);
@@ -48,6 +55,14 @@ export class ExactClock implements Clock {
 
   spend(ms: number): void {
     this.now += ms;
+  }
+
+  glance(): number {
+    return (this.now += GLANCE_MS);
+  }
+
+  turn(): void {
+    this.now += TURN_MS;
   }
 
   read(): Moment {

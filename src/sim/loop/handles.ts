@@ -58,7 +58,7 @@ export class Handles {
   }
 
   add(description: string, options: HandleOptions): Handle {
-    const handle = new Handle(this, description, this.#loop.captureSite?.(), options);
+    const handle = new Handle(this, description, this.#loop.captureHandleSite?.(), options);
     this.open.add(handle);
     this.referenced.add(handle);
     return handle;

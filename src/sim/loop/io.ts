@@ -1,7 +1,6 @@
 import type { IoKind } from '../../model/trace.ts';
 import type { Loop } from './loop.ts';
 import { Operation } from './operation.ts';
-import { answer } from './scheduler.ts';
 
 export interface Latency {
   readonly minMs: number;
@@ -52,18 +51,10 @@ export abstract class IoOperation extends Operation {
     this.label = label;
     this.io = io;
     this.quiet = quiet;
-    const delayMs = this.#chooseDelay();
-    this.minMs = minMs - paidMs + delayMs + (cost?.minMs ?? 0);
-    this.maxMs = maxMs - paidMs + delayMs + (cost?.maxMs ?? 0);
+    this.minMs = minMs - paidMs + (cost?.minMs ?? 0);
+    this.maxMs = maxMs - paidMs + (cost?.maxMs ?? 0);
     this.earliest = loop.clock.now + this.minMs;
     this.latest = loop.clock.now + this.maxMs;
-  }
-
-  #chooseDelay(): number {
-    const delaysMs = this.loop.delaysMs[this.io];
-    if (!delaysMs || delaysMs.length < 2 || !this.loop.scheduler) return 0;
-    const alternatives = delaysMs.map((ms, index) => answer(`${ms} ms longer`, index));
-    return delaysMs[this.loop.scheduler.choose({ kind: 'delay', subject: this, alternatives })]!;
   }
 
   /** Whether a poll at this time cannot miss it. */

@@ -1,4 +1,4 @@
-import type { IoKind, LoopPhase } from '../../model/trace.ts';
+import type { LoopPhase } from '../../model/trace.ts';
 import { type Clock, ExactClock } from './clock.ts';
 import { Driver } from './driver.ts';
 import { type Handle, type HandleOptions, Handles } from './handles.ts';
@@ -18,8 +18,6 @@ export interface LoopOptions {
   /** Without one, every choice is the ordinary one. */
   readonly scheduler?: Scheduler;
   readonly latencies?: Partial<Latencies>;
-  /** Extra latencies, from 0 up, among which the scheduler picks as each operation of that kind starts. */
-  readonly delaysMs?: Partial<Record<IoKind, readonly number[]>>;
   /** The longest stall that a schedule may contain. */
   readonly stallMs?: number;
   readonly createClock?: (loop: Loop) => Clock;
@@ -32,6 +30,8 @@ export interface LoopOptions {
   readonly maxIdleWakes?: number;
   /** Called as each operation and handle is made. What it returns is their `site`. */
   readonly captureSite?: () => unknown;
+  /** The same for handles alone, which are few. */
+  readonly captureHandleSite?: () => unknown;
 }
 
 export interface Program {
@@ -39,6 +39,8 @@ export interface Program {
   main(): void;
   /** Runs when nothing keeps the loop alive, and may revive it. */
   beforeExit?(): void;
+  /** The last callback, once nothing has revived the loop. */
+  exit?(): void;
   /** A binding met something that the run cannot go on from, such as a refused call. */
   failed(error: Error): void;
   /** Runs each time the real loop is about to get a turn, so that an endless run can be stopped. */
@@ -48,8 +50,6 @@ export interface Program {
 }
 
 export const DEFAULT_STALL_MS = 4;
-/** So that a chain of immediates lets a timer fall due. */
-const ITERATION_MS = 0.002;
 const PENDING_ROUNDS = 8;
 
 /** A model of libuv's loop as Node runs it. It patches nothing: bindings call it. */
@@ -67,8 +67,10 @@ export class Loop {
   nameOf = (operation: Operation): string => operation.label;
   readonly scheduler: Scheduler | undefined;
   readonly captureSite: (() => unknown) | undefined;
+  readonly captureHandleSite: (() => unknown) | undefined;
+  /** Passes on how long real work took. A search replaces it, to give every run the first run's figure. */
+  measured = (_name: string, ms: number): number => ms;
   latencies: Latencies;
-  readonly delaysMs: NonNullable<LoopOptions['delaysMs']>;
   readonly seed: number;
   readonly epochMs: number;
   /** What `performance.now()` gives as the run begins. */
@@ -94,8 +96,8 @@ export class Loop {
   constructor(options: LoopOptions = {}) {
     this.scheduler = options.scheduler;
     this.captureSite = options.captureSite;
+    this.captureHandleSite = options.captureHandleSite ?? options.captureSite;
     this.latencies = options.latencies ? { ...USUAL_LATENCIES, ...options.latencies } : USUAL_LATENCIES;
-    this.delaysMs = options.delaysMs ?? {};
     this.seed = options.seed ?? 0;
     this.epochMs = options.epochMs ?? real.dateNow();
     this.clock = options.createClock?.(this) ?? new ExactClock(options.stallMs ?? DEFAULT_STALL_MS, options.scheduler);
@@ -127,8 +129,9 @@ export class Loop {
       if (this.isAlive) yield* this.#run();
       if (this.#isBlocked) return program.ended('blocked');
       this.phase = 'exit';
-      if (program.beforeExit) yield new Callback(this, 'exit', 'beforeExit', () => program.beforeExit?.());
+      if (program.beforeExit) yield new Callback(this, 'exit', "the 'beforeExit' event", () => program.beforeExit?.());
     } while (this.isAlive);
+    if (program.exit) yield new Callback(this, 'exit', "the 'exit' event", () => program.exit?.());
     program.ended('empty');
   }
 
@@ -145,7 +148,7 @@ export class Loop {
       if (!couldBlock) yield* this.#runPending();
       this.phase = 'poll';
       const mayBlock = couldBlock && this.mayBlock;
-      if (!mayBlock) this.clock.spend(ITERATION_MS);
+      if (!mayBlock) this.clock.turn();
       else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
       else if (poll.isQuiet && !this.#sleep()) return;
       if (!poll.isQuiet) {

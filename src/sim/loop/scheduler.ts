@@ -16,10 +16,9 @@ export interface Choice {
    * - `io`: which job or kernel event poll delivers next. `WAIT`, if offered, ends this poll without any of them.
    * - `effect`: whether a running job has changed a file before something else uses it. One of the two is `WAIT`.
    * - `clock`: how much time has passed.
-   * - `delay`: which of the loop's `delaysMs` is added to the latency of `subject`, which is starting.
    * - `chunk`: where a stream's bytes are cut.
    */
-  readonly kind: 'io' | 'effect' | 'clock' | 'delay' | 'chunk';
+  readonly kind: 'io' | 'effect' | 'clock' | 'chunk';
   readonly subject?: Alternative;
   /** Two or more, the ordinary one first. */
   readonly alternatives: readonly Alternative[];

@@ -1,5 +1,5 @@
 import { Bounds } from './bounds.ts';
-import type { Clock, Deadline, Moment } from './clock.ts';
+import { type Clock, type Deadline, GLANCE_MS, type Moment, TURN_MS } from './clock.ts';
 import type { Loop } from './loop.ts';
 import { answer } from './scheduler.ts';
 import type { Timer } from './timers.ts';
@@ -7,6 +7,8 @@ import type { Timer } from './timers.ts';
 export const MAX_READINGS = 72;
 /** Poll's timeout is in whole milliseconds, so each sleep may end up to one late. */
 const OVERSLEEP_MS = 1;
+const LONG_CHAIN = 2000;
+const SLOW_TURN_MS = 0.05;
 const ORIGIN: Moment = 0;
 const YES = answer('yes', 1);
 const NO = answer('no', 2);
@@ -29,6 +31,7 @@ export class UncertainClock implements Clock {
   readonly stallMs: number;
   /** With more timers pending than it can track, it falls back on the time shown. */
   hasGivenUp = false;
+  glanceCount = 0;
   /** Runs before each reading, to account for time that the program has used. */
   beforeReading: (() => void) | undefined;
   readonly #loop: Loop;
@@ -42,6 +45,7 @@ export class UncertainClock implements Clock {
   /** Time that has surely passed since the latest reading. */
   #spentMs = 0;
   #collectAt = 8;
+  #turnsAwake = 0;
 
   constructor(loop: Loop, stallMs: number) {
     this.#loop = loop;
@@ -54,6 +58,25 @@ export class UncertainClock implements Clock {
     this.#spentMs += ms;
     this.#awakeMs += atMostMs;
     this.#ceilingMs += atMostMs;
+  }
+
+  /** Shows time that has probably passed, without ruling out that it has not. */
+  suppose(ms: number): void {
+    this.now += ms;
+  }
+
+  glance(): number {
+    this.beforeReading?.();
+    this.glanceCount++;
+    this.spend(GLANCE_MS);
+    return this.now;
+  }
+
+  turn(): void {
+    // A long chain is shown as slow as it could be, so that one that waits for a timer ends soon.
+    const slackMs = ++this.#turnsAwake > LONG_CHAIN ? SLOW_TURN_MS : 0;
+    this.spend(TURN_MS / 2, TURN_MS * 5 + slackMs);
+    this.suppose(slackMs);
   }
 
   read(): Moment {
@@ -113,7 +136,7 @@ export class UncertainClock implements Clock {
     if (this.hasGivenUp || this.#most(since, before) <= -ms) return;
     this.#ceilingMs = Math.max(this.#ceilingMs, this.#readings[since]!.ceilingMs + ms + OVERSLEEP_MS);
     this.#woke = { since, ms };
-    this.#awakeMs = this.#spentMs = 0;
+    this.#awakeMs = this.#spentMs = this.#turnsAwake = 0;
     this.#limit(since, this.read(), -ms);
   }
 

@@ -75,27 +75,3 @@ export class BranchScheduler implements Scheduler {
     return departure[1] < count ? departure[1] : 0;
   }
 }
-
-/** Tries every schedule in turn, the fewest departures first. Its first run is the ordinary schedule. */
-export class Exhaustive implements Scheduler {
-  readonly #frontier = new Frontier();
-  #branch = this.#frontier.take()!;
-  #scheduler = new BranchScheduler(this.#branch);
-
-  /** Schedules known to be left. Each may reveal more. */
-  get remaining(): number {
-    return this.#frontier.size;
-  }
-
-  choose(choice: Choice): number {
-    return this.#scheduler.choose(choice);
-  }
-
-  /** Call after each run. False when every schedule has been tried. */
-  nextRun(): boolean {
-    this.#frontier.expand(this.#branch, this.#scheduler.forks);
-    const branch = this.#frontier.take();
-    if (branch) this.#scheduler = new BranchScheduler((this.#branch = branch));
-    return branch !== undefined;
-  }
-}

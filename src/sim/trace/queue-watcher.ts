@@ -49,10 +49,12 @@ export function watchQueues(listener: QueueListener): () => void {
 
   const stopPromiseHooks = promiseHooks.createHook({
     init(promise, parent) {
-      if (parent && currentLoop())
+      if (parent !== undefined && currentLoop())
         reactions.set(promise, { kind: 'microtask', label: 'promise', parent, ...describe() });
     },
-    settled: (promise) => void (listener.wantsDetail && settled.set(promise, listener.stamp())),
+    settled(promise) {
+if (listener.wantsDetail) settled.set(promise, listener.stamp());
+},
     before(promise) {
       const reaction = reactions.get(promise);
       if (!reaction) return;

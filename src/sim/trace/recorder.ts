@@ -3,7 +3,7 @@ import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { Observer } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
-import { type Choice, WAIT } from '../loop/scheduler.ts';
+import { type Alternative, type Choice, WAIT } from '../loop/scheduler.ts';
 import { Timer } from '../loop/timers.ts';
 import { type QueuedJob, type QueueListener, type Stamp, watchQueues } from './queue-watcher.ts';
 import { formatMs, whyOperation, whyQueuedJob } from './reasons.ts';
@@ -133,7 +133,10 @@ export class TraceRecorder implements Observer, QueueListener {
     this.#hiddenJob = undefined;
     this.jobsInDrain = 0;
     this.#beganMs = this.#loop.clock.now;
-    if (this.#isFull) return void this.#omittedSteps++;
+    if (this.#isFull) {
+this.#omittedSteps++;
+return;
+}
     const entry =
       this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
     this.#waiting.delete(operation);
@@ -172,16 +175,16 @@ export class TraceRecorder implements Observer, QueueListener {
 
   chose({ alternatives, question, kind }: Choice, index: number): void {
     if (this.#isFull) return;
-    const chosen = alternatives[index]!;
-    const name = chosen.id > 0 ? this.#loop.nameOf(chosen as Operation) : chosen.label;
-    const answers: Partial<Record<Choice['kind'], string>> = {
-      effect: chosen === WAIT ? 'no' : 'yes',
-      io: chosen === WAIT ? 'nothing yet' : name,
+    const say = (alternative: Alternative) => {
+      if (kind === 'effect') return alternative === WAIT ? 'no' : 'yes';
+      if (alternative === WAIT) return 'nothing yet';
+      return alternative.id > 0 ? this.#loop.nameOf(alternative as Operation) : alternative.label;
     };
     this.#decisions.push({
       step: this.#nextStep,
       question: question ?? QUESTIONS[kind],
-      answer: answers[kind] ?? name,
+      answer: say(alternatives[index]!),
+      ...(index > 0 && { ordinaryAnswer: say(alternatives[0]!) }),
     });
   }
 
@@ -300,6 +303,5 @@ const QUESTIONS: Record<Choice['kind'], string> = {
   io: 'what does poll find ready next?',
   effect: 'has the job taken effect?',
   clock: 'how much time has passed?',
-  delay: 'how long does it take?',
   chunk: 'how much has arrived?',
 };

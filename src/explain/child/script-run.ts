@@ -1,0 +1,221 @@
+import Module from 'node:module';
+import { inspect } from 'node:util';
+import { internalBinding } from '../../sim/bindings/internals.ts';
+import { setAccess } from '../../sim/bindings/io.ts';
+import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
+import { Loop, type Program } from '../../sim/loop/loop.ts';
+import { type Observer, together } from '../../sim/loop/observer.ts';
+import type { Operation } from '../../sim/loop/operation.ts';
+import type { Choice, Scheduler } from '../../sim/loop/scheduler.ts';
+import { MAX_READINGS, UncertainClock } from '../../sim/loop/uncertain-clock.ts';
+import { captureSite } from '../../sim/run/site.ts';
+import { BranchScheduler } from '../../sim/search/exhaustive.ts';
+import { StateNamer } from '../../sim/search/state.ts';
+import { STARVING_JOBS, TraceRecorder } from '../../sim/trace/recorder.ts';
+import { captureStack, siteOf } from '../../sim/trace/sites.ts';
+import type { Problem, RunRequest, RunResult, Settings } from '../protocol.ts';
+import { Output } from './output.ts';
+import * as problems from './problems.ts';
+import { WorkMeter } from './work-meter.ts';
+
+const MAX_FORKS = 2000;
+const MAX_LINES = 50_000;
+const MAX_OUTPUT_BYTES = 16 << 20;
+const UNSETTLED_AWAIT_CODE = 13;
+
+/** From Node 22 on, native code looks at this promise after the `exit` event. */
+function isEntryUnsettled(): boolean {
+  const { privateSymbols } = internalBinding<{ privateSymbols: Record<string, symbol | undefined> }>('util');
+  const slot = privateSymbols.entry_point_promise_private_symbol;
+  const promise = slot && (globalThis as Record<symbol, unknown>)[slot];
+  return promise !== undefined && inspect(promise, { depth: 0 }).includes('<pending>');
+}
+
+/** One run of the script under one schedule, from its first line to its exit code. */
+export class ScriptRun implements Program, Scheduler, Observer {
+  readonly loop: Loop;
+  readonly #settings: Settings;
+  readonly #request: RunRequest;
+  readonly #done: (result: RunResult) => void;
+  readonly #clock: UncertainClock;
+  readonly #states: StateNamer;
+  readonly #scheduler: BranchScheduler;
+  readonly #meter: WorkMeter;
+  readonly #output: Output;
+  readonly #varying: number[] = [];
+  readonly #recorder: TraceRecorder | undefined;
+  /** Node is still reading the entry's modules, which is no part of the script's own behaviour. */
+  #isLoading = false;
+  #hasBegun = false;
+  #glancesBefore = 0;
+
+  constructor(settings: Settings, request: RunRequest, done: (result: RunResult) => void) {
+    const { seed, epochMs, stallMs } = settings;
+    this.#settings = settings;
+    this.#request = request;
+    this.#done = done;
+    const loop = new Loop({
+      seed,
+      epochMs,
+      latencies: settings.latencies,
+      scheduler: this,
+      maxIdleWakes: 100,
+      createClock: (owner) => new UncertainClock(owner, stallMs),
+      captureHandleSite: () => captureSite(),
+    });
+    this.loop = loop;
+    this.#clock = loop.clock as UncertainClock;
+    this.#states = new StateNamer(loop, this.#clock);
+    this.#scheduler = new BranchScheduler(request.branch, (choice) => this.#states.nameAt(choice), MAX_FORKS);
+    this.#meter = new WorkMeter(loop, this.#clock, request.measurements);
+    this.#recorder = request.traced ? new TraceRecorder(loop) : undefined;
+    this.#output = new Output(
+      (stream, text) => this.#printed(stream, text),
+      () => this.#limitOutput(),
+    );
+    setAccess(loop, settings.allow);
+    this.#observe();
+  }
+
+  start(): void {
+    this.#output.open();
+    this.loop.start(this);
+  }
+
+  #observe(): void {
+    const observers = [this.#meter, this, this.#states, ...(this.#recorder ? [this.#recorder] : [])];
+    this.loop.observer = together(observers);
+  }
+
+  main(): void {
+    Module.runMain(this.#settings.script);
+    // A CommonJS script has run by now. Node 20 has only begun to read an ES module.
+    if (this.#hasBegun || process.mainModule?.loaded) return;
+    this.#isLoading = true;
+    this.loop.latencies = USUAL_LATENCIES;
+    this.loop.observer = undefined;
+  }
+
+  moduleBodyBegins(): void {
+    if (this.#hasBegun || process.mainModule?.loaded) return;
+    const { loop } = this;
+    this.#hasBegun = true;
+    this.#isLoading = false;
+    loop.latencies = { ...USUAL_LATENCIES, ...this.#settings.latencies };
+    this.#observe();
+    this.#meter.before(loop.running!);
+    if (loop.iteration > 0) loop.iteration = 1;
+    this.#recorder?.moduleBodyBegins();
+  }
+
+  choose(choice: Choice): number {
+    if (this.#isLoading || this.loop.hasStopped) return 0;
+    const answer = this.#scheduler.choose(choice);
+    this.#states.chose(choice, answer);
+    this.#recorder?.chose(choice, answer);
+    return answer;
+  }
+
+  before(): void {
+    this.#glancesBefore = this.#clock.glanceCount;
+  }
+
+  after({ kind }: Operation): void {
+    this.#output.collectStray();
+    const { timers, clock } = this.loop;
+    // Starting the loop usually takes Node long enough for a timer of 1 ms.
+    if (kind === 'script' && timers.first && clock.timeOf(timers.first) === Math.floor(clock.now) + 1) this.#clock.suppose(1);
+  }
+
+  yielding(): void {
+    const { maxCallbacks } = this.#settings;
+    if (this.loop.callbackCount < maxCallbacks) return;
+    const limit = `${maxCallbacks.toLocaleString('en')} callbacks (--max-callbacks)`;
+    this.stop(problems.repeatingProblem(this.loop, this.#recorder?.currentSite, limit));
+  }
+
+  beforeExit(): void {
+    process.emit('beforeExit', Number(process.exitCode ?? 0));
+  }
+
+  /** After the `exit` event its microtasks run and its ticks do not, so a tick queued ahead of them marks the end. */
+  exit(): void {
+    queueMicrotask(() => {
+      process.nextTick(() => {
+        const code = Number(process.exitCode ?? 0);
+        this.#finish(code === 0 && isEntryUnsettled() ? UNSETTLED_AWAIT_CODE : code, false);
+      });
+      // Node's own flag, under which a later `process.exit` or throw does not emit the event again.
+      Object.assign(process, { _exiting: true });
+      process.emit('exit', Number(process.exitCode ?? 0));
+    });
+  }
+
+  ended(): void {
+    this.#finish(0, false, problems.blockedProblem(this.loop));
+  }
+
+  failed(error: Error): void {
+    this.stop(problems.refusalProblem(error));
+  }
+
+  /** `process.exit` has emitted its event. */
+  exited(code: number): void {
+    this.#finish(code, true);
+  }
+
+  /** Nothing handled the error, and Node has emitted `exit`. */
+  crashed(error: unknown): void {
+    const problem = problems.syntaxProblem(error);
+    if (!problem) this.#output.write('stderr', Buffer.from(problems.fatalErrorText(error)));
+    this.#finish(Number(process.exitCode ?? 1), true, problem);
+  }
+
+  timedOut(): void {
+    this.stop(problems.stuckProblem(this.loop, this.#recorder, this.#settings.timeoutMs));
+  }
+
+  stop(problem: Problem): void {
+    this.#finish(1, true, problem);
+  }
+
+  #printed(stream: 'stdout' | 'stderr', text: string): void {
+    const varies = this.#clock.glanceCount > this.#glancesBefore || this.loop.hasDrawnRandom;
+    if (varies && stream === 'stdout') this.#varying.push(this.#output.lines.stdout.length - 1);
+    this.#recorder?.printed(stream, text, varies);
+  }
+
+  #limitOutput(): void {
+    const { lines, byteCount } = this.#output;
+    if (lines.stdout.length + lines.stderr.length <= MAX_LINES && byteCount <= MAX_OUTPUT_BYTES) return;
+    const recorder = this.#recorder;
+    if (recorder && recorder.jobsInDrain > STARVING_JOBS) return this.stop(problems.starvedProblem(recorder));
+    const limit = byteCount > MAX_OUTPUT_BYTES ? '16 MB of output' : `${MAX_LINES.toLocaleString('en')} lines of output`;
+    this.stop(problems.repeatingProblem(this.loop, recorder?.currentSite ?? siteOf(captureStack()), limit));
+  }
+
+  #bound(): string | undefined {
+    if (this.#clock.hasGivenUp) return `more than ${MAX_READINGS - 8} timers were pending at once, so only one timing was tried`;
+    if (this.#scheduler.forks.length >= MAX_FORKS) return `only the first ${MAX_FORKS} choices of a run were varied`;
+    return undefined;
+  }
+
+  #finish(exitCode: number, isLast: boolean, problem?: Problem): void {
+    if (this.loop.hasStopped) return;
+    this.#output.close();
+    const result: RunResult = {
+      ...this.#output.lines,
+      exitCode: exitCode & 0xff,
+      problem,
+      varying: this.#varying,
+      forks: this.#scheduler.forks,
+      hasDiverged: this.#scheduler.hasDiverged,
+      bound: this.#bound(),
+      trace: this.#recorder?.finish(),
+      measurements: this.#request.measurements ? undefined : this.#meter.measurements,
+      isLast,
+    };
+    this.loop.stop();
+    this.#done(result);
+  }
+}

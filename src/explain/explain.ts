@@ -1,0 +1,77 @@
+import type { Explanation, Order, Trace } from '../model/trace.ts';
+import type { Settings } from './protocol.ts';
+import { Scratch } from './scratch.ts';
+import { type Found, type Limits, type Progress, Search } from './search.ts';
+import { verify } from './verify.ts';
+
+export interface ExplainPlan extends Settings, Limits {
+  /** How many orders get a trace. */
+  readonly maxTraces: number;
+  /** How often to run the script on real Node. */
+  readonly verifyRuns: number;
+  /** Picks an order that is traced even if it is not among the first. */
+  readonly alsoTrace?: (orders: readonly Pick<Order, 'stdout'>[]) => number;
+  readonly onProgress?: (progress: Progress | { readonly realRuns: number }) => void;
+}
+
+const PROGRESS_MS = 200;
+
+const NO_TRACE: Trace = {
+  texts: [],
+  sites: [],
+  items: [],
+  steps: [],
+  output: [],
+  notes: [],
+  decisions: [],
+  poolSize: 0,
+  omittedSteps: 0,
+};
+
+function toOrder({ result, parent }: Found, indices: Map<Found | undefined, number>): Order {
+  const { stdout, stderr, exitCode, problem, trace = NO_TRACE } = result;
+  const decision = trace.decisions.findLast(({ ordinaryAnswer }) => ordinaryAnswer !== undefined);
+  const from = indices.get(parent);
+  const parting = decision && from !== undefined ? { ...decision, from, otherAnswer: decision.ordinaryAnswer! } : undefined;
+  return { stdout, stderr, exitCode, problem, parting, trace };
+}
+
+/** Finds each output that a script can give. */
+export async function explain(plan: ExplainPlan): Promise<Explanation> {
+  const { maxTraces, verifyRuns, alsoTrace, onProgress, maxSchedules, maxSearchMs, ...settings } = plan;
+  const scratch = new Scratch();
+  const search = new Search(settings, scratch);
+  const ticker = setInterval(() => onProgress?.(search.progress), PROGRESS_MS);
+  try {
+    await search.run({ maxSchedules, maxSearchMs });
+    const found = search.orders;
+    const chosen = alsoTrace?.(found.map(({ result }) => result));
+    const firstProblem = found.findIndex(({ result }) => result.problem);
+    for (const [index, order] of found.entries()) {
+      if (index < maxTraces || index === chosen || index === firstProblem) await search.trace(order);
+    }
+    search.close();
+    clearInterval(ticker);
+
+    const indices = new Map(found.map((order, index) => [order, index]));
+    const orders = found.map((order) => toOrder(order, indices));
+    const explanation: Explanation = {
+      script: plan.script,
+      nodeVersion: process.versions.node,
+      complete: search.bound === undefined,
+      bound: search.bound,
+      schedules: search.schedules,
+      stallMs: plan.stallMs,
+      orders,
+    };
+    if (verifyRuns === 0 || firstProblem >= 0) return explanation;
+    const results = found.map(({ result }) => result);
+    const { counts, ...verification } = await verify(settings, scratch, results, verifyRuns, onProgress);
+    orders.forEach((order, index) => (order.observed = counts[index]));
+    return { ...explanation, verification };
+  } finally {
+    clearInterval(ticker);
+    search.close();
+    scratch[Symbol.dispose]();
+  }
+}

@@ -1,0 +1,45 @@
+// What `explain` and the process that runs the script say to each other, one JSON line at a time.
+import type { Order, Trace } from '../model/trace.ts';
+import type { Allow } from '../sim/bindings/io.ts';
+import type { Latencies } from '../sim/loop/io.ts';
+import type { Branch, Fork } from '../sim/search/exhaustive.ts';
+
+export const CHANNEL_FD = 3;
+
+export interface Settings {
+  readonly script: string;
+  readonly args: readonly string[];
+  readonly latencies: Partial<Latencies>;
+  readonly stallMs: number;
+  readonly seed: number;
+  readonly epochMs: number;
+  readonly allow: Allow;
+  readonly maxCallbacks: number;
+  /** The real time that one run may take. */
+  readonly timeoutMs: number;
+}
+
+/** Real durations from the first run, by what took them. Later runs repeat them, so that schedules replay. */
+export type Measurements = Record<string, number>;
+
+export interface RunRequest {
+  readonly branch: Branch;
+  readonly traced?: boolean;
+  /** Absent for the first run, which takes them. */
+  readonly measurements?: Measurements;
+}
+
+export interface RunResult extends Pick<Order, 'stdout' | 'stderr' | 'exitCode' | 'problem'> {
+  /** The lines of `stdout` whose numbers may differ on real Node. */
+  readonly varying: number[];
+  readonly forks: Fork[];
+  readonly hasDiverged: boolean;
+  /** Why this run may have hidden other orders. */
+  readonly bound?: string;
+  readonly trace?: Trace;
+  readonly measurements?: Measurements;
+  /** The process cannot run the script again. */
+  readonly isLast: boolean;
+}
+
+export type Problem = NonNullable<Order['problem']>;

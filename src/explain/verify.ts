@@ -1,0 +1,70 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { constants } from 'node:os';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { LoopscopeError } from '../model/errors.ts';
+import { linesOf } from '../model/prediction.ts';
+import type { Explanation } from '../model/trace.ts';
+import { CHANNEL_FD, type RunResult, type Settings } from './protocol.ts';
+import { type Scratch, scriptEnvironment } from './scratch.ts';
+
+type Outcome = Pick<RunResult, 'stdout' | 'exitCode'>;
+type Verification = NonNullable<Explanation['verification']>;
+
+async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch: Scratch): Promise<Outcome> {
+  const temporary = mkdtempSync(join(scratch.folder, 'real-'));
+  const guard = join(import.meta.dirname, 'explain-guard.cjs');
+  const child = spawn(process.execPath, ['--require', guard, script, ...args], {
+    env: { ...scriptEnvironment(temporary), LOOPSCOPE_EXPLAIN_ALLOW: JSON.stringify(allow) },
+    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
+    timeout: timeoutMs,
+    killSignal: 'SIGKILL',
+  });
+  scratch.adopt(child);
+  const [stdout, refusal, ending] = await Promise.all([
+    text(child.stdout!),
+    text(child.stdio[CHANNEL_FD] as NodeJS.ReadableStream),
+    once(child, 'close'),
+  ]);
+  const [code, signal] = ending as [number | null, NodeJS.Signals];
+  rmSync(temporary, { recursive: true, force: true });
+  if (refusal) throw new LoopscopeError('LOOPSCOPE_REFUSED', `On real Node: ${refusal}`);
+  if (child.killed) {
+    const message = `On real Node the script takes over ${timeoutMs / 1000} s, as its timers really wait. Raise --timeout, or leave out --verify.`;
+    throw new LoopscopeError('LOOPSCOPE_VERIFY_TIMEOUT', message);
+  }
+  return { stdout: linesOf(stdout), exitCode: code ?? 128 + constants.signals[signal] };
+}
+
+const withoutNumbers = (line: string | undefined) => line?.replaceAll(/\d+(?:\.\d+)?(?:e-?\d+)?/g, '0');
+
+function matches(order: RunResult, seen: Outcome, isLoose: boolean): boolean {
+  const isSame = (line: string, index: number) =>
+    line === seen.stdout[index] ||
+    (isLoose && order.varying.includes(index) && withoutNumbers(line) === withoutNumbers(seen.stdout[index]));
+  return order.exitCode === seen.exitCode && order.stdout.length === seen.stdout.length && order.stdout.every(isSame);
+}
+
+/** Runs the script on real Node, one run at a time so that they do not hold each other up. */
+export async function verify(
+  settings: Settings,
+  scratch: Scratch,
+  orders: readonly RunResult[],
+  runs: number,
+  onProgress: ((progress: { realRuns: number }) => void) | undefined,
+): Promise<Verification & { counts: number[] }> {
+  const counts = orders.map(() => 0);
+  const missing = new Map<string, Verification['missing'][number]>();
+  for (let realRuns = 0; realRuns < runs; realRuns++) {
+    onProgress?.({ realRuns });
+    const seen = await runForReal(settings, scratch);
+    const exact = orders.findIndex((order) => matches(order, seen, false));
+    const index = exact >= 0 ? exact : orders.findIndex((order) => matches(order, seen, true));
+    const key = JSON.stringify(seen);
+    if (index >= 0) counts[index]!++;
+    else missing.set(key, { ...seen, observed: (missing.get(key)?.observed ?? 0) + 1 });
+  }
+  return { runs, counts, missing: [...missing.values()] };
+}
