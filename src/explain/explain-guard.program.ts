@@ -1,9 +1,14 @@
-// Preloaded into the real runs of `explain --verify`, which may do no more harm than the simulated ones.
+// Preloaded into workers and into the real runs of `--verify`, which may do no more harm than the simulated ones.
 import { writeSync } from 'node:fs';
-import { type Allow, guardProcess } from '../sim/bindings/io.ts';
-import { CHANNEL_FD } from './protocol.ts';
+import { getEnvironmentData } from 'node:worker_threads';
+import type { Allow } from '../sim/bindings/io.ts';
+import { forReal } from '../sim/loop/current.ts';
+import { ALLOW_KEY, guard } from './guard.ts';
+import { CHANNEL_FD, failure } from './protocol.ts';
 
-guardProcess(JSON.parse(process.env.LOOPSCOPE_EXPLAIN_ALLOW!) as Allow, (error) => {
-  writeSync(CHANNEL_FD, error.message);
-  process.kill(process.pid, 'SIGKILL');
-});
+guard((getEnvironmentData(ALLOW_KEY) ?? JSON.parse(process.env[ALLOW_KEY]!)) as Allow, ({ message }) =>
+  forReal(() => {
+    writeSync(CHANNEL_FD, `${JSON.stringify(failure({ code: 'LOOPSCOPE_REFUSED', message }))}\n`);
+    process.kill(process.pid, 'SIGKILL');
+  }),
+);

@@ -2,7 +2,6 @@
 import { readSync, writeSync } from 'node:fs';
 import { installBindings } from '../sim/bindings/install.ts';
 import { internalBinding } from '../sim/bindings/internals.ts';
-import { guardProcess } from '../sim/bindings/io.ts';
 import { findLoopWith, forReal } from '../sim/loop/current.ts';
 import { real } from '../sim/loop/real.ts';
 import { watchEscapes } from '../sim/run/escapes.ts';
@@ -11,6 +10,7 @@ import { escapeProblem } from './child/problems.ts';
 import { rememberProcessState } from './child/process-state.ts';
 import { ScriptRun } from './child/script-run.ts';
 import { startWatchdog } from './child/watchdog.ts';
+import { guard } from './guard.ts';
 import { CHANNEL_FD, type RunRequest, type RunResult, type Settings } from './protocol.ts';
 
 interface ProcessInternals {
@@ -94,7 +94,7 @@ process.argv = [process.execPath, settings.script, ...settings.args];
 delete process.mainModule;
 captureStandardStreams();
 installBindings();
-guardProcess(settings.allow, (error) => run?.failed(error));
+guard(settings.allow, (error) => run?.failed(error));
 interceptEndings();
 interceptModuleBodies();
 watchEscapes((type) => run?.stop(escapeProblem(type)));

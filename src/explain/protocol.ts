@@ -43,3 +43,14 @@ export interface RunResult extends Pick<Order, 'stdout' | 'stderr' | 'exitCode' 
 }
 
 export type Problem = NonNullable<Order['problem']>;
+
+export const failure = (problem: Problem): RunResult => ({
+  stdout: [],
+  stderr: [],
+  exitCode: 1,
+  problem,
+  varying: [],
+  forks: [],
+  hasDiverged: false,
+  isLast: true,
+});

@@ -3,7 +3,8 @@ import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync } from 'node:
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
-import { CHANNEL_FD, type Problem, type RunRequest, type RunResult, type Settings } from './protocol.ts';
+import { withTemporaryFolder } from './guard.ts';
+import { CHANNEL_FD, failure, type RunRequest, type RunResult, type Settings } from './protocol.ts';
 import { type Scratch, scriptEnvironment } from './scratch.ts';
 
 /** Modules that were loaded are never freed. */
@@ -17,17 +18,6 @@ interface Pending {
   readonly request: RunRequest;
   readonly resolve: (result: RunResult) => void;
 }
-
-const failure = (problem: Problem): RunResult => ({
-  stdout: [],
-  stderr: [],
-  exitCode: 1,
-  problem,
-  varying: [],
-  forks: [],
-  hasDiverged: false,
-  isLast: true,
-});
 
 /** Runs schedules in a child process, and replaces that process whenever it has to. */
 export class Runner {
@@ -80,7 +70,8 @@ export class Runner {
     const temporary = join(folder, 'tmp');
     mkdirSync(temporary);
     const files = ['stdout', 'stderr'].map((name) => openSync(join(folder, name), 'a+'));
-    const settings = JSON.stringify({ ...this.#settings, withWatchdog: this.#withWatchdog });
+    const allow = withTemporaryFolder(this.#settings.allow, temporary);
+    const settings = JSON.stringify({ ...this.#settings, allow, withWatchdog: this.#withWatchdog });
     const program = join(import.meta.dirname, 'explain-run.cjs');
     const child = spawn(process.execPath, [`--max-old-space-size=${HEAP_MB}`, program, settings], {
       env: scriptEnvironment(temporary),

@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { LoopscopeError } from '../model/errors.ts';
 import { linesOf } from '../model/prediction.ts';
 import type { Explanation } from '../model/trace.ts';
+import { ALLOW_KEY, GUARD_PROGRAM, withTemporaryFolder } from './guard.ts';
 import { CHANNEL_FD, type RunResult, type Settings } from './protocol.ts';
 import { type Scratch, scriptEnvironment } from './scratch.ts';
 
@@ -15,9 +16,8 @@ type Verification = NonNullable<Explanation['verification']>;
 
 async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch: Scratch): Promise<Outcome> {
   const temporary = mkdtempSync(join(scratch.folder, 'real-'));
-  const guard = join(import.meta.dirname, 'explain-guard.cjs');
-  const child = spawn(process.execPath, ['--require', guard, script, ...args], {
-    env: { ...scriptEnvironment(temporary), LOOPSCOPE_EXPLAIN_ALLOW: JSON.stringify(allow) },
+  const child = spawn(process.execPath, ['--require', GUARD_PROGRAM, script, ...args], {
+    env: { ...scriptEnvironment(temporary), [ALLOW_KEY]: JSON.stringify(withTemporaryFolder(allow, temporary)) },
     stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
     timeout: timeoutMs,
     killSignal: 'SIGKILL',
@@ -30,7 +30,7 @@ async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch:
   ]);
   const [code, signal] = ending as [number | null, NodeJS.Signals];
   rmSync(temporary, { recursive: true, force: true });
-  if (refusal) throw new LoopscopeError('LOOPSCOPE_REFUSED', `On real Node: ${refusal}`);
+  if (refusal) throw new LoopscopeError('LOOPSCOPE_REFUSED', `On real Node: ${(JSON.parse(refusal) as RunResult).problem!.message}`);
   if (child.killed) {
     const message = `On real Node the script takes over ${timeoutMs / 1000} s, as its timers really wait. Raise --timeout, or leave out --verify.`;
     throw new LoopscopeError('LOOPSCOPE_VERIFY_TIMEOUT', message);

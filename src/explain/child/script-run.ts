@@ -1,7 +1,6 @@
 import Module from 'node:module';
 import { inspect } from 'node:util';
 import { internalBinding } from '../../sim/bindings/internals.ts';
-import { setAccess } from '../../sim/bindings/io.ts';
 import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
 import { Loop, type Program } from '../../sim/loop/loop.ts';
 import { type Observer, together } from '../../sim/loop/observer.ts';
@@ -73,7 +72,6 @@ export class ScriptRun implements Program, Scheduler, Observer {
       (stream, text) => this.#printed(stream, text),
       () => this.#limitOutput(),
     );
-    setAccess(loop, settings.allow);
     this.#observe();
   }
 

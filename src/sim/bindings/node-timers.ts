@@ -24,18 +24,6 @@ const adoptedTimers = (loop: Loop): Set<NodeTimeout> => {
   return timers;
 };
 
-/**
- * Node's own modules, `timers/promises` among them, make timers without the public functions, as does code that kept a
- * reference to those from before. Call this from an async hook's `init`: it moves such a timer or immediate onto the
- * virtual loop, and says whether the resource was one.
- */
-export function adoptNodeTimer(loop: Loop, type: string, resource: object): boolean {
-  if (type === 'Timeout') adoptTimeout(loop, resource as NodeTimeout);
-  else if (type === 'Immediate') adoptImmediate(loop, resource as NodeImmediate);
-  else return false;
-  return true;
-}
-
 /** Sends `ref`, `unref` and `hasRef` to the virtual twin. */
 function forwardReferences(from: object, twin: Timeout | Immediate): void {
   const method = (value: () => unknown) => ({ value, configurable: true, writable: true });
@@ -47,7 +35,7 @@ function forwardReferences(from: object, twin: Timeout | Immediate): void {
 }
 
 /** The hook runs inside Node's constructor. Node then reads `_idleTimeout` once, to put the timer in a list. */
-function adoptTimeout(loop: Loop, timer: NodeTimeout): void {
+export function adoptTimeout(loop: Loop, timer: NodeTimeout): void {
   const adopted = loop.local(adoptedTimers);
   const fire = () => {
     if (!timer._repeat) adopted.delete(timer);
@@ -102,7 +90,7 @@ function queueUnlisting(timer: NodeTimeout): void {
 }
 
 /** The real immediate stays in Node's queue, where it finds nothing to do. */
-function adoptImmediate(loop: Loop, immediate: NodeImmediate): void {
+export function adoptImmediate(loop: Loop, immediate: NodeImmediate): void {
   const twin = new Immediate(loop, (immediate._onImmediate as () => void).bind(immediate), immediate._argv ?? []);
   forwardReferences(immediate, twin);
   let hasRunForReal = false;

@@ -1,6 +1,7 @@
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
 
+type Call = (this: unknown, ...args: unknown[]) => unknown;
 type Method = (this: never, ...args: never[]) => unknown;
 
 /** Gives `wrapper` the name, length and other own properties of `original`, such as its promisified form. */
@@ -25,4 +26,10 @@ export function takeOver<Target extends object, Name extends keyof Target>(
   }
   target[name] = disguise(wrapper, original as Target[Name] & object);
   return original;
+}
+
+/** Gives `target` a method of its own, which can call the one that it hides. */
+export function shadow(target: object, name: string | symbol, method: (inherited: Call, args: unknown[]) => unknown): void {
+  const inherited = (...args: unknown[]) => (Reflect.get(Object.getPrototypeOf(target) as object, name) as Call).apply(target, args);
+  Object.defineProperty(target, name, { value: (...args: unknown[]) => method(inherited, args), configurable: true, writable: true });
 }

@@ -85,6 +85,10 @@ export class Loop {
   readonly poll = new Poll(this);
   pendingCallbacks: Operation[] = [];
   closeCallbacks: Operation[] = [];
+  /** Real work that has to end before the next poll can tell what is ready. */
+  readonly beforePoll: (() => Promise<void>)[] = [];
+  /** Native timers that watch the loop. Each is told since when the loop has been free to run it. */
+  readonly probes = new Set<(freeSinceMs: number) => void>();
   readonly #maxIdleWakes: number;
   #idleWakes = 0;
   #isBlocked = false;
@@ -147,6 +151,7 @@ export class Loop {
       const couldBlock = this.pendingCallbacks.length === 0;
       if (!couldBlock) yield* this.#runPending();
       this.phase = 'poll';
+      while (this.beforePoll.length > 0) yield this.beforePoll.shift()!();
       const mayBlock = couldBlock && this.mayBlock;
       if (!mayBlock) this.clock.turn();
       else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
@@ -169,6 +174,7 @@ export class Loop {
     this.phase = 'close';
     if (this.closeCallbacks.length > 0) yield* this.#runClosing();
     this.phase = 'timers';
+    if (this.probes.size > 0) for (const probe of this.probes) probe(this.clock.now);
     yield* this.timers.pass();
     if (driver.isUndrained) yield this.#drainOnly();
   }

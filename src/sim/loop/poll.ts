@@ -1,7 +1,7 @@
 import type { IoOperation } from './io.ts';
 import type { KernelEvent } from './kernel.ts';
 import type { Loop } from './loop.ts';
-import type { Steps } from './operation.ts';
+import type { Operation, Steps } from './operation.ts';
 import type { Job } from './pool.ts';
 import { real } from './real.ts';
 import { type Alternative, answer, WAIT } from './scheduler.ts';
@@ -23,6 +23,7 @@ export class Poll {
   sharedDescriptor: 'unread' | 'reading' | 'read' = 'unread';
   /** Poll is blocked, and the choice at hand is what wakes it. */
   isWaking = false;
+  idleMs = 0;
   readonly #loop: Loop;
 
   constructor(loop: Loop) {
@@ -36,21 +37,28 @@ export class Poll {
 
   /** With no I/O of the simulation's own to come, real I/O or the next timer ends the wait. */
   *waitForOutside(): Steps {
-    const { clock, handles, timers, observer } = this.#loop;
+    const { clock, handles, timers } = this.#loop;
     const from = clock.now;
     const untilTimer = timers.first ? Math.max(1, clock.timeOf(timers.first) - from) : Infinity;
     const isPaced = handles.outside === 'paced';
     const realFrom = real.performanceNow();
     yield handles.sleep(isPaced ? untilTimer : Infinity);
     if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));
-    observer?.waited?.(from, undefined);
+    this.#slept(from, undefined);
   }
 
   sleepUntilTimer(): void {
-    const { clock, timers, observer } = this.#loop;
+    const { clock, timers } = this.#loop;
     const from = clock.now;
     timers.sleepUntilFirst();
-    observer?.waited?.(from, undefined);
+    this.#slept(from, undefined);
+  }
+
+  #slept(fromMs: number, endedBy: Operation | undefined): void {
+    const { clock, probes, observer } = this.#loop;
+    this.idleMs += clock.now - fromMs;
+    if (probes.size > 0) for (const probe of probes) probe(fromMs);
+    observer?.waited?.(fromMs, endedBy);
   }
 
   *dispatch(mayBlock: boolean): Steps {
@@ -84,7 +92,7 @@ export class Poll {
 
   /** Blocks until some I/O arrives or the next timer is due. */
   #wake(): Alternative {
-    const { clock, timers, observer } = this.#loop;
+    const { clock, timers } = this.#loop;
     const timer = timers.first;
     const coming = this.#candidates();
     const timerAt = timer ? Math.max(clock.timeOf(timer), clock.now) : Infinity;
@@ -102,7 +110,7 @@ export class Poll {
     } else if (!coming.some((operation) => operation.isCertain)) {
       const from = clock.now;
       clock.sleepBetween((chosen as IoOperation).earliest, latest, timer);
-      observer?.waited?.(from, chosen as Job | KernelEvent);
+      this.#slept(from, chosen as Job | KernelEvent);
     }
     return chosen;
   }

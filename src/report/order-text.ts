@@ -1,0 +1,201 @@
+// The terminal form of `explain`.
+import { basename } from 'node:path';
+import type { Verdict } from '../model/prediction.ts';
+import type { Explanation, Order, Site, Step, Trace } from '../model/trace.ts';
+import { readSource, SourceText } from '../source/text.ts';
+import { type Paint, plain } from './terminal-text.ts';
+
+export interface OrderTextOptions {
+  readonly paint: Paint;
+  /** Leave nothing out. */
+  readonly full: boolean;
+  /** Give the rule behind each step. */
+  readonly why: boolean;
+}
+
+export const TRACED_ORDERS = 6;
+const LISTED_ORDERS = 24;
+const HEAD = 45;
+const TAIL = 15;
+const LINE_LENGTH = 240;
+const NOTES_PER_KIND = 5;
+
+const count = (n: number, noun: string) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
+const ms = (value: number) => `${Number(value.toFixed(1))} ms`;
+const place = ({ file, line }: Site) => `${plain(basename(file))}:${line}`;
+
+function group<T extends { step: number }>(list: readonly T[]): Map<number, T[]> {
+  const groups = new Map<number, T[]>();
+  for (const each of list) if (!groups.get(each.step)?.push(each)) groups.set(each.step, [each]);
+  return groups;
+}
+
+class OrderText {
+  readonly #explanation: Explanation;
+  readonly #options: OrderTextOptions;
+  readonly #paint: Paint;
+
+  constructor(explanation: Explanation, options: OrderTextOptions) {
+    this.#explanation = explanation;
+    this.#options = options;
+    this.#paint = options.paint;
+  }
+
+  *lines(): Generator<string> {
+    const { orders } = this.#explanation;
+    yield this.#paint('bold', this.#headline());
+    const isListed = (order: Order, index: number) =>
+      this.#options.full || index < LISTED_ORDERS || (order.problem && order.trace.steps.length > 0);
+    for (const [index, order] of orders.entries()) if (isListed(order, index)) yield* this.#order(order, index);
+    const unlisted = orders.length - orders.filter(isListed).length;
+    if (unlisted > 0) yield `\n${count(unlisted, 'more order')} not shown. --full lists them all.`;
+    yield '';
+    yield* this.#footer();
+  }
+
+  #headline(): string {
+    const { script, orders, complete, nodeVersion } = this.#explanation;
+    const name = plain(basename(script));
+    if (orders.length === 1 && orders[0]!.problem) return `${name} did not run to its end on Node ${nodeVersion}.`;
+    const outputs = `${complete ? '' : 'at least '}${count(orders.length, 'possible output')}`;
+    return `${name} has ${outputs} on Node ${nodeVersion}.`;
+  }
+
+  *#order(order: Order, index: number): Generator<string> {
+    const paint = this.#paint;
+    const { orders, verification } = this.#explanation;
+    const remarks = [
+      index === 0 && orders.length > 1 && 'the likeliest',
+      order.exitCode !== 0 && !order.problem && `exit code ${order.exitCode}`,
+      verification && `seen in ${order.observed} of ${count(verification.runs, 'real run')}`,
+    ].filter(Boolean);
+    const title = orders.length > 1 ? `Order ${index + 1}` : order.problem ? 'Output so far' : 'Output';
+    yield `\n${paint(['bold', 'cyan'], title)}${remarks.length > 0 ? paint('dim', ` (${remarks.join(', ')})`) : ''}`;
+    if (order.stdout.length === 0) yield paint('dim', '  (nothing)');
+    yield* this.#shorten(order.stdout, 'line', (line) => [`  ${this.#clip(line)}`]);
+    if (order.parting) {
+      const { from, question, answer, otherAnswer } = order.parting;
+      yield `\n  ${paint('yellow', 'Decided by:')} ${plain(question)}`;
+      yield `  Here: ${plain(answer)}. In order ${from + 1}: ${plain(otherAnswer)}.`;
+    }
+    if (order.trace.steps.length > 0) yield* this.#trace(order.trace);
+    else yield* order.stderr.slice(0, TAIL).map((line) => paint('red', `  ${this.#clip(line)}`));
+  }
+
+  *#trace(trace: Trace): Generator<string> {
+    const paint = this.#paint;
+    const printed = group(trace.output);
+    const departures = group(trace.decisions.filter(({ ordinaryAnswer }) => ordinaryAnswer !== undefined));
+    const timeWidth = Math.max(4, ms(trace.steps.at(-1)!.timeMs).length + 2);
+    const row = (iteration: string, time: string, where: string) =>
+      `  ${iteration.padStart(9)}  ${time.padStart(timeWidth)}  ${where.padEnd(11)}  `;
+    const margin = row('', '', '');
+    yield paint('dim', `\n${row('iteration', 'time', 'phase')}callback and the line that scheduled it`);
+    yield* this.#shorten(trace.steps, 'step', (step, index) => [
+      ...(departures.get(index) ?? []).map(({ question, answer }) => margin + paint('yellow', plain(`? ${question} ${answer}`))),
+      paint('dim', row(String(step.iteration), ms(step.timeMs), queueOf(trace, step))) + this.#step(trace, step),
+      ...(this.#options.why && step.item !== undefined ? [margin + paint('dim', `  ${plain(trace.texts[step.why]!)}`)] : []),
+      ...this.#shorten(printed.get(index) ?? [], 'line', ({ stream, text }) => [
+        margin + paint(stream === 'stdout' ? 'green' : 'red', `  ${stream === 'stdout' ? '>' : '!'} ${this.#clip(text)}`),
+      ]),
+    ]);
+    if (trace.omittedSteps > 0) yield paint('dim', `  ${count(trace.omittedSteps, 'further step')} ran unrecorded.`);
+    yield* this.#notes(trace);
+  }
+
+  #step({ items, texts, sites }: Trace, step: Step): string {
+    const item = items[step.item ?? -1];
+    if (!item) {
+      const cause = texts[step.why]!.replace(/^.*? until /, '').replace(/\.$/, '');
+      return this.#paint('dim', `waited ${ms(step.waitedMs ?? 0)}, until ${plain(cause)}`);
+    }
+    const site = sites[item.site ?? -1];
+    return `${plain(texts[item.label]!)}${site ? this.#paint('dim', `  ${place(site)}`) : ''}`;
+  }
+
+  *#notes({ notes }: Trace): Generator<string> {
+    const titles = { 'late-timer': 'Late timer:', 'pool-wait': 'Pool wait:', starvation: 'Starvation:' };
+    if (notes.length > 0) yield '';
+    for (const [kind, title] of Object.entries(titles)) {
+      const texts = notes.filter((note) => note.kind === kind).map(({ text }) => text);
+      const shown = this.#options.full ? texts : [...new Set(texts)].slice(0, NOTES_PER_KIND);
+      for (const text of shown) yield `  ${this.#paint('magenta', title)} ${plain(text)}`;
+      if (texts.length > shown.length) yield `  And ${texts.length - shown.length} more like that.`;
+    }
+  }
+
+  *#footer(): Generator<string> {
+    const { complete, bound, schedules, stallMs, verification, orders } = this.#explanation;
+    const assumption = `It assumes that nothing else holds the process up for more than about ${stallMs + 1} ms (--stall).`;
+    if (complete) yield this.#paint('dim', `The search was complete, in ${count(schedules, 'schedule')}. ${assumption}`);
+    else if (orders.length > 1 || !orders[0]!.problem) {
+      yield this.#paint('yellow', `The search was cut short, so there may be more outputs: ${bound}.`);
+    }
+    if (!verification) return;
+    if (verification.missing.length === 0) yield `All ${count(verification.runs, 'real run')} gave a listed output.`;
+    for (const { stdout, exitCode, observed } of verification.missing.slice(0, TRACED_ORDERS)) {
+      const title = `Not listed, but seen in ${observed} of ${count(verification.runs, 'real run')} (exit code ${exitCode}):`;
+      yield `\n${this.#paint(['bold', 'red'], title)}`;
+      yield* this.#shorten(stdout, 'line', (line) => [`  ${this.#clip(line)}`]);
+    }
+  }
+
+  #clip(line: string): string {
+    return plain(this.#options.full || line.length <= LINE_LENGTH ? line : `${line.slice(0, LINE_LENGTH)}…`);
+  }
+
+  /** The head and the tail of a long list. */
+  *#shorten<T>(list: readonly T[], noun: string, render: (each: T, index: number) => string[]): Generator<string> {
+    const skipped = this.#options.full ? 0 : list.length - HEAD - TAIL;
+    for (let index = 0; index < list.length; index++) {
+      if (index === HEAD && skipped > 1) {
+        yield this.#paint('dim', `  … ${count(skipped, noun)} left out (--full shows them) …`);
+        index += skipped;
+      }
+      yield* render(list[index]!, index);
+    }
+  }
+}
+
+function queueOf({ items }: Trace, { item, phase }: Step): string {
+  const kind = items[item ?? -1]?.kind;
+  return kind === 'tick' || kind === 'microtask' ? `  ${kind}` : phase;
+}
+
+export const orderText = (explanation: Explanation, options: OrderTextOptions): string =>
+  `${[...new OrderText(explanation, options).lines()].join('\n').trimEnd()}\n`;
+
+export function problemText({ code, message, site }: NonNullable<Order['problem']>): string {
+  const lines = [`loopscope: ${site ? `${place(site)}: ` : ''}${plain(message)} [${code}]`];
+  const source = site && readSource(site.file);
+  if (site && source) {
+    const { firstLine, lines: excerpt } = new SourceText(source).excerpt(site);
+    const numbered = (text: string, line: number) => `${line === site.line ? '>' : ' '}${String(line).padStart(5)} | ${plain(text)}`;
+    lines.push(...excerpt.map((text, index) => numbered(text, firstLine + index)));
+  }
+  return `${lines.join('\n')}\n`;
+}
+
+export function verdictText({ orders, complete }: Explanation, { verdict, order, mistake }: Verdict, paint: Paint): string {
+  if (verdict === 'always') return `${paint(['bold', 'green'], 'Always.')} That is the only output that the script can give.\n`;
+  if (!mistake) {
+    const other = orders.find(({ parting }, index) => parting && (index === order || parting.from === order));
+    const choice = other ? ` It depends on this: ${plain(other.parting!.question)}` : '';
+    const rest = complete ? `of ${orders.length}` : 'and the search was cut short';
+    return `${paint(['bold', 'yellow'], 'Sometimes.')} That is order ${order + 1} ${rest}.${choice}\n`;
+  }
+  const { line, predicted, actual, rule, step } = mistake;
+  const { items, steps, texts, sites } = orders[order]!.trace;
+  const item = items[steps[step ?? -1]?.item ?? -1];
+  const site = sites[item?.site ?? -1];
+  const quoted = (text: string) => `"${plain(text)}"`;
+  const lines = [
+    `${paint(['bold', 'red'], verdict === 'never' ? 'Never.' : 'Not found, though the search was cut short.')} The first wrong line is line ${line + 1}.`,
+    predicted === undefined ? '  Your prediction ends there.' : `  You predicted ${quoted(predicted)}.`,
+    actual === undefined
+      ? '  The script prints nothing more.'
+      : `  The script prints ${quoted(actual)}${item ? `, from ${plain(texts[item.label]!)}` : ''}${site ? ` at ${place(site)}` : ''}.`,
+    ...(rule ? [`  The rule: ${plain(rule)}`] : []),
+  ];
+  return `${lines.join('\n')}\n`;
+}

@@ -1,0 +1,58 @@
+import perfHooks, { createHistogram, type EventLoopUtilization, performance } from 'node:perf_hooks';
+import { forReal } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { takeOver } from './replace.ts';
+
+/** Like Node's, it records whole intervals between beats of a native timer, and none across a reset. */
+function monitorDelay(loop: Loop, resolutionMs: number): object {
+  const histogram = createHistogram();
+  const reset = histogram.reset.bind(histogram);
+  let dueMs = 0;
+  let previousMs: number | undefined;
+
+  function probe(freeSinceMs: number): void {
+    while (dueMs <= loop.clock.now) {
+      const beatMs = Math.max(dueMs, freeSinceMs);
+      if (previousMs !== undefined) histogram.record(Math.round((beatMs - previousMs) * 1e6));
+      previousMs = beatMs;
+      dueMs = Math.floor(beatMs) + resolutionMs;
+    }
+  }
+
+  function enable(): boolean {
+    if (loop.probes.has(probe)) return false;
+    dueMs = Math.floor(loop.clock.now) + resolutionMs;
+    loop.probes.add(probe);
+    return true;
+  }
+
+  const disable = () => loop.probes.delete(probe);
+  return Object.assign(histogram, {
+    enable,
+    disable,
+    [Symbol.dispose]: disable,
+    reset() {
+      previousMs = undefined;
+      reset();
+    },
+  });
+}
+
+function utilization({ clock, poll }: Loop, args: unknown[]): EventLoopUtilization {
+  const [first, second] = args as (EventLoopUtilization | undefined)[];
+  const to = second ? first! : { idle: poll.idleMs, active: clock.glance() - poll.idleMs };
+  const from = second ?? first ?? { idle: 0, active: 0 };
+  const [idle, active] = [to.idle - from.idle, to.active - from.active];
+  return { idle, active, utilization: active / (idle + active) };
+}
+
+export function installLoopMetrics(): void {
+  takeOver(perfHooks, 'monitorEventLoopDelay', (loop, args, _, original) => {
+    const options = args[0] as { resolution?: number } | undefined;
+    // Node checks the options.
+    forReal(() => original(options));
+    return monitorDelay(loop, options?.resolution ?? 10);
+  });
+  takeOver(Object.getPrototypeOf(performance) as typeof performance, 'eventLoopUtilization', utilization);
+  if ('eventLoopUtilization' in perfHooks) takeOver(perfHooks, 'eventLoopUtilization', utilization);
+}

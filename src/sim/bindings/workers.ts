@@ -1,0 +1,51 @@
+import { forReal } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { otherThreads, type Thread } from './other-threads.ts';
+import { shadow } from './replace.ts';
+
+interface NativeWorker {
+  loopIdleTime(): number;
+  loopStartTime(): number;
+  stopThread(): void;
+}
+
+/** Takes over the native handle of a worker that is being constructed. */
+export function adoptWorker(loop: Loop, resource: object): void {
+  const native = resource as NativeWorker;
+  const others = loop.local(otherThreads);
+  const firstPort = others.portCount;
+  const handle = loop.open('a worker thread', { outside: 'paced' });
+  const thread: Thread = { ports: [], idleMs: () => (native.loopStartTime() > 0 ? native.loopIdleTime() : -1), exit: undefined };
+  let onExit: ((...args: unknown[]) => void) | null = null;
+
+  const exited = (...args: unknown[]) => {
+    thread.exit = () => {
+      handle.close();
+      onExit?.(...args);
+    };
+    for (const port of thread.ports) port.collect();
+    others.arrived(thread);
+  };
+  Object.defineProperty(native, 'onexit', {
+    get: () => exited,
+    set(listener: typeof onExit) {
+      onExit = listener;
+    },
+  });
+
+  shadow(native, 'startThread', (start) => {
+    thread.ports = [...others.ports].filter(({ order }) => order >= firstPort);
+    others.threads.add(thread);
+    others.expectAnswers();
+    loop.onStop(() => forReal(() => native.stopThread()));
+    return start();
+  });
+  shadow(native, 'stopThread', (stop) => {
+    // A thread that is being stopped is not idle, whatever it looks like.
+    thread.idleMs = () => -1;
+    others.expectAnswers();
+    return stop();
+  });
+  shadow(native, 'ref', (ref) => (handle.ref(), ref()));
+  shadow(native, 'unref', (unref) => (handle.unref(), unref()));
+}
