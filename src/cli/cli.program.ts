@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { LoopscopeError } from '../model/errors.ts';
+import { addExplainCommand } from './explain.ts';
 
 const USAGE_ERROR = 2;
 
@@ -17,6 +18,8 @@ const program = new Command('loopscope')
           .replaceAll('\n', ' ')} See --help. [LOOPSCOPE_USAGE]\n`,
       ),
   });
+
+addExplainCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {

@@ -8,7 +8,7 @@ import { checkPrediction, closestOrder, linesOf } from '../model/prediction.ts';
 import { type Explanation, IO_KINDS, type IoKind } from '../model/trace.ts';
 import { orderText, problemText, TRACED_ORDERS, verdictText } from '../report/order-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
-import { DEFAULT_STALL_MS } from '../sim/loop/clock.ts';
+import { DEFAULT_STALL_MS } from '../sim/loop/loop.ts';
 import type { Latencies } from '../sim/loop/io.ts';
 
 interface Options {

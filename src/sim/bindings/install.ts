@@ -2,12 +2,16 @@ import { syncBuiltinESMExports } from 'node:module';
 import { realGlobal, shared } from '../loop/real.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
+import { installLoopMetrics } from './loop-metrics.ts';
+import { installPorts, installRealmPorts } from './ports.ts';
 import { installRealmTimers, installTimers } from './timers.ts';
 
 /** Built-in modules, which every realm shares. */
 const PROCESS_BINDINGS: Record<string, () => void> = {
   timers: installTimers,
   clocks: installClocks,
+  metrics: installLoopMetrics,
+  ports: installPorts,
   io: installIo,
 };
 
@@ -15,6 +19,7 @@ const PROCESS_BINDINGS: Record<string, () => void> = {
 const REALM_BINDINGS: Record<string, (realm: typeof globalThis) => void> = {
   timers: installRealmTimers,
   clocks: installRealmClocks,
+  ports: installRealmPorts,
 };
 
 function once(target: object, name: string, install: () => void): void {

@@ -1,6 +1,6 @@
 import { createHook, type HookCallbacks } from 'node:async_hooks';
 import { isBoundResource } from '../bindings/io.ts';
-import { adoptNodeTimer } from '../bindings/node-timers.ts';
+import { adopt } from '../bindings/adopt.ts';
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
 import { OPERATION_TYPE } from '../loop/operation.ts';
@@ -16,7 +16,7 @@ const isNative = (resource: object): boolean => !('runInAsyncScope' in resource)
  * is true for anything else that would call back in real time.
  */
 export function escapes(loop: Loop, type: string, resource: object): boolean {
-  if (type === OPERATION_TYPE || isQueued(type) || adoptNodeTimer(loop, type, resource)) return false;
+  if (type === OPERATION_TYPE || isQueued(type) || adopt(loop, type, resource)) return false;
   return isNative(resource) && !isBoundResource(type);
 }
 
