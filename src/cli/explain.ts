@@ -35,11 +35,13 @@ interface Options {
 const MAX_TRACES = 200;
 const QUIET_START_MS = 1000;
 
-const numberIn = (least: number, most: number, isWhole = true) => (text: string) => {
-  const value = text.trim() === '' ? NaN : Number(text);
-  if (value >= least && value <= most && (!isWhole || Number.isInteger(value))) return value;
-  throw new InvalidArgumentError(`Give a ${isWhole ? 'whole ' : ''}number from ${least} to ${most}.`);
-};
+const numberIn =
+  (least: number, most: number, isWhole = true) =>
+  (text: string) => {
+    const value = text.trim() === '' ? NaN : Number(text);
+    if (value >= least && value <= most && (!isWhole || Number.isInteger(value))) return value;
+    throw new InvalidArgumentError(`Give a ${isWhole ? 'whole ' : ''}number from ${least} to ${most}.`);
+  };
 
 function addLatency(text: string, latencies: Partial<Latencies> = {}): Partial<Latencies> {
   return text.split(',').reduce((all, part) => {
@@ -115,7 +117,10 @@ async function withProgress(plan: ExplainPlan): Promise<Explanation> {
 async function run(name: string, args: string[], options: Options): Promise<void> {
   const prediction = options.expect === undefined ? undefined : readPrediction(options.expect);
   const plan = planOf(findScript(name), args, options);
-  const explanation = await withProgress({ ...plan, alsoTrace: prediction && ((orders) => closestOrder(orders, prediction)) });
+  const explanation = await withProgress({
+    ...plan,
+    alsoTrace: prediction && ((orders) => closestOrder(orders, prediction)),
+  });
   const problem = explanation.orders.find((order) => order.problem)?.problem;
   const verdict = prediction && checkPrediction(explanation, prediction);
   const paint = painterFor(process.stdout);
@@ -131,7 +136,9 @@ async function run(name: string, args: string[], options: Options): Promise<void
   const isUnlisted = Boolean(explanation.verification?.missing.length);
   if (isUnlisted) {
     const advice = 'If the machine is busy, try --stall 20; if the script does slow I/O, set --latency.';
-    process.stderr.write(`\nloopscope: Real Node gave an output that the model lacks. ${advice} [LOOPSCOPE_UNLISTED_ORDER]\n`);
+    process.stderr.write(
+      `\nloopscope: Real Node gave an output that the model lacks. ${advice} [LOOPSCOPE_UNLISTED_ORDER]\n`,
+    );
   }
   if (problem || isUnlisted || verdict?.mistake) process.exitCode = 1;
 }
@@ -145,7 +152,11 @@ export function addExplainCommand(program: Command): void {
     .option('--expect <file>', 'check a prediction, one line of output a line (- for standard input)')
     .option('--verify', 'also run the script on real Node, and count each order')
     .option('--runs <count>', 'real runs for --verify', numberIn(1, 1e6), 50)
-    .option('--latency <kind=ms>', `how long a kind of I/O takes, as fs=95 or net=1-20 (${IO_KINDS.join(', ')})`, addLatency)
+    .option(
+      '--latency <kind=ms>',
+      `how long a kind of I/O takes, as fs=95 or net=1-20 (${IO_KINDS.join(', ')})`,
+      addLatency,
+    )
     .option('--why', 'give the rule behind each step')
     .option('--full', 'leave no order, step or line out')
     .option('--json', 'print the result as JSON')
@@ -157,7 +168,10 @@ export function addExplainCommand(program: Command): void {
     .option('--max-callbacks <count>', 'give up on a run after this many callbacks', numberIn(1, 1e9), 100_000)
     .option('--timeout <seconds>', 'give up on a run after this much real time', numberIn(0.1, 86_400, false), 5)
     .option('--allow-writes', 'let the script change any file, in every run')
-    .option('--allow-writes-in <folder>', 'let it change files in this folder', (folder, all: string[] = []) => [...all, folder])
+    .option('--allow-writes-in <folder>', 'let it change files in this folder', (folder, all: string[] = []) => [
+      ...all,
+      folder,
+    ])
     .option('--allow-child-processes', 'let it start processes and signal them')
     .option('--allow-connections', 'let it reach servers outside the simulation')
     .action(run);

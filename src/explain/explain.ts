@@ -32,7 +32,8 @@ function toOrder({ result, parent }: Found, indices: Map<Found | undefined, numb
   const { stdout, stderr, exitCode, problem, trace = NO_TRACE } = result;
   const decision = trace.decisions.findLast(({ ordinaryAnswer }) => ordinaryAnswer !== undefined);
   const from = indices.get(parent);
-  const parting = decision && from !== undefined ? { ...decision, from, otherAnswer: decision.ordinaryAnswer! } : undefined;
+  const parting =
+    decision && from !== undefined ? { ...decision, from, otherAnswer: decision.ordinaryAnswer! } : undefined;
   return { stdout, stderr, exitCode, problem, parting, trace };
 }
 

@@ -100,7 +100,8 @@ export class Runner {
 
   #overdue(): void {
     if (this.#withWatchdog) {
-      const message = 'The script is stuck in a call that cannot be interrupted. Take that call out, or raise --timeout.';
+      const message =
+        'The script is stuck in a call that cannot be interrupted. Take that call out, or raise --timeout.';
       return this.#settle(failure({ code: 'LOOPSCOPE_ENDLESS_LOOP', message }));
     }
     this.#withWatchdog = true;
@@ -112,9 +113,14 @@ export class Runner {
     const message = /heap out of memory|invalid size error/.test(stderr)
       ? `The script ran out of memory (${HEAP_MB} MB). Look for a loop that never stops adding to something.`
       : `The script's process ended abruptly (${how}). Run it with node itself to see why.`;
-    this.#settle({ ...failure({ code: 'LOOPSCOPE_CRASHED', message }), stderr: stderr.trim().split('\n').slice(0, 20) });
+    this.#settle({
+      ...failure({ code: 'LOOPSCOPE_CRASHED', message }),
+      stderr: stderr.trim().split('\n').slice(0, 20),
+    });
   }
 }
 
 export const hasSideEffects = ({ allow }: Settings): boolean =>
-  [allow.writes, allow.childProcesses, allow.connections].some((granted) => (Array.isArray(granted) ? granted.length > 0 : granted));
+  [allow.writes, allow.childProcesses, allow.connections].some((granted) =>
+    Array.isArray(granted) ? granted.length > 0 : granted,
+  );

@@ -150,7 +150,8 @@ export class Search {
 
   #mayGoOn({ maxSchedules, maxSearchMs }: Limits, deadline: number, inFlightCount: number): boolean {
     if (this.#hasHalted) return false;
-    if (this.schedules + inFlightCount >= maxSchedules) this.bound = `it stopped at ${maxSchedules} schedules (--max-schedules)`;
+    if (this.schedules + inFlightCount >= maxSchedules)
+      this.bound = `it stopped at ${maxSchedules} schedules (--max-schedules)`;
     else if (performance.now() > deadline) this.bound = `it stopped after ${maxSearchMs / 1000} s (--max-seconds)`;
     else if (this.#found.size >= MAX_ORDERS) this.bound = `it stopped at ${MAX_ORDERS} orders`;
     else return true;

@@ -30,7 +30,11 @@ async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch:
   ]);
   const [code, signal] = ending as [number | null, NodeJS.Signals];
   rmSync(temporary, { recursive: true, force: true });
-  if (refusal) throw new LoopscopeError('LOOPSCOPE_REFUSED', `On real Node: ${(JSON.parse(refusal) as RunResult).problem!.message}`);
+  if (refusal)
+    throw new LoopscopeError(
+      'LOOPSCOPE_REFUSED',
+      `On real Node: ${(JSON.parse(refusal) as RunResult).problem!.message}`,
+    );
   if (child.killed) {
     const message = `On real Node the script takes over ${timeoutMs / 1000} s, as its timers really wait. Raise --timeout, or leave out --verify.`;
     throw new LoopscopeError('LOOPSCOPE_VERIFY_TIMEOUT', message);

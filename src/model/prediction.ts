@@ -45,6 +45,12 @@ export function checkPrediction({ orders, complete }: Explanation, prediction: r
   const { output, steps, texts } = order.trace;
   const step = actual && output.filter(({ stream }) => stream === 'stdout')[actual.index]?.step;
   const rule = step === undefined ? undefined : texts[steps[step]?.why ?? -1];
-  const mistake = { line: predicted?.index ?? prediction.length, predicted: predicted?.text, actual: actual?.text, step, rule };
+  const mistake = {
+    line: predicted?.index ?? prediction.length,
+    predicted: predicted?.text,
+    actual: actual?.text,
+    step,
+    rule,
+  };
   return { verdict: complete ? 'never' : 'unknown', order: index, mistake };
 }

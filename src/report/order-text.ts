@@ -92,11 +92,16 @@ class OrderText {
     const margin = row('', '', '');
     yield paint('dim', `\n${row('iteration', 'time', 'phase')}callback and the line that scheduled it`);
     yield* this.#shorten(trace.steps, 'step', (step, index) => [
-      ...(departures.get(index) ?? []).map(({ question, answer }) => margin + paint('yellow', plain(`? ${question} ${answer}`))),
+      ...(departures.get(index) ?? []).map(
+        ({ question, answer }) => margin + paint('yellow', plain(`? ${question} ${answer}`)),
+      ),
       paint('dim', row(String(step.iteration), ms(step.timeMs), queueOf(trace, step))) + this.#step(trace, step),
-      ...(this.#options.why && step.item !== undefined ? [margin + paint('dim', `  ${plain(trace.texts[step.why]!)}`)] : []),
+      ...(this.#options.why && step.item !== undefined
+        ? [margin + paint('dim', `  ${plain(trace.texts[step.why]!)}`)]
+        : []),
       ...this.#shorten(printed.get(index) ?? [], 'line', ({ stream, text }) => [
-        margin + paint(stream === 'stdout' ? 'green' : 'red', `  ${stream === 'stdout' ? '>' : '!'} ${this.#clip(text)}`),
+        margin +
+          paint(stream === 'stdout' ? 'green' : 'red', `  ${stream === 'stdout' ? '>' : '!'} ${this.#clip(text)}`),
       ]),
     ]);
     if (trace.omittedSteps > 0) yield paint('dim', `  ${count(trace.omittedSteps, 'further step')} ran unrecorded.`);
@@ -127,7 +132,8 @@ class OrderText {
   *#footer(): Generator<string> {
     const { complete, bound, schedules, stallMs, verification, orders } = this.#explanation;
     const assumption = `It assumes that nothing else holds the process up for more than about ${stallMs + 1} ms (--stall).`;
-    if (complete) yield this.#paint('dim', `The search was complete, in ${count(schedules, 'schedule')}. ${assumption}`);
+    if (complete)
+      yield this.#paint('dim', `The search was complete, in ${count(schedules, 'schedule')}. ${assumption}`);
     else if (orders.length > 1 || !orders[0]!.problem) {
       yield this.#paint('yellow', `The search was cut short, so there may be more outputs: ${bound}.`);
     }
@@ -170,14 +176,20 @@ export function problemText({ code, message, site }: NonNullable<Order['problem'
   const source = site && readSource(site.file);
   if (site && source) {
     const { firstLine, lines: excerpt } = new SourceText(source).excerpt(site);
-    const numbered = (text: string, line: number) => `${line === site.line ? '>' : ' '}${String(line).padStart(5)} | ${plain(text)}`;
+    const numbered = (text: string, line: number) =>
+      `${line === site.line ? '>' : ' '}${String(line).padStart(5)} | ${plain(text)}`;
     lines.push(...excerpt.map((text, index) => numbered(text, firstLine + index)));
   }
   return `${lines.join('\n')}\n`;
 }
 
-export function verdictText({ orders, complete }: Explanation, { verdict, order, mistake }: Verdict, paint: Paint): string {
-  if (verdict === 'always') return `${paint(['bold', 'green'], 'Always.')} That is the only output that the script can give.\n`;
+export function verdictText(
+  { orders, complete }: Explanation,
+  { verdict, order, mistake }: Verdict,
+  paint: Paint,
+): string {
+  if (verdict === 'always')
+    return `${paint(['bold', 'green'], 'Always.')} That is the only output that the script can give.\n`;
   if (!mistake) {
     const other = orders.find(({ parting }, index) => parting && (index === order || parting.from === order));
     const choice = other ? ` It depends on this: ${plain(other.parting!.question)}` : '';

@@ -13,7 +13,8 @@ function rememberProperties(object: object): () => void {
       if (typeof key === 'string' && !saved.has(key)) Reflect.deleteProperty(object, key);
     }
     for (const [key, descriptor] of saved) {
-      if (descriptor.writable && Reflect.get(object, key) !== descriptor.value) Reflect.set(object, key, descriptor.value);
+      if (descriptor.writable && Reflect.get(object, key) !== descriptor.value)
+        Reflect.set(object, key, descriptor.value);
     }
   };
 }
@@ -22,7 +23,8 @@ function rememberListeners(emitter: NodeJS.EventEmitter): () => void {
   const saved = new Set(emitter.eventNames().flatMap((name) => emitter.rawListeners(name)));
   return () => {
     for (const name of emitter.eventNames()) {
-      for (const listener of emitter.rawListeners(name)) if (!saved.has(listener)) emitter.off(name, listener as Listener);
+      for (const listener of emitter.rawListeners(name))
+        if (!saved.has(listener)) emitter.off(name, listener as Listener);
     }
   };
 }

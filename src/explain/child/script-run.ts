@@ -122,7 +122,8 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.#output.collectStray();
     const { timers, clock } = this.loop;
     // Starting the loop usually takes Node long enough for a timer of 1 ms.
-    if (kind === 'script' && timers.first && clock.timeOf(timers.first) === Math.floor(clock.now) + 1) this.#clock.suppose(1);
+    if (kind === 'script' && timers.first && clock.timeOf(timers.first) === Math.floor(clock.now) + 1)
+      this.#clock.suppose(1);
   }
 
   yielding(): void {
@@ -188,12 +189,14 @@ export class ScriptRun implements Program, Scheduler, Observer {
     if (lines.stdout.length + lines.stderr.length <= MAX_LINES && byteCount <= MAX_OUTPUT_BYTES) return;
     const recorder = this.#recorder;
     if (recorder && recorder.jobsInDrain > STARVING_JOBS) return this.stop(problems.starvedProblem(recorder));
-    const limit = byteCount > MAX_OUTPUT_BYTES ? '16 MB of output' : `${MAX_LINES.toLocaleString('en')} lines of output`;
+    const limit =
+      byteCount > MAX_OUTPUT_BYTES ? '16 MB of output' : `${MAX_LINES.toLocaleString('en')} lines of output`;
     this.stop(problems.repeatingProblem(this.loop, recorder?.currentSite ?? siteOf(captureStack()), limit));
   }
 
   #bound(): string | undefined {
-    if (this.#clock.hasGivenUp) return `more than ${MAX_READINGS - 8} timers were pending at once, so only one timing was tried`;
+    if (this.#clock.hasGivenUp)
+      return `more than ${MAX_READINGS - 8} timers were pending at once, so only one timing was tried`;
     if (this.#scheduler.forks.length >= MAX_FORKS) return `only the first ${MAX_FORKS} choices of a run were varied`;
     return undefined;
   }

@@ -86,7 +86,9 @@ class OtherThreads {
       await pause(QUIET_MS);
       const sleptThroughMs = (real.performanceNow() - from) * 0.9;
       const after = idleTimes();
-      isQuiet = after.length === before.length && after.every((ms, at) => before[at]! >= 0 && ms - before[at]! >= sleptThroughMs);
+      isQuiet =
+        after.length === before.length &&
+        after.every((ms, at) => before[at]! >= 0 && ms - before[at]! >= sleptThroughMs);
     }
     // The real loop has to poll, and then close handles, for what they sent to get here.
     for (let turn = 0; turn < 3; turn++) await new Promise((resolve) => forReal(() => real.setImmediate(resolve)));

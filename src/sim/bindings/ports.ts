@@ -89,7 +89,8 @@ export class Port implements Wakeup {
   #interceptEvents(native: NativePort): void {
     shadow(native, DISPATCH, (dispatch, args) => {
       const [data, type, event] = args;
-      if (event !== undefined || !native[RECEIVED_PORTS]) return dispatch(...args);
+      // Only a delivery by Node passes an event, and leaves it undefined.
+      if (args.length < 3 || event !== undefined) return dispatch(...args);
       const ports = native[RECEIVED_PORTS];
       native[RECEIVED_PORTS] = undefined;
       this.#received({
@@ -172,7 +173,9 @@ export class Port implements Wakeup {
     // Messages behind the one being delivered still arrive; a port that was closed before its turn gets none.
     if (this.#loop.running?.kind !== 'message') this.#loop.wakeups.sent.delete(this);
     if (this.#native.listenerCount('close') === 0) return;
-    this.#loop.closing('a message port closes', () => (this.#native.dispatchEvent as Method)(new realGlobal.Event('close')));
+    this.#loop.closing('a message port closes', () =>
+      (this.#native.dispatchEvent as Method)(new realGlobal.Event('close')),
+    );
   }
 }
 

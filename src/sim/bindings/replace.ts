@@ -29,7 +29,16 @@ export function takeOver<Target extends object, Name extends keyof Target>(
 }
 
 /** Gives `target` a method of its own, which can call the one that it hides. */
-export function shadow(target: object, name: string | symbol, method: (inherited: Call, args: unknown[]) => unknown): void {
-  const inherited = (...args: unknown[]) => (Reflect.get(Object.getPrototypeOf(target) as object, name) as Call).apply(target, args);
-  Object.defineProperty(target, name, { value: (...args: unknown[]) => method(inherited, args), configurable: true, writable: true });
+export function shadow(
+  target: object,
+  name: string | symbol,
+  method: (inherited: Call, args: unknown[]) => unknown,
+): void {
+  const inherited = (...args: unknown[]) =>
+    (Reflect.get(Object.getPrototypeOf(target) as object, name) as Call).apply(target, args);
+  Object.defineProperty(target, name, {
+    value: (...args: unknown[]) => method(inherited, args),
+    configurable: true,
+    writable: true,
+  });
 }

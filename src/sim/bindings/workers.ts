@@ -15,7 +15,11 @@ export function adoptWorker(loop: Loop, resource: object): void {
   const others = loop.local(otherThreads);
   const firstPort = others.portCount;
   const handle = loop.open('a worker thread', { outside: 'paced' });
-  const thread: Thread = { ports: [], idleMs: () => (native.loopStartTime() > 0 ? native.loopIdleTime() : -1), exit: undefined };
+  const thread: Thread = {
+    ports: [],
+    idleMs: () => (native.loopStartTime() > 0 ? native.loopIdleTime() : -1),
+    exit: undefined,
+  };
   let onExit: ((...args: unknown[]) => void) | null = null;
 
   const exited = (...args: unknown[]) => {

@@ -53,8 +53,8 @@ export function watchQueues(listener: QueueListener): () => void {
         reactions.set(promise, { kind: 'microtask', label: 'promise', parent, ...describe() });
     },
     settled(promise) {
-if (listener.wantsDetail) settled.set(promise, listener.stamp());
-},
+      if (listener.wantsDetail) settled.set(promise, listener.stamp());
+    },
     before(promise) {
       const reaction = reactions.get(promise);
       if (!reaction) return;

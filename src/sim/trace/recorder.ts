@@ -134,9 +134,9 @@ export class TraceRecorder implements Observer, QueueListener {
     this.jobsInDrain = 0;
     this.#beganMs = this.#loop.clock.now;
     if (this.#isFull) {
-this.#omittedSteps++;
-return;
-}
+      this.#omittedSteps++;
+      return;
+    }
     const entry =
       this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
     this.#waiting.delete(operation);
