@@ -1,0 +1,1 @@
+export { type ExpressOptions, loopscope } from '../integrations/adapters/express.ts';

@@ -1,0 +1,1 @@
+export { type FastifyOptions, loopscope } from '../integrations/adapters/fastify.ts';

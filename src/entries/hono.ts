@@ -1,0 +1,1 @@
+export { type HonoOptions, loopscope } from '../integrations/adapters/hono.ts';

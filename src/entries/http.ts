@@ -1,0 +1,1 @@
+export { type HttpOptions, loopscope } from '../integrations/adapters/http.ts';

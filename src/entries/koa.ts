@@ -1,0 +1,1 @@
+export { type KoaOptions, loopscope } from '../integrations/adapters/koa.ts';
