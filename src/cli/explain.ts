@@ -168,8 +168,8 @@ export function addExplainCommand(program: Command): void {
     .option('--max-callbacks <count>', 'give up on a run after this many callbacks', numberIn(1, 1e9), 100_000)
     .option('--timeout <seconds>', 'give up on a run after this much real time', numberIn(0.1, 86_400, false), 5)
     .option('--allow-writes', 'let the script change any file, in every run')
-    .option('--allow-writes-in <folder>', 'let it change files in this folder', (folder, all: string[] = []) => [
-      ...all,
+    .option('--allow-writes-in <folder>', 'let it change files in this folder', (folder, all: string[] | undefined) => [
+      ...(all ?? []),
       folder,
     ])
     .option('--allow-child-processes', 'let it start processes and signal them')

@@ -20,7 +20,7 @@ interface ProcessInternals {
 
 interface ModuleWrap {
   url: string;
-  evaluate(this: ModuleWrap, ...args: unknown[]): unknown;
+  evaluate: (this: ModuleWrap, ...args: unknown[]) => unknown;
 }
 
 const { stringify, parse } = JSON;

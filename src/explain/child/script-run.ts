@@ -133,8 +133,9 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.stop(problems.repeatingProblem(this.loop, this.#recorder?.currentSite, limit));
   }
 
-  beforeExit(): void {
-    process.emit('beforeExit', Number(process.exitCode ?? 0));
+  get beforeExit(): (() => void) | undefined {
+    if (process.listenerCount('beforeExit') === 0) return undefined;
+    return () => process.emit('beforeExit', Number(process.exitCode ?? 0));
   }
 
   /** After the `exit` event its microtasks run and its ticks do not, so a tick queued ahead of them marks the end. */

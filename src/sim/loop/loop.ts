@@ -38,7 +38,7 @@ export interface Program {
   /** The first callback. It runs before the loop starts. */
   main(): void;
   /** Runs when nothing keeps the loop alive, and may revive it. */
-  beforeExit?(): void;
+  readonly beforeExit?: (() => void) | undefined;
   /** The last callback, once nothing has revived the loop. */
   exit?(): void;
   /** A binding met something that the run cannot go on from, such as a refused call. */
@@ -135,7 +135,7 @@ export class Loop {
       this.phase = 'exit';
       if (program.beforeExit) yield new Callback(this, 'exit', "the 'beforeExit' event", () => program.beforeExit?.());
     } while (this.isAlive);
-    if (program.exit) yield new Callback(this, 'exit', "the 'exit' event", () => program.exit?.());
+    if (program.exit) yield new Callback(this, 'exit', 'the process exits', () => program.exit?.());
     program.ended('empty');
   }
 
