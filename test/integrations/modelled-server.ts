@@ -28,7 +28,7 @@ export function arrivals(stages, costMs, seed) {
  */
 export function serve(
   times,
-  { costMs, waitMs = 0, waitsOn = 'socket', backgroundMs = 0, keepAlive = true, stall = undefined },
+  { costMs, waitMs = 0, waitsOn = 'socket', backgroundMs = 0, keepAlive = true, stall },
 ) {
   let now = 0;
   let idleMs = 0;

@@ -21,7 +21,7 @@ const { nodeTiming } = performance;
 
 function countMessages(channel: string): () => number {
   let count = 0;
-  subscribe(channel, () => void count++);
+  subscribe(channel, () => count++);
   return () => count;
 }
 
