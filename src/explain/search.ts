@@ -103,7 +103,9 @@ export class Search {
       this.#useFreshProcesses();
       result = await runner.run(request);
     }
-    if (result.trace) found.result = result;
+    // Where a run is stopped depends on its speed, so the traced one stands in for the first.
+    const isSame = found.result.problem ? result.problem : outcomeOf(result) === outcomeOf(found.result);
+    if (result.trace && isSame) found.result = result;
   }
 
   close(): void {

@@ -25,7 +25,7 @@ export interface RemotePort {
 export interface Thread {
   /** The ports that Node made for it. */
   ports: RemotePort[];
-  /** Milliseconds that its loop has slept, or a negative number before it has one. */
+  /** Milliseconds that its loop has slept, or a negative number while that is unknown. */
   idleMs(): number;
   /** Set once it has ended. */
   exit: (() => void) | undefined;

@@ -5,7 +5,6 @@ import { shadow } from './replace.ts';
 
 interface NativeWorker {
   loopIdleTime(): number;
-  loopStartTime(): number;
   stopThread(): void;
 }
 
@@ -17,7 +16,7 @@ export function adoptWorker(loop: Loop, resource: object): void {
   const handle = loop.open('a worker thread', { outside: 'paced' });
   const thread: Thread = {
     ports: [],
-    idleMs: () => (native.loopStartTime() > 0 ? native.loopIdleTime() : -1),
+    idleMs: () => native.loopIdleTime(),
     exit: undefined,
   };
   let onExit: ((...args: unknown[]) => void) | null = null;

@@ -116,17 +116,24 @@ export class Poll {
   }
 
   #chooseNext(hasMessages: boolean): Alternative {
-    const coming = this.#candidates();
-    const alternatives: Alternative[] = this.#possiblyFirst(coming, this.#loop.clock.now);
-    const messagesWait = hasMessages && this.sharedDescriptor !== 'read';
+    const { clock, scheduler } = this.#loop;
+    let coming = this.#candidates();
     const certain = coming.filter((operation) => operation.isCertain);
-    // Reading on from the pool to anything else leaves the pool's other jobs for the next poll.
-    if (this.sharedDescriptor === 'reading' && certain.some((operation) => operation.kind === 'pool')) {
-      return this.#choose(alternatives.filter((operation) => (operation as IoOperation).kind === 'pool'));
-    }
-    if (messagesWait && !certain.some((operation) => operation.kind === 'pool')) alternatives.push(MESSAGES);
-    if (!messagesWait && certain.length === 0 && this.#cutMatters()) alternatives.push(WAIT);
-    return this.#choose(alternatives);
+    const mustReadPool = certain.some(({ kind }) => kind === 'pool');
+    // Going on from the pool to anything else would leave the pool's other jobs for the next poll.
+    if (mustReadPool && this.sharedDescriptor === 'reading') coming = coming.filter(({ kind }) => kind === 'pool');
+    // A stall just before this poll would have let work that is nearly done finish.
+    const possible = this.#possiblyFirst(coming, clock.now + (scheduler ? clock.stallMs : 0));
+    const ready = possible.filter(({ earliest }) => earliest <= clock.now);
+    const alternatives: Alternative[] = [...ready];
+    const messagesWait = hasMessages && this.sharedDescriptor !== 'read';
+    if (messagesWait && !mustReadPool) alternatives.push(MESSAGES);
+    const mayCut = !messagesWait && certain.length === 0;
+    const cutMatters = ready.length < coming.length || this.#cutMatters();
+    if (mayCut && cutMatters) alternatives.push(WAIT);
+    const chosen = this.#choose([...alternatives, ...possible.slice(ready.length)]);
+    if (chosen.id > 0) clock.spend(Math.max(0, (chosen as IoOperation).earliest - clock.now));
+    return chosen;
   }
 
   /** With nothing else to do before the next poll, ending this batch early changes no order. */
@@ -134,6 +141,7 @@ export class Poll {
     const loop = this.#loop;
     if (loop.operationCount > this.horizon || !loop.mayBlock || loop.immediates.queue.length > 0) return true;
     if (loop.wakeups.sent.size > 0 || loop.kernel.streams.size > 0) return true;
+    if (loop.pool.running.some(({ unfinishedIn }) => unfinishedIn === loop.iteration)) return true;
     return loop.timers.first !== undefined;
   }
 

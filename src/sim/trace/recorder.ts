@@ -166,6 +166,7 @@ export class TraceRecorder implements Observer, QueueListener {
   }
 
   jobBegins(job: QueuedJob): void {
+    if (!this.#loop.isDriving) return;
     this.jobsInDrain++;
     this.#hiddenJob = job;
     if (job.kind === 'tick') this.#isModuleBody = false;
