@@ -1,7 +1,8 @@
 import timers from 'node:timers';
+import timerPromises from 'node:timers/promises';
 import { currentLoop, forReal } from '../loop/current.ts';
 import { real } from '../loop/real.ts';
-import { disguise } from './replace.ts';
+import { disguise, takeOver } from './replace.ts';
 import { CANCEL, Immediate, Timeout, type TimerCallback, timersById } from './timer-objects.ts';
 
 const TIMEOUT_MAX = 2 ** 31 - 1;
@@ -62,6 +63,12 @@ export function installTimers(): void {
     const original = exported[name]!;
     exported[name] = Object.defineProperty(disguise(wrap(original), original), ORIGINAL, { value: original });
   }
+  // Adopting the timer that Node would make costs ten times as much, and this is how most code sleeps.
+  takeOver(timerPromises, 'setTimeout', (loop, [delay, value, options], _, original) =>
+    options === undefined && typeof delay === 'number'
+      ? new Promise((resolve) => new Timeout(loop, resolve, coerce(delay), [value], false))
+      : original(delay as number, value, options as object),
+  );
 }
 
 export function installRealmTimers(realm: typeof globalThis): void {

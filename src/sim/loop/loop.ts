@@ -144,7 +144,7 @@ export class Loop {
     const { timers, poll } = this;
     if (this.#driver!.isUndrained) yield this.#drainOnly();
     this.phase = 'timers';
-    yield* timers.pass();
+    for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
     do {
       this.iteration++;
       if (this.#driver!.isUndrained) yield this.#drainOnly();
@@ -160,11 +160,16 @@ export class Loop {
         this.#idleWakes = 0;
         yield* poll.dispatch(mayBlock);
       }
-      yield* this.#finishIteration();
+      if (this.#driver!.isUndrained || this.#hasWorkAtHand || this.immediates.queue.length > 0)
+        yield* this.#afterPoll();
+      this.phase = 'timers';
+      if (this.probes.size > 0) for (const probe of this.probes) probe(this.clock.now);
+      for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
+      if (this.#driver!.isUndrained) yield this.#drainOnly();
     } while (this.isAlive);
   }
 
-  *#finishIteration(): Steps {
+  *#afterPoll(): Steps {
     const driver = this.#driver!;
     if (driver.isUndrained) yield this.#drainOnly();
     for (let round = 0; round < PENDING_ROUNDS && this.pendingCallbacks.length > 0; round++) yield* this.#runPending();
@@ -173,10 +178,6 @@ export class Loop {
     if (driver.isUndrained) yield this.#drainOnly();
     this.phase = 'close';
     if (this.closeCallbacks.length > 0) yield* this.#runClosing();
-    this.phase = 'timers';
-    if (this.probes.size > 0) for (const probe of this.probes) probe(this.clock.now);
-    yield* this.timers.pass();
-    if (driver.isUndrained) yield this.#drainOnly();
   }
 
   *#runPending(): Steps {

@@ -1,7 +1,9 @@
 import type { Clock, Deadline, Moment } from './clock.ts';
 import { Heap } from './heap.ts';
 import type { Loop } from './loop.ts';
-import { Operation, type Steps } from './operation.ts';
+import { Operation } from './operation.ts';
+
+const SPARE_LISTS = 4096;
 
 /** The timers of one duration, oldest first. Its deadline is that of its head when the head was last looked at. */
 interface TimerList extends Deadline {
@@ -96,7 +98,7 @@ export class Timers {
   }
 
   #inOrderOfDuration(): TimerList[] {
-    return [...this.#byDuration.values()].sort((a, b) => a.ms - b.ms);
+    return this.#queue.members.toSorted((a, b) => a.ms - b.ms);
   }
 
   /** Sets a timer, or moves it to the tail of its list. */
@@ -111,7 +113,7 @@ export class Timers {
     if (timer.list) this.#loop.observer?.cancelled?.(timer);
     this.#unlink(timer);
     const list = timer.referenced ? this.#byDuration.get(timer.ms) : undefined;
-    if (list && !list.head) this.#delete(list);
+    if (list && !list.head && list.position >= 0) this.#delete(list);
   }
 
   setReferenced(timer: Timer, referenced: boolean): void {
@@ -124,31 +126,41 @@ export class Timers {
     if (this.rearmed) this.#clock.sleepUntil(this.rearmed);
   }
 
-  *pass(): Steps {
+  /** The first timer of a pass, if any is due. `continuePass` gives the others. */
+  beginPass(): Timer | undefined {
     const clock = this.#clock;
-    const lists = this.#queue.members;
-    let list = lists[0];
-    if (!list) return;
+    const list = this.#queue.members[0];
+    if (!list) return undefined;
     const now = clock.readForPass(list, this.count);
-    if (!clock.hasElapsed(list.since, list.ms, now)) return;
-    if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now)) return;
+    if (!clock.hasElapsed(list.since, list.ms, now)) return undefined;
+    if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now)) return undefined;
     this.rearmed = undefined;
     this.passAt = this.lastReading = now;
-    do {
-      let timer = this.#dueHead(list, now);
-      while (timer) {
-        this.#unlink(timer);
-        if (timer.repeats) this.repeatFrom = this.#read();
-        this.#following = undefined;
-        this.#firing = list;
-        yield timer;
-        // Node picks the next timer before the drain, so a tick can clear it but cannot postpone it.
-        timer = this.#takeFollowing(list, now);
+    return this.#take(list, this.#dueHead(list, now), now);
+  }
+
+  continuePass(): Timer | undefined {
+    const list = this.#firing!;
+    // Node picks the next timer before the drain, so a tick can clear it but cannot postpone it.
+    return this.#take(list, this.#takeFollowing(list, this.passAt!), this.passAt!);
+  }
+
+  /** Readies `timer` to fire. Without one, goes on to the next list that is due, or ends the pass. */
+  #take(list: TimerList | undefined, timer: Timer | undefined, now: Moment): Timer | undefined {
+    while (!timer) {
+      list = this.#queue.members[0];
+      if (!list || !this.#clock.hasElapsed(list.since, list.ms, now)) {
+        this.passAt = this.#firing = undefined;
+        if (list) this.rearmed = { since: this.lastReading, ms: 1 };
+        return undefined;
       }
-      list = lists[0];
-    } while (list && clock.hasElapsed(list.since, list.ms, now));
-    this.passAt = this.#firing = undefined;
-    if (list) this.rearmed = { since: this.lastReading, ms: 1 };
+      timer = this.#dueHead(list, now);
+    }
+    this.#unlink(timer);
+    if (timer.repeats) this.repeatFrom = this.#read();
+    this.#following = undefined;
+    this.#firing = list;
+    return timer;
   }
 
   /** A timer calls this as its callback ends, even by a throw. */
@@ -189,15 +201,15 @@ export class Timers {
     const { ms } = timer;
     timer.since = since;
     let list = this.#byDuration.get(ms);
-    const isNew = !list;
-    list ??= { since, ms, id: this.#listCount++, position: -1, head: undefined, tail: undefined };
+    if (!list) this.#byDuration.set(ms, (list = { since, ms, id: 0, position: -1, head: undefined, tail: undefined }));
     timer.list = list;
     timer.previous = list.tail;
     if (list.tail) list.tail.next = timer;
     else list.head = timer;
     list.tail = timer;
-    if (isNew) {
-      this.#byDuration.set(ms, list);
+    if (list.position < 0) {
+      list.since = since;
+      list.id = this.#listCount++;
       this.#queue.add(list);
     }
     this.#loop.observer?.queued?.(timer);
@@ -214,7 +226,8 @@ export class Timers {
   }
 
   #delete(list: TimerList): void {
-    this.#byDuration.delete(list.ms);
+    // Deleting from a Map costs more than firing a timer, and most durations come again.
+    if (this.#byDuration.size > SPARE_LISTS) this.#byDuration.delete(list.ms);
     this.#queue.remove(list);
     list.position = -1;
   }
