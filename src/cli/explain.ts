@@ -6,6 +6,8 @@ import { type ExplainPlan, explain } from '../explain/explain.ts';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
 import { checkPrediction, closestOrder, linesOf } from '../model/prediction.ts';
 import { type Explanation, IO_KINDS, type IoKind } from '../model/trace.ts';
+import { checkPageTarget } from '../report/html.ts';
+import { writeOrderPage } from '../report/html-order.ts';
 import { orderText, problemText, TRACED_ORDERS, verdictText } from '../report/order-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { DEFAULT_STALL_MS } from '../sim/loop/loop.ts';
@@ -13,6 +15,7 @@ import type { Latencies } from '../sim/loop/io.ts';
 
 interface Options {
   json?: true;
+  html?: string;
   trace?: true;
   why?: true;
   full?: true;
@@ -74,7 +77,7 @@ function readPrediction(file: string): string[] {
 }
 
 function planOf(script: string, args: string[], options: Options): ExplainPlan {
-  const wantsAll = options.full || options.trace;
+  const wantsAll = options.full || options.trace || options.html !== undefined;
   return {
     script,
     args,
@@ -117,6 +120,7 @@ async function withProgress(plan: ExplainPlan): Promise<Explanation> {
 async function run(name: string, args: string[], options: Options): Promise<void> {
   const prediction = options.expect === undefined ? undefined : readPrediction(options.expect);
   const plan = planOf(findScript(name), args, options);
+  if (options.html !== undefined) checkPageTarget(options.html);
   const explanation = await withProgress({
     ...plan,
     alsoTrace: prediction && ((orders) => closestOrder(orders, prediction)),
@@ -132,6 +136,7 @@ async function run(name: string, args: string[], options: Options): Promise<void
     process.stdout.write(orderText(explanation, { paint, full: options.full ?? false, why: options.why ?? false }));
     if (verdict) process.stdout.write(`\n${verdictText(explanation, verdict, paint)}`);
   }
+  if (options.html !== undefined) writeOrderPage(options.html, explanation);
   if (problem) process.stderr.write(`\n${problemText(problem)}`);
   const isUnlisted = Boolean(explanation.verification?.missing.length);
   if (isUnlisted) {
@@ -160,6 +165,7 @@ export function addExplainCommand(program: Command): void {
     .option('--why', 'give the rule behind each step')
     .option('--full', 'leave no order, step or line out')
     .option('--json', 'print the result as JSON')
+    .option('--html <file>', 'write a page that steps through each order')
     .option('--trace', 'include the traces in the JSON')
     .option('--stall <ms>', 'the longest hold-up from outside to allow for', numberIn(1, 1000), DEFAULT_STALL_MS + 1)
     .option('--seed <number>', 'the seed of Math.random', numberIn(0, 2 ** 31 - 1), 0)

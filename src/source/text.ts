@@ -42,12 +42,16 @@ export class SourceText {
     return low + 1;
   }
 
+  lineText(line: number): string {
+    const text = this.text.slice(this.offsetOf(line, 0), this.offsetOf(line, EXCERPT_LINE_LENGTH + 1)).trimEnd();
+    return text.length > EXCERPT_LINE_LENGTH ? `${text.slice(0, -1)}…` : text;
+  }
+
   excerpt({ file, line }: Place): Excerpt {
     const firstLine = Math.max(1, line - EXCERPT_CONTEXT_LINES);
     const lines: string[] = [];
     for (let at = firstLine; at <= Math.min(line + EXCERPT_CONTEXT_LINES, this.#lineStarts.length); at++) {
-      const text = this.text.slice(this.offsetOf(at, 0), this.offsetOf(at, EXCERPT_LINE_LENGTH + 1)).trimEnd();
-      lines.push(text.length > EXCERPT_LINE_LENGTH ? `${text.slice(0, -1)}…` : text);
+      lines.push(this.lineText(at));
     }
     return { file, firstLine, lines };
   }

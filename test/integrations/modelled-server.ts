@@ -26,10 +26,7 @@ export function arrivals(stages, costMs, seed) {
  * Runs the real gate on a model of libuv's loop, so that minutes of load take no time and a busy machine changes
  * nothing. As in libuv, a turn accepts one connection. A client opens another when all of its own are busy.
  */
-export function serve(
-  times,
-  { costMs, waitMs = 0, waitsOn = 'socket', backgroundMs = 0, keepAlive = true, stall },
-) {
+export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroundMs = 0, keepAlive = true, stall }) {
   let now = 0;
   let idleMs = 0;
   let accepted = 0;

@@ -1,0 +1,100 @@
+import { compareCauses } from '../model/baseline.ts';
+import { type Cause, causeKey, rankCauses } from '../model/causes.ts';
+import { headline } from '../model/describe.ts';
+import type { Excerpt, Finding, Place } from '../model/finding.ts';
+import { formatMs } from '../model/format.ts';
+import type { Recording } from '../model/recording.ts';
+import { summarize, verdictSentence } from '../model/summary.ts';
+import { type Baseline, covers, type PackedFinding, type StallsData } from '../viewer/stalls/data.ts';
+import { writePage } from './html.ts';
+import { Table } from '../model/table.ts';
+import { packThreads } from './html-threads.ts';
+
+/** The findings whose source the page can show: the longest of each cause on each route. */
+function longestOnEachRoute(findings: Finding[]): Set<Finding> {
+  const longest = new Map<string, Finding>();
+  for (const finding of findings) {
+    const key = `${causeKey(finding)}|${finding.route}`;
+    if (finding.durationMs > (longest.get(key)?.durationMs ?? -1)) longest.set(key, finding);
+  }
+  return new Set(longest.values());
+}
+
+const shownExcerpts = ({ culprit, caller, excerpts }: Finding): Excerpt[] =>
+  [culprit, caller].flatMap((place) => (place && excerpts?.find((excerpt) => covers(excerpt, place))) ?? []);
+
+function packBaseline(recording: Recording, baseline: Recording): Baseline {
+  const comparable = ({ findings, repeats }: Recording) =>
+    rankCauses(findings, repeats).filter(({ worst }) => worst.kind !== 'paused');
+  const comparisons = compareCauses(comparable(recording), comparable(baseline));
+  const meanMs = (cause: Cause | null) => cause && cause.totalMs / cause.count;
+  const { cwd } = summarize(baseline);
+  return {
+    changes: comparisons
+      .filter(({ change }) => change !== 'fixed')
+      .map(({ cause, change, before }) => [cause.key, { change, meanBeforeMs: meanMs(before) }]),
+    fixed: comparisons
+      .filter(({ change }) => change === 'fixed')
+      .map(({ cause: { worst, count, totalMs } }) => ({ headline: headline(worst, cwd), count, totalMs })),
+  };
+}
+
+function spanOf({ windows, findings }: Recording) {
+  let [beganAt, endedAt] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
+  for (const { time, durationMs } of [...windows, ...findings]) {
+    beganAt = Math.min(beganAt, Date.parse(time));
+    endedAt = Math.max(endedAt, Date.parse(time) + durationMs);
+  }
+  return { beganAt, durationMs: Math.max(endedAt - beganAt, 0) };
+}
+
+function packStalls(recording: Recording, baseline: Recording | undefined): StallsData {
+  const summary = summarize(recording);
+  const { beganAt, durationMs } = spanOf(recording);
+  const { threads, indexOfThread } = packThreads(recording, beganAt);
+  const [places, stacks, advice] = [new Table<Place>(), new Table<number[]>(), new Table<string>()];
+  const indexOf = ({ file, line, function: name }: Place) => places.indexOf({ file, line, function: name });
+  const withSource = longestOnEachRoute(recording.findings);
+  const pack = ({ samples, ...finding }: Finding, index: number): PackedFinding => ({
+    ...finding,
+    thread: indexOfThread(finding),
+    startMs: Date.parse(finding.time) - beganAt,
+    culprit: finding.culprit && indexOf(finding.culprit),
+    caller: finding.caller && indexOf(finding.caller),
+    stack: stacks.indexOf(finding.stack.map(indexOf)),
+    advice: advice.indexOf(finding.advice),
+    excerpts: withSource.has(recording.findings[index]!) ? shownExcerpts(finding) : undefined,
+    packedSamples: samples && {
+      intervalMs: samples.intervalMs,
+      places: samples.frames.map(indexOf),
+      parents: samples.frames.map(({ parent }) => parent),
+      ticks: samples.ticks,
+    },
+  });
+  const header = recording.headers.find(({ launcher }) => !launcher) ?? recording.headers[0];
+  const { delay, utilization, poolWaitMs, busiest, cwd, processes } = summary;
+  return {
+    title: header?.title || 'a recording',
+    facts: [
+      header && `Node ${header.node}`,
+      processes > 1 && `${processes} processes`,
+      durationMs > 0 &&
+        `${formatMs(durationMs)} from ${new Date(beganAt).toISOString().slice(0, 16).replace('T', ' ')} UTC`,
+      header && `threshold ${formatMs(header.thresholdMs)}`,
+    ].filter((fact) => typeof fact === 'string'),
+    durationMs,
+    verdict: verdictSentence(summary),
+    load: { delay, utilization, poolWaitMs, busiest, cwd },
+    threads,
+    findings: recording.findings.map(pack),
+    places: places.values,
+    stacks: stacks.values,
+    advice: advice.values,
+    repeats: recording.repeats,
+    baseline: baseline && packBaseline(recording, baseline),
+  };
+}
+
+export function writeStallsPage(file: string, recording: Recording, baseline?: Recording): void {
+  writePage(file, 'stalls', packStalls(recording, baseline));
+}

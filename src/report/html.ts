@@ -1,0 +1,53 @@
+import { accessSync, closeSync, constants, openSync, readFileSync, readSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { LoopscopeError, messageOf } from '../model/errors.ts';
+
+const SIGNATURE = '<meta name="generator" content="loopscope">';
+
+function startsLikeOurPage(file: string): boolean {
+  const head = Buffer.alloc(160);
+  const descriptor = openSync(file, 'r');
+  try {
+    readSync(descriptor, head);
+  } finally {
+    closeSync(descriptor);
+  }
+  return head.includes(SIGNATURE);
+}
+
+const unwritable = (file: string, cause: unknown) =>
+  new LoopscopeError(
+    'LOOPSCOPE_HTML_UNWRITABLE',
+    `Cannot write ${file} (${messageOf(cause)}). Give --html another path.`,
+    {
+      cause,
+    },
+  );
+
+/** Throws unless a page can be written to `file` with nothing lost. Call it before long work, too. */
+export function checkPageTarget(file: string): void {
+  try {
+    const existing = statSync(file, { throwIfNoEntry: false });
+    if (existing?.isDirectory()) throw new Error('it is a folder');
+    accessSync(existing ? file : dirname(resolve(file)), constants.W_OK);
+    if (!existing?.size || startsLikeOurPage(file)) return;
+  } catch (error) {
+    throw unwritable(file, error);
+  }
+  throw new LoopscopeError(
+    'LOOPSCOPE_HTML_EXISTS',
+    `${file} exists and is not a loopscope page, so it was left alone. Give --html another path.`,
+  );
+}
+
+/** Writes the built page with `data` after it. With no `<` left in the data, nothing in it can become markup. */
+export function writePage(file: string, page: 'stalls' | 'order', data: unknown): void {
+  checkPageTarget(file);
+  const template = readFileSync(join(import.meta.dirname, `${page}.html`), 'utf8');
+  const json = JSON.stringify(data).replaceAll('<', '\\u003c');
+  try {
+    writeFileSync(file, `${template}<script id="data" type="application/json">${json}</script>\n`);
+  } catch (error) {
+    throw unwritable(file, error);
+  }
+}

@@ -1,0 +1,66 @@
+import { checkPrediction, type Verdict } from '../../model/prediction.ts';
+import type { Explanation } from '../../model/trace.ts';
+import { Icon } from '../shared/icon.tsx';
+import type { Position } from './stepper.tsx';
+
+const TITLES: Record<Verdict['verdict'], string> = {
+  always: 'Right, always.',
+  sometimes: 'Right, sometimes.',
+  never: 'Never in that order.',
+  unknown: 'Not found, though the search was cut short.',
+};
+
+function detailOf({ verdict, order, mistake }: Verdict, { orders }: Explanation): string {
+  if (verdict === 'always') return 'No other order is possible.';
+  if (!mistake) return `That is order ${order + 1} of the ${orders.length} found.`;
+  const said = mistake.predicted === undefined ? 'you stopped' : `you said “${mistake.predicted}”`;
+  const truth = mistake.actual === undefined ? 'the output has ended' : `Node prints “${mistake.actual}”`;
+  return `At line ${mistake.line + 1} ${said}, but ${truth}.`;
+}
+
+type AnswerProps = { explanation: Explanation; prediction: string[]; onShow: (position: Position) => void };
+
+export function Answer({ explanation, prediction, onShow }: AnswerProps) {
+  const result = checkPrediction(explanation, prediction);
+  const { mistake, order } = result;
+  const { trace, stdout } = explanation.orders[order]!;
+  const lines = trace.output
+    .filter(({ stream }) => stream === 'stdout')
+    .slice(0, stdout.length)
+    .filter(({ text }) => text.trim());
+  return (
+    <>
+      <div class={mistake ? 'result wrong' : 'result right'}>
+        <h3>
+          <Icon name={mistake ? 'wrong' : 'right'} /> {TITLES[result.verdict]}
+        </h3>
+        <p>{detailOf(result, explanation)}</p>
+        {mistake?.rule && (
+          <p>
+            <b>The rule:</b> {mistake.rule}
+          </p>
+        )}
+      </div>
+      <h3 class="label">What Node prints, and why. Pick a line to see its step.</h3>
+      <ol class="cards">
+        {lines.map(({ text, step }, index) => (
+          <li key={index}>
+            <button
+              type="button"
+              class={index === mistake?.line ? 'missed' : ''}
+              onClick={() => onShow({ order, step })}
+            >
+              <span class="muted">{index + 1}</span>
+              <span>
+                <code>{text}</code> {index === mistake?.line && <span class="tag">first difference</span>}
+                {step !== lines[index - 1]?.step && (
+                  <span class="rule small muted">{trace.texts[trace.steps[step]?.why ?? -1]}</span>
+                )}
+              </span>
+            </button>
+          </li>
+        ))}
+      </ol>
+    </>
+  );
+}

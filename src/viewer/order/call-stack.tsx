@@ -1,0 +1,19 @@
+import type { OrderData } from './data.ts';
+import type { Moment } from './moment.ts';
+import { formatSite } from './words.ts';
+
+export function CallStack({ moment: { stack, running, trace }, data }: { moment: Moment; data: OrderData }) {
+  return (
+    <div class="call-stack">
+      <h2 class="label">Call stack</h2>
+      <ol class="small">
+        {stack.map((site, depth) => (
+          <li key={depth}>
+            <b>{site.function || '(anonymous)'}</b> <span class="muted">{formatSite(site, data)}</span>
+          </li>
+        ))}
+        <li class="base muted">{running ? `Node runs ${trace.texts[running.label]}` : 'Empty: no JavaScript runs'}</li>
+      </ol>
+    </div>
+  );
+}

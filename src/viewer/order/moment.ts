@@ -1,0 +1,69 @@
+import type { Item, ItemKind, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+
+export type Pool = {
+  /** The job on each thread. */
+  threads: (Item | undefined)[];
+  queued: Item[];
+  /** Their threads have moved on, and poll has yet to deliver them. */
+  finished: Item[];
+};
+
+/** Everything that the page shows for one step: the state once that step has run. */
+export type Moment = {
+  trace: Trace;
+  index: number;
+  step: Step;
+  running: Item | undefined;
+  stack: Site[];
+  waiting: Partial<Record<ItemKind, Item[]>>;
+  pool: Pool;
+  /** What this step queued. */
+  queued: Item[];
+  /** What this step printed, and how many lines there are by its end. */
+  printed: OutputLine[];
+  outputCount: number;
+};
+
+/** Sorted once for each trace, so that a step costs one pass however many timers wait. */
+export function inQueueOrder({ items }: Trace): Item[] {
+  return items.toSorted((a, b) => (a.dueMs ?? 0) - (b.dueMs ?? 0));
+}
+
+function poolAt(jobs: Item[], index: number, size: number): Pool {
+  const pool: Pool = { threads: Array.from({ length: size }), queued: [], finished: [] };
+  const started: Item[] = [];
+  for (const job of jobs) (job.startedAt !== undefined && job.startedAt <= index ? started : pool.queued).push(job);
+  for (const job of started.sort((a, b) => a.startedAt! - b.startedAt!)) {
+    const earlier = pool.threads[job.thread!];
+    if (earlier) pool.finished.push(earlier);
+    pool.threads[job.thread!] = job;
+  }
+  return pool;
+}
+
+export function momentAt(trace: Trace, ordered: Item[], index: number): Moment {
+  const step = trace.steps[index]!;
+  const waiting: Moment['waiting'] = {};
+  const queued: Item[] = [];
+  for (const item of ordered) {
+    if (item.queuedAt > index || (item.leftAt !== undefined && item.leftAt <= index)) continue;
+    (waiting[item.kind] ??= []).push(item);
+    if (item.queuedAt === index) queued.push(item);
+  }
+  // Close callbacks run last in, first out.
+  waiting.close?.reverse();
+  const countBy = (last: number) => trace.output.findLastIndex((line) => line.step <= last) + 1;
+  const outputCount = countBy(index);
+  return {
+    trace,
+    index,
+    step,
+    running: trace.items[step.item ?? -1],
+    stack: (step.stack ?? []).map((site) => trace.sites[site]!),
+    waiting,
+    pool: poolAt(waiting.pool ?? [], index, trace.poolSize),
+    queued,
+    printed: trace.output.slice(countBy(index - 1), outputCount),
+    outputCount,
+  };
+}

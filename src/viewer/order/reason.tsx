@@ -1,0 +1,54 @@
+import type { Order } from '../../model/trace.ts';
+import type { OrderData } from './data.ts';
+import { IoPath } from './io-path.tsx';
+import type { Moment } from './moment.ts';
+import { formatTime, whereQueued } from './words.ts';
+
+const MOST_REMARKS = 3;
+
+type ReasonProps = {
+  moment: Moment;
+  order: Order;
+  data: OrderData;
+  isPlaying: boolean;
+  /** What the order being compared does instead, if this is where the two part. */
+  instead: string | undefined;
+};
+
+function endingOf({ problem, exitCode, trace }: Order): [string, string] {
+  const omitted =
+    trace.omittedSteps > 0 ? ` ${trace.omittedSteps.toLocaleString('en')} more steps ran and are not listed.` : '';
+  return problem ? ['Stopped', problem.message + omitted] : ['End', `Exit code ${exitCode}.${omitted}`];
+}
+
+/** What runs in this step, and why now. */
+export function Reason({ moment, order, data, isPlaying, instead }: ReasonProps) {
+  const { trace, step, running, index } = moment;
+  const here = (each: { step: number }) => each.step === index;
+  const remarks = [
+    ...(instead ? [['Parts here', instead]] : []),
+    ...trace.notes.filter(here).map(({ text }) => ['Note', text]),
+    ...trace.decisions.filter(here).map(({ question, answer }) => ['Chance', `${question} Here: ${answer}.`]),
+  ].slice(0, MOST_REMARKS);
+  if (index === trace.steps.length - 1) remarks.push(endingOf(order));
+  const where = running && whereQueued(running, trace, data);
+  return (
+    <section class="reason" aria-label="This step">
+      <div aria-live={isPlaying ? 'off' : 'polite'} aria-atomic="true">
+        <h2>
+          <mark>{running ? trace.texts[running.label] : `Poll waits ${formatTime(step.waitedMs ?? 0)}`}</mark>{' '}
+          {where && <span class="muted">from {where}</span>}
+        </h2>
+        <p class="why">{trace.texts[step.why]}</p>
+      </div>
+      <div class="asides">
+        <IoPath moment={moment} data={data} />
+        {remarks.map(([name, text], at) => (
+          <p key={at} class="remark small">
+            <span class="tag">{name}</span> {text}
+          </p>
+        ))}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,30 @@
+import { shortPath } from '../../model/format.ts';
+import type { Item, Site, Trace } from '../../model/trace.ts';
+import type { OrderData } from './data.ts';
+
+/** Virtual time, which is exact, so that deadlines a millisecond apart stay apart. */
+export const formatTime = (ms: number): string => `${ms.toLocaleString('en', { maximumFractionDigits: 1 })} ms`;
+
+export function formatSite({ file, line }: Site, { explanation }: OrderData): string {
+  return file === explanation.script ? `line ${line}` : `${file.split(/[\\/]/).at(-1)}:${line}`;
+}
+
+export function whereQueued(item: Item, trace: Trace, data: OrderData): string {
+  const site = trace.sites[item.site ?? -1];
+  return site ? formatSite(site, data) : '';
+}
+
+export const scriptName = ({ explanation, cwd }: OrderData): string => shortPath(explanation.script, cwd);
+
+export const orderName = ({ race }: OrderData, index: number): string => race?.names[index] ?? `Order ${index + 1}`;
+
+/** "Order 2 goes on with setImmediate (line 4), and prints “done”." */
+export function describeStep(data: OrderData, order: number, index: number): string | undefined {
+  const { trace } = data.explanation.orders[order]!;
+  const item = trace.items[trace.steps[index]?.item ?? -1];
+  if (!item) return undefined;
+  const where = whereQueued(item, trace, data);
+  const printed = trace.output.find(({ step }) => step === index)?.text.slice(0, 80);
+  const prints = printed ? `, and prints “${printed}”` : '';
+  return `${orderName(data, order)} goes on with ${trace.texts[item.label]}${where && ` (${where})`}${prints}.`;
+}

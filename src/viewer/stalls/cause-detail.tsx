@@ -1,0 +1,80 @@
+import { headline, replacementLine } from '../../model/describe.ts';
+import type { Finding } from '../../model/finding.ts';
+import { formatMs, formatPercent, plural } from '../../model/format.ts';
+import { RingGlyph } from '../shared/ring.tsx';
+import { SourceLines, Stack } from './places.tsx';
+import type { RankedCause } from './report.ts';
+
+const MOST_ROUTES = 5;
+
+export function PhaseName({ finding: { phase, queue } }: { finding: Finding }) {
+  const name = [phase === 'main' ? 'start-up' : phase, queue].filter(Boolean).join(', ');
+  return (
+    name && (
+      <span class="phase">
+        <RingGlyph phase={phase} /> {name}
+      </span>
+    )
+  );
+}
+
+export function routesOf({ findings }: RankedCause, most: number): string {
+  const routes = [...new Set(findings.flatMap(({ route }) => route ?? []))];
+  return routes.slice(0, most).join(', ') + (routes.length > most ? ` and ${routes.length - most} more` : '');
+}
+
+function factsOf(cause: RankedCause) {
+  const { phase, queue, inFlight, share, gcMs, throttledMs, pool, traceId } = cause.worst;
+  return Object.entries({
+    Phase: phase || queue ? <PhaseName finding={cause.worst} /> : null,
+    Route: routesOf(cause, MOST_ROUTES),
+    'Requests in flight': inFlight?.join(', '),
+    Longest: formatMs(cause.maxMs),
+    Mean: cause.count > 1 && formatMs(cause.totalMs / cause.count),
+    'Share of the stall': share && formatPercent(share),
+    'Collecting garbage': gcMs && formatMs(gcMs),
+    'Held by the CPU limit': throttledMs && formatMs(throttledMs),
+    Pool:
+      pool &&
+      [
+        pool.jobs && plural(pool.jobs, 'job'),
+        pool.threads && plural(pool.threads, 'thread'),
+        plural(pool.cores, 'core'),
+      ]
+        .filter(Boolean)
+        .join(', '),
+    Trace: traceId,
+  }).filter(([, value]) => value);
+}
+
+export function CauseDetail({ cause, cwd }: { cause: RankedCause; cwd: string }) {
+  const { worst } = cause;
+  const replacement = replacementLine(worst);
+  return (
+    <article class="detail panel" aria-label={headline(worst, cwd)}>
+      <SourceLines finding={worst} cwd={cwd} />
+      {worst.advice && (
+        <div class="advice">
+          <h3 class="label">What to do</h3>
+          <p>{worst.advice}</p>
+          {replacement && <code>{replacement}</code>}
+        </div>
+      )}
+      {worst.note && <p class="muted">{worst.note}</p>}
+      <dl class="figures">
+        {factsOf(cause).map(([name, value]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ))}
+      </dl>
+      {worst.stack.length > 0 && (
+        <details open={worst.stack.length <= 5}>
+          <summary class="label">Stack, {plural(worst.stack.length, 'frame')}</summary>
+          <Stack finding={worst} cwd={cwd} />
+        </details>
+      )}
+    </article>
+  );
+}

@@ -1,0 +1,109 @@
+import { Fragment } from 'preact';
+import { useMemo, useState } from 'preact/hooks';
+import { formatMs, formatPlace, packageOf, plural } from '../../model/format.ts';
+import { CauseDetail, PhaseName, routesOf } from './cause-detail.tsx';
+import type { Baseline } from './data.ts';
+import { KINDS, KindGlyph } from './kinds.tsx';
+import type { Group, RankedCause, Report } from './report.ts';
+
+const CAUSES_AT_FIRST = 6;
+
+type RowProps = {
+  cause: RankedCause;
+  cwd: string;
+  share: number;
+  comparison: Baseline['changes'][number][1] | undefined;
+  open: boolean;
+  onOpen: () => void;
+};
+
+function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
+  const { kind, rank, native, culprit, caller, ongoing } = cause.worst;
+  const place = caller ?? culprit;
+  const what = native ?? (caller && culprit ? (packageOf(culprit.file) ?? culprit.function) : culprit?.function);
+  return (
+    <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
+      <span class="rank">{rank}</span>
+      <span class="what">
+        <b>{what || KINDS[kind].name}</b> {place && <span class="mono">{formatPlace(place, cwd)}</span>}
+      </span>
+      <b class="lost">{formatMs(cause.totalMs)}</b>
+      <span class="about small">
+        {comparison && (
+          <span>
+            <span class={`tag ${comparison.change}`}>{comparison.change}</span>
+            {comparison.meanBeforeMs !== null && ` mean was ${formatMs(comparison.meanBeforeMs)}`}
+          </span>
+        )}
+        {ongoing && <span class="tag worse">never came back</span>}
+        <span>
+          <KindGlyph kind={kind} /> {KINDS[kind].name}
+        </span>
+        <PhaseName finding={cause.worst} />
+        <span>{routesOf(cause, 1)}</span>
+      </span>
+      <span class="count small">{plural(cause.count, 'stall')}</span>
+      <span class="meter" style={{ width: `${share * 100}%` }} />
+    </button>
+  );
+}
+
+type ListProps = { report: Report; groups: Group[]; open: RankedCause; onOpen: (cause: RankedCause) => void };
+
+/** The open cause follows its row in the document, and a wide screen moves it beside the list. */
+export function CauseList({ report, groups, open, onOpen }: ListProps) {
+  const [most, setMost] = useState(CAUSES_AT_FIRST);
+  const changes = useMemo(() => new Map(report.baseline?.changes), [report]);
+  const mostLostMs = Math.max(...groups.map(({ causes }) => causes[0]!.totalMs));
+  const shown = groups.map((group) => ({
+    ...group,
+    listed: group.causes.filter((cause, index) => index < (group.title ? most / 2 : most) || cause === open),
+  }));
+  const hidden = shown.reduce((count, { causes, listed }) => count + causes.length - listed.length, 0);
+  const rows = shown.reduce((count, { title, listed }) => count + listed.length + (title ? 1 : 0), hidden ? 1 : 0);
+  const { cwd } = report.load;
+  return (
+    <div class="causes" style={{ '--rows': rows }}>
+      {shown.map(({ title, listed }) => (
+        <Fragment key={title}>
+          {title && <h3 class="label">{title}</h3>}
+          {listed.map((cause) => (
+            <Fragment key={cause.key}>
+              <CauseRow
+                {...{ cause, cwd }}
+                share={cause.totalMs / mostLostMs}
+                comparison={changes.get(cause.key)}
+                open={cause === open}
+                onOpen={() => onOpen(cause)}
+              />
+              {cause === open && <CauseDetail cause={cause} cwd={cwd} />}
+            </Fragment>
+          ))}
+        </Fragment>
+      ))}
+      {hidden > 0 && (
+        <button type="button" class="more" onClick={() => setMost(most * 4)}>
+          More causes ({hidden} left)
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function FixedCauses({ fixed }: Pick<Baseline, 'fixed'>) {
+  return (
+    <details class="fixed-causes" open={fixed.length <= CAUSES_AT_FIRST}>
+      <summary class="label">{plural(fixed.length, 'cause')} gone since the baseline</summary>
+      <ul>
+        {fixed.map(({ headline, count, totalMs }, index) => (
+          <li key={index}>
+            <span class="tag fixed">fixed</span> {headline}{' '}
+            <span class="muted">
+              ({formatMs(totalMs)} in {plural(count, 'stall')})
+            </span>
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}

@@ -1,0 +1,68 @@
+import type { Windows } from './data.ts';
+import type { Range } from './time-range.ts';
+
+export type Measure = {
+  key: 'delayMs' | 'utilization' | 'poolWaitMs';
+  name: string;
+  format: (value: number) => string;
+  /** The scale never tops out below this, so that a quiet stretch looks quiet. */
+  leastTop: number;
+  height: number;
+};
+
+/** The highest value under each pixel, so that no spike is lost however far out the view is. NaN where nothing was measured. */
+function highestPerPixel(windows: Windows, key: Measure['key'], { from, to }: Range, width: number): Float64Array {
+  const pixels = new Float64Array(width).fill(Number.NaN);
+  const perMs = width / (to - from);
+  windows[key].forEach((value, index) => {
+    const start = (windows.startMs[index]! - from) * perMs;
+    const end = start + windows.durationMs[index]! * perMs;
+    if (value === null || end < 0) return;
+    const last = Math.min(width, Math.max(Math.round(end), Math.round(start) + 1));
+    for (let x = Math.max(0, Math.round(start)); x < last; x++) if (!(pixels[x]! >= value)) pixels[x] = value;
+  });
+  return pixels;
+}
+
+function roundUp(value: number): number {
+  const power = 10 ** Math.floor(Math.log10(value));
+  return [1, 1.5, 2, 3, 5, 7.5, 10].find((step) => step * power >= value)! * power;
+}
+
+type ChartProps = { windows: Windows; measure: Measure; range: Range; width: number; thresholdMs?: number };
+
+export function Chart({ windows, measure, range, width, thresholdMs }: ChartProps) {
+  const { height } = measure;
+  const pixels = highestPerPixel(windows, measure.key, range, width);
+  const measured = pixels.filter((value) => value >= 0);
+  const highest = Math.max(0, ...measured);
+  const top = roundUp(Math.max(highest, measure.leastTop, thresholdMs ?? 0));
+  const y = (value: number) => Math.round(height - 1 - (value / top) * (height - 2));
+  let [line, area] = ['', ''];
+  for (let x = 0; x < width; ) {
+    const [start, value] = [x, pixels[x]!];
+    do x++;
+    while (pixels[x] === value);
+    if (Number.isNaN(value)) continue;
+    line += `${pixels[start - 1]! >= 0 ? 'V' : `M${start} `}${y(value)}H${x}`;
+    area += `M${start} ${height}V${y(value)}H${x}V${height}z`;
+  }
+  const summary = measured.length > 0 ? `peak ${measure.format(highest)}` : 'not measured';
+  return (
+    <div class={`chart ${measure.key}`}>
+      <p class="chart-name">
+        <b>{measure.name}</b> <span class="muted">{summary}</span>
+      </p>
+      {measured.length > 0 && (
+        <svg width={width} height={height} aria-hidden="true">
+          <path class="area" d={area} />
+          <path class="trace" d={line} />
+          {thresholdMs !== undefined && <path class="threshold" d={`M0 ${y(thresholdMs)}H${width}`} />}
+          <text x={width - 4} y="12" text-anchor="end">
+            {measure.format(top)}
+          </text>
+        </svg>
+      )}
+    </div>
+  );
+}

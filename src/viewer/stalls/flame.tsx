@@ -1,0 +1,80 @@
+import { useMemo, useState } from 'preact/hooks';
+import { formatMs, formatPlace } from '../../model/format.ts';
+import type { Place, Samples } from '../../model/finding.ts';
+import { type FlameBox, type FlameNode, flameTree, layOutFlame } from './flame-layout.ts';
+import { ownerOf } from './places.tsx';
+
+const ROW_REM = 1.65;
+const nameOf = ({ place }: FlameNode) => (place ? place.function || '(anonymous)' : 'The whole stall');
+
+function neighbour(boxes: FlameBox[], node: FlameNode, key: string): FlameNode | undefined {
+  const depth = boxes.find((box) => box.node === node)?.depth;
+  const row = boxes.filter((box) => box.depth === depth).map((box) => box.node);
+  if (key === 'ArrowUp') return node.parent;
+  if (key === 'ArrowDown') return boxes.find((box) => box.node.parent === node)?.node;
+  return row[row.indexOf(node) + (key === 'ArrowLeft' ? -1 : 1)];
+}
+
+type FlameProps = { samples: Samples; cwd: string };
+
+export function Flame({ samples, cwd }: FlameProps) {
+  const root = useMemo(() => flameTree(samples), [samples]);
+  const [zoomed, setZoomed] = useState(root);
+  const [current, setCurrent] = useState(root);
+  const [hovered, setHovered] = useState<FlameNode>();
+  const boxes = useMemo(() => layOutFlame(zoomed), [zoomed]);
+  const where = (place: Place | null) => (place?.file ? formatPlace(place, cwd) : '');
+  const weigh = (node: FlameNode) =>
+    `${node.total} of ${root.total} samples, about ${formatMs(node.total * samples.intervalMs)}`;
+  const described = hovered ?? current;
+
+  function move(event: KeyboardEvent & { currentTarget: HTMLElement }) {
+    if (!event.key.startsWith('Arrow')) return;
+    event.preventDefault();
+    const next = neighbour(boxes, current, event.key);
+    event.currentTarget.querySelectorAll('button')[boxes.findIndex(({ node }) => node === next)]?.focus();
+  }
+
+  return (
+    <>
+      <div class="flame-scroll">
+        <div
+          class="flame"
+          role="group"
+          aria-label="Flame graph. Arrow keys move between calls, and Enter zooms in."
+          style={{ height: `${(boxes.at(-1)!.depth + 1) * ROW_REM}rem` }}
+          onKeyDown={move}
+          onPointerLeave={() => setHovered(undefined)}
+        >
+          {boxes.map(({ node, depth, left, width }) => (
+            <button
+              type="button"
+              key={node.id}
+              class={ownerOf(node.place)}
+              style={{ top: `${depth * ROW_REM}rem`, left: `${left * 100}%`, width: `${width * 100}%` }}
+              tabIndex={node === current ? 0 : -1}
+              onFocus={() => setCurrent(node)}
+              onPointerEnter={() => setHovered(node)}
+              onClick={() => {
+                setZoomed(node === zoomed ? root : node);
+                setCurrent(node);
+              }}
+            >
+              {nameOf(node)} <span>{where(node.place)}</span>
+            </button>
+          ))}
+        </div>
+      </div>
+      <div class="row small">
+        <p class="flame-readout" aria-live="polite">
+          <b>{nameOf(described)}</b> {where(described.place)} <span class="muted">{weigh(described)}</span>
+        </p>
+        <ul class="flame-key row push">
+          <li class="own">Your code</li>
+          <li class="package">Packages</li>
+          <li class="runtime">Node and V8</li>
+        </ul>
+      </div>
+    </>
+  );
+}
