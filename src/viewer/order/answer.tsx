@@ -15,7 +15,7 @@ function detailOf({ verdict, order, mistake }: Verdict, { orders }: Explanation)
   if (!mistake) return `That is order ${order + 1} of the ${orders.length} found.`;
   const said = mistake.predicted === undefined ? 'you stopped' : `you said “${mistake.predicted}”`;
   const truth = mistake.actual === undefined ? 'the output has ended' : `Node prints “${mistake.actual}”`;
-  return `At line ${mistake.line + 1} ${said}, but ${truth}.`;
+  return `At output line ${mistake.line + 1} ${said}, but ${orders.length > 1 ? `in the closest order (${order + 1}) ` : ''}${truth}.`;
 }
 
 type AnswerProps = { explanation: Explanation; prediction: string[]; onShow: (position: Position) => void };

@@ -17,7 +17,7 @@ function titleOf(data: OrderData): string {
 }
 
 function factsOf({ explanation: { nodeVersion, schedules, stallMs, bound }, race }: OrderData): string[] {
-  const limit = bound ? `search cut short: ${bound}` : `assuming no stall over ${stallMs} ms`;
+  const limit = bound ? `search cut short: ${bound}` : `assuming no stall over ${stallMs + 1} ms`;
   return [`Node ${nodeVersion.replace(/^v/, '')}`, `${plural(schedules, 'schedule')} tried`, ...(race ? [] : [limit])];
 }
 

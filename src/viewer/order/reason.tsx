@@ -28,7 +28,6 @@ export function Reason({ moment, order, data, isPlaying, instead }: ReasonProps)
   const remarks = [
     ...(instead ? [['Parts here', instead]] : []),
     ...trace.notes.filter(here).map(({ text }) => ['Note', text]),
-    ...trace.decisions.filter(here).map(({ question, answer }) => ['Chance', `${question} Here: ${answer}.`]),
   ].slice(0, MOST_REMARKS);
   if (index === trace.steps.length - 1) remarks.push(endingOf(order));
   const where = running && whereQueued(running, trace, data);

@@ -1,5 +1,6 @@
 import { useMemo, useState } from 'preact/hooks';
 import { CallStack } from './call-stack.tsx';
+import { Chances } from './chances.tsx';
 import type { OrderData } from './data.ts';
 import { inQueueOrder, momentAt } from './moment.ts';
 import { OrderPicker } from './order-picker.tsx';
@@ -63,6 +64,7 @@ export function Stepper({ data, position, onMove }: StepperProps) {
             <section class="panel loop" aria-label="The loop">
               <PhaseRing moment={moment} />
               <CallStack moment={moment} data={data} />
+              <Chances moment={moment} />
             </section>
             <Output moment={moment} />
             <Queues moment={moment} data={data} />

@@ -4,7 +4,7 @@ export type Range = { from: number; to: number };
 const SHORTEST_MS = 20;
 const SECOND = 1000;
 const TICK_STEPS = [
-  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1, 10, 100].flatMap((ms) => [ms, 2 * ms, 5 * ms]),
   ...[1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800].map((seconds) => seconds * SECOND),
   ...[1, 2, 3, 6, 12, 24].map((hours) => hours * 3600 * SECOND),
 ];
