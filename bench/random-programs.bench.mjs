@@ -8,7 +8,14 @@ import { printTable } from './support.mjs';
 
 const [count = 200, firstSeed = 0, runs = 3] = process.argv.slice(2).map(Number);
 const folder = mkdtempSync(join(tmpdir(), 'loopscope-random-'));
-const total = { programs: count, 'searched to the end': 0, listed: 0, observed: 0, 'after a long stall': 0, missing: 0 };
+const total = {
+  programs: count,
+  'searched to the end': 0,
+  listed: 0,
+  observed: 0,
+  'after a long stall': 0,
+  missing: 0,
+};
 
 for (let seed = firstSeed; seed < firstSeed + count; seed++) {
   const { name, source } = randomProgram(seed);

@@ -35,7 +35,8 @@ export function randomProgram(seed) {
     (f) => `handles.push(setTimeout(${f}, ${delay()}));`,
     (f) => `handles.push(setTimeout(${f}, ${delay()}));`,
     (f) => `setTimeout(${f}, ${delay()}).unref();`,
-    (f) => `{ let beats = 0; const id = setInterval(() => { if (++beats === 2) clearInterval(id); (${f})(); }, ${delay()}); }`,
+    (f) =>
+      `{ let beats = 0; const id = setInterval(() => { if (++beats === 2) clearInterval(id); (${f})(); }, ${delay()}); }`,
     (f) => `handles.push(setImmediate(${f}));`,
     (f) => `handles.push(setImmediate(${f}));`,
     (f) => `setImmediate(${f}).unref();`,

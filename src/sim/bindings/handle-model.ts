@@ -9,9 +9,15 @@ export const HANDLE_METHODS = ['ref', 'unref', 'hasRef', 'close', 'asyncReset'];
 function openModels(loop: Loop): Set<HandleModel> {
   const models = new Set<HandleModel>();
   loop.onStop(() => {
-    for (const model of models) model.abandon();
+    for (const model of models) forReal(() => model.abandon());
   });
   return models;
+}
+
+/** Like `loop.onStop`, and sure to run while the handles that the run has left are still open. */
+export function beforeHandlesClose(loop: Loop, cleanUp: () => void): void {
+  loop.local(openModels);
+  loop.onStop(cleanUp);
 }
 
 /** What every libuv handle on the virtual loop does: keep the loop alive while active, and close in the close phase. */

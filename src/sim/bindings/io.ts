@@ -5,6 +5,7 @@ import { installDns } from './dns.ts';
 import { installFs } from './fs/install.ts';
 import { installFetch } from './net/fetch.ts';
 import { installHttpParser } from './net/http-parser.ts';
+import { refuseHttp2 } from './net/http2.ts';
 import { installNet } from './net/install.ts';
 import { installChildren } from './outside/children.ts';
 import { installDatagrams } from './outside/datagrams.ts';
@@ -26,6 +27,7 @@ export function installIo(): void {
   installNet();
   installHttpParser();
   installFetch();
+  refuseHttp2();
   installChildren();
   installSignals();
   installDatagrams();

@@ -22,11 +22,10 @@ export interface NativeHandle {
 /** libuv's number for an error, such as `ECONNRESET`, on this platform. */
 export const errno = (code: string): number => internalBinding<Record<string, number>>('uv')[`UV_${code}`]!;
 
+export const ownerKey = (): symbol => internalBinding<{ owner_symbol: symbol }>('symbols').owner_symbol;
+
 /** The socket, server or stream that a handle works for. */
-export function ownerOf<Owner>(handle: object): Owner | undefined {
-  const { owner_symbol } = internalBinding<{ owner_symbol: symbol }>('symbols');
-  return (handle as Record<symbol, Owner>)[owner_symbol];
-}
+export const ownerOf = <Owner>(handle: object): Owner | undefined => (handle as Record<symbol, Owner>)[ownerKey()];
 
 /** The error that Node makes of what a failed call left in its context object. */
 export function uvError(context: object): Error {

@@ -34,7 +34,7 @@ export function mayConnect(names: readonly string[], port: number): boolean {
 
 export function connectionRefusal(call: string, host: string, port: number): LoopscopeError {
   const place = port ? `${host.includes(':') ? `[${host}]` : host}:${port}` : host;
-  return refusal('connections', `${call} would reach ${place}, which is outside the simulation`);
+  return refusal('connections', `${call} would reach ${place}, where no server of the simulation listens`);
 }
 
 /** Names that lead to this machine or, by RFC 6761, nowhere. Any other is refused before it is looked up. */

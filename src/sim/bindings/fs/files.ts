@@ -8,6 +8,7 @@ import { type RawStats, statsOf, typeOf } from './stats.ts';
 import { FileTimes } from './times.ts';
 
 const STAT_CALLS = new Set(['stat', 'lstat', 'fstat']);
+const ON_DISK = new Set([constants.S_IFREG, constants.S_IFDIR]);
 
 /** The real file system as one run sees it: with its own descriptors and its own file times. */
 export class Files {
@@ -59,6 +60,8 @@ export class Files {
 
   /** A synchronous call of the binding. */
   call(name: string, args: unknown[]): unknown {
+    // Only a power cut could tell, and waiting for the disk would take longer than the rest of a run.
+    if ((name === 'fsync' || name === 'fdatasync') && ON_DISK.has(typeOf(statsOf(args[0])))) return undefined;
     const call = FS_CALLS[name]!;
     const effects = effectsOf(call, args);
     const created = effects.indexOf('create');

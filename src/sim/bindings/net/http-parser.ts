@@ -1,12 +1,15 @@
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop, forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding, internalRequire } from '../internals.ts';
 import { intercept, type NativeMethod } from '../native.ts';
 import { modelOf } from '../stand-in.ts';
+import { installHttpDate } from './http-date.ts';
 import { MemoryHandle } from './memory-handle.ts';
 
 interface Parser {
   [callback: number]: NativeMethod | null;
+  socket: object | null;
   execute(bytes: Buffer): unknown;
   getCurrentBuffer?(): Buffer;
 }
@@ -24,6 +27,8 @@ interface Feed {
   hasHeaders: boolean;
 }
 
+/** Parsers are recycled, between runs and the code outside them. */
+const users = new WeakMap<Parser, Set<Parser>>();
 const feeds = new WeakMap<object, Feed>();
 
 /** Parses one read as the native parser does when it takes its bytes straight from the socket. */
@@ -56,10 +61,27 @@ function parse(parser: Parser, feed: Feed, bytes: Buffer, slots: Record<Callback
   }
 }
 
+/** Node keeps a parser, and all that it refers to, until its socket's `close` event, which a leftover socket never has. */
+function parsersInUse(loop: Loop): Set<Parser> {
+  const parsers = new Set<Parser>();
+  const { freeParser } = internalRequire<{ freeParser: NativeMethod }>('_http_common');
+  loop.onStop(() => {
+    for (const parser of parsers) if (parser.socket) forReal(() => freeParser(parser, null, parser.socket));
+  });
+  return parsers;
+}
+
 /** Node's HTTP server hands its sockets to a native parser, which also keeps the time for `requestTimeout`. */
 export function installHttpParser(): void {
   const { HTTPParser, ConnectionsList } = internalBinding<ParserBinding>('http_parser');
+  intercept<Parser>(HTTPParser.prototype, 'initialize', (parser, _args, initialize) => {
+    const loop = currentLoop();
+    if (loop) users.set(parser, loop.local(parsersInUse).add(parser));
+    else users.get(parser)?.delete(parser);
+    return initialize();
+  });
   intercept<Parser>(HTTPParser.prototype, 'consume', (parser, [handle], consume) => {
+    if (currentLoop()) installHttpDate();
     const socket = modelOf(handle);
     if (!(socket instanceof MemoryHandle)) return consume();
     const feed = { socket, startedAt: socket.loop.clock.now, hasHeaders: false };

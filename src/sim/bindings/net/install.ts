@@ -13,9 +13,11 @@ import {
 import { currentAllow, unsupported } from '../access/policy.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
 import { intercept, type NativeRequest, ownerOf } from '../native.ts';
+import { unpark } from '../outside/parking.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { type Address, canonical, isIpv6, isPortTaken, isThisMachine, isWildcard } from './addresses.ts';
+import { installTls } from './tls.ts';
 import { noteSocket } from './leftovers.ts';
 import { MemoryHandle, pipeAddress, userBuffers } from './memory-handle.ts';
 import { networkOf } from './network.ts';
@@ -80,8 +82,8 @@ function outsideStream(loop: Loop, native: NativeStream, { address, port }: Addr
   );
 }
 
-/** A socket from before the run, as in a database pool, joins the run when the run first writes to it. */
-function borrow(loop: Loop, native: NativeStream): RealStream | undefined {
+/** Where a socket from before the run leads, if it is a connection. Throws if the run may not go there. */
+function checkedPeerOf(native: NativeStream): Address | undefined {
   let target = pipeTargets.get(native);
   if (native.getpeername && native.fd > 2) {
     const peer = { address: '', port: 0 };
@@ -90,7 +92,20 @@ function borrow(loop: Loop, native: NativeStream): RealStream | undefined {
   if (!target) return undefined;
   const names = namesOf(native, target);
   if (!mayConnect(names, target.port)) throw connectionRefusal('a write to an open socket', names[0]!, target.port);
-  return outsideStream(loop, native, target, true);
+  return target;
+}
+
+/** A socket from before the run, as in a database pool, joins the run when the run first writes to it. */
+function borrow(loop: Loop, native: NativeStream): RealStream | undefined {
+  const target = checkedPeerOf(native);
+  return target && outsideStream(loop, native, target, true);
+}
+
+const tlsPacer = (loop: Loop) => loop.open('a TLS socket from before the simulation', { outside: 'paced' });
+
+/** OpenSSL already reads such a socket natively, so its data cannot enter at a poll. Time still waits for it. */
+function waitForTls(loop: Loop, native: NativeStream): void {
+  if (checkedPeerOf(native)) loop.local(tlsPacer);
 }
 
 function installTcp(): void {
@@ -137,6 +152,7 @@ function installPipes(): void {
 function installStreams(prototype: object): void {
   for (const method of WRITE_METHODS) {
     intercept<NativeStream>(prototype, method, (native, args, write) => {
+      unpark(native);
       const loop = currentLoop();
       const borrowed = loop && borrow(loop, native);
       return borrowed ? borrowed.write(method, args) : write();
@@ -147,6 +163,12 @@ function installStreams(prototype: object): void {
     'useUserBuffer',
     (native, [buffer], use) => (userBuffers.set(native, buffer as Uint8Array), use()),
   );
+  intercept<NativeStream>(prototype, 'shutdown', (native, [request], shutdown) => {
+    unpark(native);
+    const loop = currentLoop();
+    const borrowed = loop && borrow(loop, native);
+    return borrowed ? borrowed.shutdown(request as NativeRequest) : shutdown();
+  });
   // Such as standard input, or a socket made from a descriptor.
   intercept<NativeStream>(prototype, 'readStart', (native, _args, readStart) => {
     const loop = currentLoop();
@@ -155,6 +177,7 @@ function installStreams(prototype: object): void {
   });
   // A socket that is closed before it has connected still reports that in the close phase.
   intercept<NativeStream>(prototype, 'close', (native, [done], close) => {
+    unpark(native);
     const loop = currentLoop();
     if (!loop) return close();
     const model = native.fd < 0 ? inMemory(loop, native) : new RealStream(loop, native, 'a socket', 'a socket');
@@ -174,6 +197,7 @@ function optionsOfConnect([first, second]: unknown[]): ConnectOptions {
 export function installNet(): void {
   installTcp();
   installPipes();
+  installTls(waitForTls);
   for (const { prototype } of [tcpClass(), pipeClass()]) installStreams(prototype);
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, original) => {
     const { host, port, path, lookup } = optionsOfConnect(args);

@@ -2,11 +2,18 @@ import type { Agent, ClientRequest } from 'node:http';
 import type { Socket } from 'node:net';
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { isLoaded, type NativeHandle } from '../native.ts';
+import { beforeHandlesClose } from '../handle-model.ts';
+import { isLoaded } from '../native.ts';
+import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { resetFetch } from './fetch.ts';
+import type { NativeStream } from './stream-base.ts';
 
-type ClientSocket = Socket & { _handle: NativeHandle | null; _httpMessage?: ClientRequest & { agent?: Agent } };
+type ClientSocket = Socket & {
+  /** Under TLS, the socket's own handle is the parent. */
+  _handle: (NativeStream & { _parent?: NativeStream }) | null;
+  _httpMessage?: ClientRequest & { agent?: Agent };
+};
 
 /** Takes the socket out of its HTTP agent, along with the requests that would be given a new one in its place. */
 function removeFromAgent(socket: ClientSocket): void {
@@ -15,29 +22,42 @@ function removeFromAgent(socket: ClientSocket): void {
   socket.emit('agentRemove');
 }
 
+function discard(socket: ClientSocket): void {
+  const native = socket._handle?._parent ?? socket._handle;
+  const model = modelOf(native);
+  if (model instanceof RealStream && model.isIdle && socket.listenerCount('agentRemove') === 0) return model.park();
+  // It is still waiting for its address.
+  if (native && !model) native.close();
+  Object.assign(socket, { destroyed: true });
+  removeFromAgent(socket);
+}
+
 /**
- * A run's sockets end with it, without an event: its code must not go on running. Pools that outlive the run have to
- * be told in other ways, or the next run would be handed a dead connection.
+ * A run's sockets end with it, without an event: its code must not go on running. The agents that outlive the run
+ * have to be told in other ways, or the next run would be handed a dead connection.
  */
-function discard(sockets: Set<ClientSocket>): void {
-  for (const socket of sockets) {
-    const handle = socket._handle;
-    // It is still waiting for its address.
-    if (handle && !modelOf(handle) && !('_parent' in handle)) handle.close();
-    Object.assign(socket, { destroyed: true });
-    removeFromAgent(socket);
+class ClientSockets {
+  #sockets: ClientSocket[] = [];
+  #pruneAt = 64;
+
+  constructor(loop: Loop) {
+    beforeHandlesClose(loop, () =>
+      forReal(() => {
+        for (const socket of this.#sockets) if (socket._handle) discard(socket);
+        if (isLoaded('internal/deps/undici/undici')) resetFetch();
+      }),
+    );
   }
-  if (isLoaded('internal/deps/undici/undici')) resetFetch();
+
+  add(socket: ClientSocket): void {
+    if (this.#sockets.length >= this.#pruneAt) {
+      this.#sockets = this.#sockets.filter((each) => each._handle);
+      this.#pruneAt = this.#sockets.length * 2 + 64;
+    }
+    this.#sockets.push(socket);
+  }
 }
 
-function openSockets(loop: Loop): Set<ClientSocket> {
-  const sockets = new Set<ClientSocket>();
-  loop.onStop(() => forReal(() => discard(sockets)));
-  return sockets;
-}
+const clientSockets = (loop: Loop) => new ClientSockets(loop);
 
-export function noteSocket(loop: Loop, socket: Socket): void {
-  const sockets = loop.local(openSockets);
-  sockets.add(socket as ClientSocket);
-  socket.once('close', () => sockets.delete(socket as ClientSocket));
-}
+export const noteSocket = (loop: Loop, socket: Socket): void => loop.local(clientSockets).add(socket as ClientSocket);

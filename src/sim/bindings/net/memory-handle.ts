@@ -3,7 +3,7 @@ import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { HANDLE_METHODS, HandleModel } from '../handle-model.ts';
 import { absolute } from '../fs/calls.ts';
-import { errno, type NativeRequest } from '../native.ts';
+import { errno, type NativeRequest, ownerOf } from '../native.ts';
 import { callNative, dropModel, standInFor } from '../stand-in.ts';
 import { type Address, bindResultOf, canonical, describeInto, isIpv6, isWildcard } from './addresses.ts';
 import type { Connection } from './connection.ts';
@@ -274,6 +274,12 @@ export class MemoryHandle extends HandleModel<NativeStream> {
     this.#resets = true;
     this.close(done);
     return 0;
+  }
+
+  /** A server that outlives the run can then listen again in the next. */
+  override abandon(): void {
+    if (this.#listener) Object.assign(ownerOf<object>(this.native) ?? {}, { _handle: null, _connections: 0 });
+    super.abandon();
   }
 
   protected release(): ((status: number) => void)[] {

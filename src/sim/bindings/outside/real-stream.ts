@@ -10,6 +10,7 @@ import {
   waitingWrite,
 } from '../net/stream-base.ts';
 import { dropModel, standInFor } from '../stand-in.ts';
+import { park, wasParked } from './parking.ts';
 import { RealHandle } from './real-handle.ts';
 
 const standIn = standInFor([...HANDLE_METHODS, ...WRITE_METHODS, 'readStart', 'readStop', 'shutdown', 'reset']);
@@ -25,6 +26,7 @@ export class RealStream extends RealHandle<Stream> {
   /** Read for real, and not yet delivered. */
   readonly #reads: { read: Read; pendingHandle: unknown }[] = [];
   #isArmed = false;
+  #hasHeardLast = false;
 
   constructor(loop: Loop, native: NativeStream, noun: string, description: string, isBorrowed = false) {
     super(loop, native, noun, description);
@@ -58,6 +60,7 @@ export class RealStream extends RealHandle<Stream> {
   }
 
   write(method: string, args: unknown[]): unknown {
+    this.#hasHeardLast = false;
     const result = this.callReal(method, ...args);
     const request = waitingWrite(args[0], result);
     if (request) this.track(request, `a write to ${this.noun} has ended`);
@@ -114,6 +117,7 @@ export class RealStream extends RealHandle<Stream> {
 
   #deliver(): void {
     const { read, pendingHandle } = this.#reads.shift()!;
+    this.#hasHeardLast = true;
     if (read.count < 0) this.#isReading = false;
     if (pendingHandle) this.native.pendingHandle = pendingHandle;
     this.update();
@@ -123,11 +127,27 @@ export class RealStream extends RealHandle<Stream> {
     if (read.count > 0 && !read.memory && this.#isReading && !this.isClosed) this.callReal('readStart');
   }
 
+  /** It has had its answer, and nothing is under way. */
+  get isIdle(): boolean {
+    return this.#hasHeardLast && this.#isReading && !this.hasRequests && this.#reads.length === 0;
+  }
+
+  /** Keeps the connection open beyond the run, for a pool that may want it again. */
+  park(): void {
+    this.#giveBack();
+    park(this.native);
+  }
+
   override abandon(): void {
     if (!this.#isBorrowed) return super.abandon();
+    if (this.isIdle && wasParked(this.native)) return this.park();
+    this.#giveBack();
+    for (const { read } of this.#reads.splice(0)) process.nextTick(reportRead, this.native, this.#onread, read);
+  }
+
+  #giveBack(): void {
     this.leave();
     dropModel(this.native);
     if (this.#onread) this.native.onread = this.#onread;
-    for (const { read } of this.#reads.splice(0)) process.nextTick(reportRead, this.native, this.#onread, read);
   }
 }

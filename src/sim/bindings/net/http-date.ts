@@ -1,0 +1,28 @@
+import { currentLoop, forReal } from '../../loop/current.ts';
+import { wallTime } from '../clocks.ts';
+import { internalRequire } from '../internals.ts';
+import { intercept } from '../native.ts';
+
+type Outgoing = { sendDate: boolean; _header: string };
+
+let isInstalled = false;
+
+/**
+ * Node takes the `Date` header from the real clock, and caches it with a timer for the rest of the real second. On the
+ * virtual loop that timer would differ in every run. Called once a server exists, so that `http` is loaded.
+ */
+export function installHttpDate(): void {
+  if (isInstalled) return;
+  isInstalled = true;
+  const { utcDate } = internalRequire<{ utcDate: () => string }>('internal/http');
+  const { prototype } = internalRequire<{ OutgoingMessage: { prototype: object } }>('_http_outgoing').OutgoingMessage;
+  intercept<Outgoing>(prototype, '_storeHeader', (message, _args, store) => {
+    const loop = message.sendDate ? currentLoop() : undefined;
+    if (!loop) return store();
+    const realDate = forReal(utcDate);
+    store();
+    const date = new Date(wallTime(loop)).toUTCString();
+    message._header = message._header.replace(`\r\nDate: ${realDate}\r\n`, `\r\nDate: ${date}\r\n`);
+    return undefined;
+  });
+}

@@ -1,0 +1,105 @@
+import { currentLoop, forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { real } from '../../loop/real.ts';
+import { internalBinding } from '../internals.ts';
+import { errno, intercept, type NativeRequest } from '../native.ts';
+import {
+  currentRead,
+  type NativeStream,
+  reportRead,
+  streamBinding,
+  WRITE_METHODS,
+  waitingWrite,
+} from './stream-base.ts';
+
+/** A native stream whose reads and writes JavaScript supplies. */
+interface Carrier {
+  readBuffer(bytes: Uint8Array): void;
+  emitEOF(): void;
+  finishWrite(request: object, status: number): void;
+  finishShutdown(request: object, status: number): void;
+}
+
+const carrierClass = () => internalBinding<{ JSStream: new () => Carrier }>('js_stream').JSStream;
+
+/** The run that each TLS layer was made in. */
+const owners = new WeakMap<object, Loop>();
+
+/** OpenSSL would read and write the socket natively. Over this stream it goes through the handle's model. */
+function carry(socket: NativeStream, onError: (status: number) => void): Carrier {
+  const carrier = new (carrierClass())();
+  const { WriteWrap, ShutdownWrap, kLastWriteErr } = streamBinding();
+  socket.onread = (memory) => {
+    const { count, offset } = currentRead(memory);
+    if (count > 0) carrier.readBuffer(new Uint8Array(memory!, offset, count));
+    else if (count === errno('EOF')) carrier.emitEOF();
+    else if (count < 0) onError(count);
+    return undefined;
+  };
+  return Object.assign(carrier, {
+    isClosing: () => false,
+    onreadstart: () => socket.readStart(),
+    onreadstop: () => socket.readStop(),
+    onshutdown(request: object): number {
+      const oncomplete = (status: unknown) => carrier.finishShutdown(request, status as number);
+      return socket.shutdown(Object.assign(new ShutdownWrap(), { oncomplete }));
+    },
+    onwrite(request: object, buffers: Uint8Array[]): number {
+      const own = kLastWriteErr === undefined ? new WriteWrap() : null;
+      const bytes = Buffer.concat(buffers);
+      const result = socket.writeBuffer(own, bytes);
+      if (typeof result === 'number' && result !== 0) return result;
+      const finish = (status: unknown) => carrier.finishWrite(request, status as number);
+      const waiting = waitingWrite(own, result);
+      if (waiting) Object.assign(waiting, { oncomplete: finish, bytes });
+      // TLS also waits for the check phase when a socket takes a write at once.
+      else setImmediate(finish, 0);
+      return 0;
+    },
+  });
+}
+
+/** A write that has nothing to send is ended from a native immediate, which the virtual loop has to wait for. */
+function relayCompletion(loop: Loop, request: NativeRequest): void {
+  const label = 'a write to a TLS socket has ended';
+  const handle = loop.open(label, { outside: 'awaited' });
+  forReal(() => real.setImmediate(() => handle.close()));
+  // oxlint-disable-next-line typescript/unbound-method -- it is called on the request
+  let callback = request.oncomplete;
+  function relay(...results: unknown[]): void {
+    const run = () => callback.apply(request, results);
+    if (loop.isDriving) run();
+    else if (!loop.hasStopped) loop.ready({ stream: request, label, io: 'process', run });
+  }
+  Object.defineProperty(request, 'oncomplete', { get: () => relay, set: (value) => void (callback = value) });
+}
+
+/** TLS is Node's own, with real handshakes and certificates, over a socket in memory or outside. */
+export function installTls(onOutsideWrite: (loop: Loop, socket: NativeStream) => void): void {
+  if (!process.versions.openssl) return;
+  const binding = internalBinding<{ TLSWrap: { prototype: object } }>('tls_wrap');
+  intercept(binding, 'wrap', (_binding, args, wrap) => {
+    const loop = currentLoop();
+    if (!loop) return wrap();
+    const socket = args[0] as NativeStream;
+    // oxlint-disable-next-line typescript/unbound-method -- it is called on the handle
+    const onError = (count: number) => void reportRead(tls, tls.onread, { count, offset: 0, memory: undefined });
+    if ('connect' in socket && !owners.has(socket)) args[0] = carry(socket, onError);
+    const tls = wrap() as NativeStream;
+    // Nothing else keeps the carrier from being collected.
+    Object.assign(tls, { carrier: args[0] });
+    owners.set(tls, loop);
+    return tls;
+  });
+  for (const method of WRITE_METHODS) {
+    intercept<{ _parent: NativeStream }>(binding.TLSWrap.prototype, method, (tls, [given], write) => {
+      const loop = currentLoop();
+      if (!loop) return write();
+      if (!owners.has(tls)) onOutsideWrite(loop, tls._parent);
+      const result = write();
+      const request = waitingWrite(given, result);
+      if (request && owners.has(tls)) relayCompletion(loop, request);
+      return result;
+    });
+  }
+}
