@@ -1,10 +1,15 @@
+import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { LoopscopeError } from '../../../model/errors.ts';
+import { forReal } from '../../loop/current.ts';
 import { absolute } from '../fs/calls.ts';
+import { statsOf } from '../fs/stats.ts';
 import { errno } from '../native.ts';
 import { type Address, canonical, isThisMachine, tryBinding } from '../net/addresses.ts';
 import type { NativeStream } from '../net/stream-base.ts';
 import { currentAllow, refusal } from './policy.ts';
+
+const HOSTS_FILE = '/etc/hosts';
 
 /** Real ports and socket paths that watched code has bound itself. Talking to those is not going outside. */
 const ownPlaces = new Set<string>();
@@ -37,9 +42,14 @@ export function connectionRefusal(call: string, host: string, port: number): Loo
   return refusal('connections', `${call} would reach ${place}, where no server of the simulation listens`);
 }
 
-/** Names that lead to this machine or, by RFC 6761, nowhere. Any other is refused before it is looked up. */
+function isInHostsFile(host: string): boolean {
+  const text = statsOf(HOSTS_FILE) ? forReal(() => readFileSync(HOSTS_FILE, 'utf8')) : '';
+  return text.replaceAll(/#.*/g, '').toLowerCase().split(/\s+/).includes(host.toLowerCase());
+}
+
+/** Names that may lead to this machine or, by RFC 6761, lead nowhere. Any other is refused before it is looked up. */
 export const mayBeLocalName = (host: string): boolean =>
-  /(^|\.)(localhost|invalid|test)\.?$/i.test(host) || host === hostname();
+  /(^|\.)(localhost|invalid|test)\.?$/i.test(host) || host === hostname() || isInHostsFile(host);
 
 export function guardDatagram(createSocket: () => NativeStream, given: string, port: number): void {
   const address = canonical(given);

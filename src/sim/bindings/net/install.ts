@@ -185,6 +185,9 @@ function installStreams(prototype: object): void {
   });
 }
 
+/** Node's own has a symbol for `promisify`, which a stand-in lacks. */
+const isLookupMocked = () => Object.getOwnPropertySymbols(process.getBuiltinModule('node:dns').lookup).length === 0;
+
 type ConnectOptions = { host?: string; port?: number | string; path?: string; lookup?: unknown };
 
 function optionsOfConnect([first, second]: unknown[]): ConnectOptions {
@@ -205,7 +208,7 @@ export function installNet(): void {
     if (loop) noteSocket(loop, socket);
     if (typeof host !== 'string' || !host || path || isIP(host)) return original();
     hostNames.set(socket, host);
-    if (lookup || mayBeLocalName(host) || mayConnect([host], Number(port))) return original();
+    if (mayConnect([host], Number(port)) || mayBeLocalName(host) || lookup || isLookupMocked()) return original();
     return socket.destroy(connectionRefusal('net.connect', host, Number(port)));
   });
 }

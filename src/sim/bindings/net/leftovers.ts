@@ -43,7 +43,7 @@ class ClientSockets {
   constructor(loop: Loop) {
     beforeHandlesClose(loop, () =>
       forReal(() => {
-        for (const socket of this.#sockets) if (socket._handle) discard(socket);
+        for (const socket of this.#sockets.splice(0)) if (socket._handle) discard(socket);
         if (isLoaded('internal/deps/undici/undici')) resetFetch();
       }),
     );
