@@ -1,4 +1,5 @@
 import { runInThisContext } from 'node:vm';
+import { withRacePage } from '../report/html-race.ts';
 import { installBindings } from '../sim/bindings/install.ts';
 import { type Exploration, exploreIn } from '../sim/explore.ts';
 import { type ExploreOptions, type SimulateOptions, testOf } from '../sim/run/options.ts';
@@ -18,7 +19,8 @@ async function call(name: keyof typeof WORK, realm: Realm, body: unknown, given:
   const options = given as ExploreOptions<unknown>;
   return await Session.hold(test, options.signal, (session) => {
     const replay = wantedReplay(session, options.replay);
-    return replay === undefined ? WORK[name](session, options) : replayFailure(session, replay);
+    const work = () => (replay === undefined ? WORK[name](session, options) : replayFailure(session, replay));
+    return options.html === undefined ? work() : withRacePage<unknown>(session, options.html, work);
   });
 }
 

@@ -4,7 +4,7 @@ import type { Failure } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
 import { encodeReplay, hashTestName } from './replay-string.ts';
 import { tellCallbacks } from './story.ts';
-import type { FailedTrial } from './trial.ts';
+import type { FailedTrial, Trial } from './trial.ts';
 
 export const NODE_MAJOR = Number.parseInt(process.versions.node, 10);
 
@@ -49,7 +49,13 @@ export interface Account {
   readonly story: string;
   readonly runs: number;
   readonly replay: string;
+  readonly passing?: Trial;
 }
+
+export type RaceEvidence = Account & { readonly failing: FailedTrial };
+
+/** Kept beside the error, as runners print an error's own properties. */
+export const evidenceOf = new WeakMap<RaceError, RaceEvidence>();
 
 export function raceError(session: Session, trial: FailedTrial, account: Account): RaceError {
   const { code = 'LOOPSCOPE_RACE', headline, story, runs, replay } = account;
@@ -61,5 +67,7 @@ export function raceError(session: Session, trial: FailedTrial, account: Account
     `The last callbacks before the failure:\n${tellCallbacks(trial.recorder.recent)}`,
     `${how} with LOOPSCOPE_REPLAY set to this string, or with the option\n  { replay: '${replay}' }`,
   ].join('\n\n');
-  return Object.assign(new RaceError(code, message, { cause: trial.failure.error }), { runs, replay, bestEffort });
+  const error = new RaceError(code, message, { cause: trial.failure.error });
+  evidenceOf.set(error, { ...account, failing: trial });
+  return Object.assign(error, { runs, replay, bestEffort });
 }

@@ -106,5 +106,6 @@ export async function reportRace(
     story,
     runs,
     replay: replayOf(session, failing),
+    passing: found.passing,
   });
 }

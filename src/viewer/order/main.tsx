@@ -50,11 +50,9 @@ function OrderPage({ data }: { data: OrderData }) {
         </div>
         {data.race && (
           <div class="story">
-            {data.race.story.map((sentence, index) => (
-              <p key={index}>{sentence}</p>
-            ))}
+            <p>{data.race.story}</p>
             <p>
-              <span class="muted">Replay it with</span> <code>{data.race.replay}</code>
+              <span class="muted">Replay it with</span> <code>LOOPSCOPE_REPLAY={data.race.replay}</code>
             </p>
           </div>
         )}
@@ -69,6 +67,6 @@ function OrderPage({ data }: { data: OrderData }) {
 }
 
 mount((data: OrderData) => {
-  document.title = `Order of ${scriptName(data)} · loopscope`;
+  document.title = `${data.race?.title ?? `Order of ${scriptName(data)}`} · loopscope`;
   return <OrderPage data={data} />;
 });

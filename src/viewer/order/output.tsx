@@ -3,7 +3,7 @@ import type { Moment } from './moment.ts';
 
 const MOST_LINES = 60;
 
-export function Output({ moment: { trace, index, outputCount } }: { moment: Moment }) {
+export function Output({ moment: { trace, index, outputCount }, title }: { moment: Moment; title: string }) {
   const first = Math.max(0, outputCount - MOST_LINES);
   const scroller = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -12,7 +12,7 @@ export function Output({ moment: { trace, index, outputCount } }: { moment: Mome
   return (
     <section class="panel output" aria-labelledby="output">
       <h2 id="output" class="label">
-        Output so far
+        {title}
       </h2>
       <div class="scroller" ref={scroller} tabIndex={0} role="group" aria-label="Output lines">
         {outputCount === 0 && <p class="muted gap">Nothing yet.</p>}
@@ -20,8 +20,10 @@ export function Output({ moment: { trace, index, outputCount } }: { moment: Mome
         {trace.output.slice(first, outputCount).map(({ step, stream, text }, at) => (
           <div key={first + at} class={step === index ? 'line here' : 'line'}>
             <span class="number">{first + at + 1}</span>
-            <code>{text}</code>
-            {stream === 'stderr' && <span class="note">stderr</span>}
+            <span class="text">
+              <code>{text}</code>
+              {stream === 'stderr' && <span class="note">stderr</span>}
+            </span>
           </div>
         ))}
       </div>

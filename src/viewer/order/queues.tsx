@@ -20,10 +20,9 @@ function Chip({ item, moment: { trace, index, step }, data }: Props & { item: It
   return (
     <span class={item.queuedAt === index ? 'chip fresh' : 'chip'}>
       {item.queuedAt === index && <b title="Queued in this step">+</b>} {trace.texts[item.label]}{' '}
-      <span class="muted">{whereQueued(item, trace, data)}</span>
+      <span class="muted">{whereQueued(item, trace, data)}</span>{' '}
       {dueMs !== undefined && (
         <b>
-          {' '}
           {dueMs <= step.timeMs ? 'due since' : 'at'} {formatTime(dueMs)}
         </b>
       )}

@@ -15,10 +15,12 @@ type ReasonProps = {
   instead: string | undefined;
 };
 
-function endingOf({ problem, exitCode, trace }: Order): [string, string] {
+function endingOf({ problem, exitCode, trace }: Order, { race }: OrderData): [string, string] {
   const omitted =
     trace.omittedSteps > 0 ? ` ${trace.omittedSteps.toLocaleString('en')} more steps ran and are not listed.` : '';
-  return problem ? ['Stopped', problem.message + omitted] : ['End', `Exit code ${exitCode}.${omitted}`];
+  if (problem) return ['Stopped', problem.message + omitted];
+  const result = race ? `The test ${exitCode === 0 ? 'passes' : 'fails'}.` : `Exit code ${exitCode}.`;
+  return ['End', result + omitted];
 }
 
 /** What runs in this step, and why now. */
@@ -29,7 +31,7 @@ export function Reason({ moment, order, data, isPlaying, instead }: ReasonProps)
     ...(instead ? [['Parts here', instead]] : []),
     ...trace.notes.filter(here).map(({ text }) => ['Note', text]),
   ].slice(0, MOST_REMARKS);
-  if (index === trace.steps.length - 1) remarks.push(endingOf(order));
+  if (index === trace.steps.length - 1) remarks.push(endingOf(order, data));
   const where = running && whereQueued(running, trace, data);
   return (
     <section class="reason" aria-label="This step">

@@ -94,7 +94,7 @@ export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
               if (!isRunning && !note) return plain;
               return (
                 <CodeLine key={number} number={number} tokens={tokens} mark={isRunning ? 'here' : 'ran'}>
-                  {note ? [...note].join(' ') : 'running'}
+                  {note ? [...note].join(', ') : 'running'}
                 </CodeLine>
               );
             })}

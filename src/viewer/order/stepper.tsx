@@ -66,7 +66,7 @@ export function Stepper({ data, position, onMove }: StepperProps) {
               <CallStack moment={moment} data={data} />
               <Chances moment={moment} />
             </section>
-            <Output moment={moment} />
+            <Output moment={moment} title={data.race ? 'Result of the test' : 'Output so far'} />
             <Queues moment={moment} data={data} />
           </div>
           <p class="keys small muted">

@@ -16,9 +16,10 @@ export function whereQueued(item: Item, trace: Trace, data: OrderData): string {
 
 export const scriptName = ({ explanation, cwd }: OrderData): string => shortPath(explanation.script, cwd);
 
-export const orderName = ({ race }: OrderData, index: number): string => race?.names[index] ?? `Order ${index + 1}`;
+export const orderName = ({ race }: OrderData, index: number): string =>
+  race ? `The ${index === 0 ? 'failing' : 'passing'} run` : `Order ${index + 1}`;
 
-/** "Order 2 goes on with setImmediate (line 4), and prints “done”." */
+/** "Order 2 goes on with “setImmediate” (line 4), and prints “done”." */
 export function describeStep(data: OrderData, order: number, index: number): string | undefined {
   const { trace } = data.explanation.orders[order]!;
   const item = trace.items[trace.steps[index]?.item ?? -1];
@@ -26,5 +27,5 @@ export function describeStep(data: OrderData, order: number, index: number): str
   const where = whereQueued(item, trace, data);
   const printed = trace.output.find(({ step }) => step === index)?.text.slice(0, 80);
   const prints = printed ? `, and prints “${printed}”` : '';
-  return `${orderName(data, order)} goes on with ${trace.texts[item.label]}${where && ` (${where})`}${prints}.`;
+  return `${orderName(data, order)} goes on with “${trace.texts[item.label]}”${where && ` (${where})`}${prints}.`;
 }

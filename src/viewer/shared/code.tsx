@@ -21,8 +21,10 @@ export function CodeLine({ number, tokens, mark = '', children }: CodeLineProps)
   return (
     <div class={`line ${mark}`}>
       <span class="number">{number}</span>
-      <code>{tokens.map(({ type, value }) => (STYLED.has(type) ? <span class={type}>{value}</span> : value))}</code>
-      {children && <span class="note">{children}</span>}
+      <span class="text">
+        <code>{tokens.map(({ type, value }) => (STYLED.has(type) ? <span class={type}>{value}</span> : value))}</code>
+        {children && <span class="note">{children}</span>}
+      </span>
     </div>
   );
 }
