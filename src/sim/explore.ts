@@ -33,7 +33,7 @@ const LEAST_ENDLESS_CALLBACKS = 200_000;
 /** For a shard's first run, which has not seen how many choices the body has. */
 const GUESSED_STEPS = 20;
 
-const counted = (count: number, noun: string) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
+const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 class Search {
   runs = 0;

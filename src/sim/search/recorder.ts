@@ -29,7 +29,7 @@ export interface Deed extends Departure {
   /** What was chosen in its place, the last time. */
   instead: Alternative;
   /** The first callback after that choice. */
-  next?: Operation;
+  next: Operation | undefined;
   /** Where the program was when the choice was made. */
   readonly site: unknown;
 }
@@ -135,7 +135,8 @@ export class Recorder implements Scheduler, Observer {
     let deed = this.#deeds.get(point.key);
     if (!deed) {
       const site = choice.kind === 'effect' ? this.#loop?.captureSite?.() : undefined;
-      this.#deeds.set(point.key, (deed = { ...point, count: 0, choice, usual, instead: usual, site }));
+      deed = { key: point.key, name: point.name, count: 0, choice, usual, instead: usual, next: undefined, site };
+ this.#deeds.set(point.key, deed);
     }
     deed.count += count;
     this.#awaitingNext.push(deed);
