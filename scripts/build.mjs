@@ -17,6 +17,7 @@ async function bundle(options) {
     target: 'node20.19',
     format: 'cjs',
     mainFields: ['module', 'main'],
+    minifySyntax: true,
     metafile: true,
     logLevel: 'warning',
     external: ['@opentelemetry/*', 'express', 'fastify', 'hono', 'hono/*', 'koa'],

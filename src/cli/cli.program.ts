@@ -1,7 +1,10 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import { LoopscopeError } from '../model/errors.ts';
+import { printable } from '../model/format.ts';
 import { addExplainCommand } from './explain.ts';
+import { addReportCommand } from './report.ts';
+import { addRunCommand } from './run.ts';
 
 const USAGE_ERROR = 2;
 
@@ -19,13 +22,15 @@ const program = new Command('loopscope')
       ),
   });
 
+addRunCommand(program);
+addReportCommand(program);
 addExplainCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : USAGE_ERROR;
   } else if (error instanceof LoopscopeError) {
-    process.stderr.write(`loopscope: ${error.message} [${error.code}]\n`);
+    process.stderr.write(`loopscope: ${printable(error.message)} [${error.code}]\n`);
     process.exitCode = USAGE_ERROR;
   } else {
     throw error;

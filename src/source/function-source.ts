@@ -3,7 +3,7 @@ import { type Outline, outlineOf } from './outline.ts';
 import type { SourceText } from './text.ts';
 
 /** A function as V8 names it: where it starts in the code that ran, with lines from 1 and columns from 0. */
-export type Frame = { url: string; scriptId: string; name: string; line: number; column: number };
+export type Frame = { url: string; name: string; line: number; column: number };
 
 export type Ownership = 'application' | 'dependency' | 'node' | 'native';
 

@@ -1,0 +1,46 @@
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import { isatty } from 'node:tty';
+import spawn from 'cross-spawn';
+import { LoopscopeError } from '../model/errors.ts';
+
+const FORWARDED = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
+
+export type CommandLine = [program: string, ...args: string[]];
+export type Ending = { status: number | null; signal: NodeJS.Signals | null };
+
+/** What to start for `run script args` or for `run -- command args`. */
+export function commandLineFor([first, ...args]: CommandLine, afterDashes: boolean): CommandLine {
+  if (afterDashes && !/\.[cm]?js$/.test(first)) return [first, ...args];
+  try {
+    createRequire(import.meta.filename).resolve(resolve(first));
+  } catch {
+    const message = `There is no script ${first}. Check the path, or put -- before a command: loopscope run -- npm test`;
+    throw new LoopscopeError('LOOPSCOPE_NO_SCRIPT', message);
+  }
+  return [process.execPath, first, ...args];
+}
+
+/** NODE_OPTIONS splits at spaces, and inside double quotes takes a backslash as an escape. */
+export function withPreload(nodeOptions: string | undefined, file: string): string {
+  return `--require "${file.replace(/["\\]/g, '\\$&')}" ${nodeOptions ?? ''}`.trimEnd();
+}
+
+/** Runs a command on this process's own input and output, and passes signals on to it. */
+export function runCommand([program, ...args]: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
+  const child = spawn(program, args, { env, stdio: 'inherit' });
+  // A terminal sends Ctrl-C to the command itself, and many servers take a second one as "stop at once".
+  const isFromTerminal = (signal: string) => (signal === 'SIGINT' || signal === 'SIGQUIT') && (isatty(0) || isatty(2));
+  const forward = (signal: NodeJS.Signals) => isFromTerminal(signal) || child.kill(signal);
+  for (const signal of FORWARDED) process.on(signal, forward);
+  return new Promise<Ending>((ended, failed) => {
+    child.on('exit', (status, signal) => ended({ status, signal }));
+    child.on('error', (error: NodeJS.ErrnoException) => {
+      const message = `Cannot start ${program} (${error.code}). Check that it is installed, executable and on the PATH.`;
+      if (child.pid === undefined || error.code === 'ENOENT')
+        failed(new LoopscopeError('LOOPSCOPE_NO_COMMAND', message, { cause: error }));
+    });
+  }).finally(() => {
+    for (const signal of FORWARDED) process.off(signal, forward);
+  });
+}

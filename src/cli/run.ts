@@ -1,0 +1,112 @@
+import { closeSync, mkdtempSync, openSync, readSync, rmSync, statSync } from 'node:fs';
+import { constants, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import type { Command } from 'commander';
+import { LoopscopeError } from '../model/errors.ts';
+import { ignoring } from '../model/ignore.ts';
+import type { Recording, RecordingRecord } from '../model/recording.ts';
+import { RecordingFile } from '../model/recording-file.ts';
+import { RecordingReader } from '../model/recording-reader.ts';
+import { DEFAULT_THRESHOLD_MS, thresholdFrom } from '../monitor/host/options.ts';
+import { LiveFindings } from '../report/live-findings.ts';
+import { summaryText } from '../report/summary-text.ts';
+import { painterFor } from '../report/terminal-text.ts';
+import { type CommandLine, commandLineFor, type Ending, runCommand, withPreload } from './child-command.ts';
+import { addJudgeOptions, type JudgeOptions, judge, readBaseline } from './judgement.ts';
+
+const TAIL_MS = 100;
+
+type RunOptions = JudgeOptions & { threshold?: string; json?: string; source: boolean };
+
+export function addRunCommand(program: Command): void {
+  const command = program
+    .command('run')
+    .description('run a script or command, and name the lines that block its event loop')
+    .usage('[options] (script [args] | -- command…)')
+    .argument('<command...>', 'a script for Node, or any command after --')
+    .passThroughOptions()
+    .option('--threshold <ms>', `the shortest stall to report (default: ${DEFAULT_THRESHOLD_MS})`)
+    .option('--json <file>', 'keep the recording')
+    .option('--no-source', 'leave source lines out of the findings and the recording');
+  addJudgeOptions(command).action(run);
+}
+
+async function run(operands: CommandLine, options: RunOptions): Promise<void> {
+  const thresholdMs = thresholdFrom(
+    'The threshold',
+    options.threshold ?? (process.env.LOOPSCOPE_THRESHOLD_MS || DEFAULT_THRESHOLD_MS),
+  );
+  const commandLine = commandLineFor(operands, process.argv.at(-operands.length - 1) === '--');
+  const baseline = await readBaseline(options);
+  // A reader that has gone away, as `head` does, must not end the run.
+  process.stderr.on('error', () => {});
+  const paint = painterFor(process.stderr);
+  const live = new LiveFindings(process.cwd(), paint, ignoring(options.ignore ?? []));
+
+  const { ending, recording } = await withRecordingFile(options.json, async (json) => {
+    const stopTailing = tail(json, (record) => {
+      const text = live.textFor(record);
+      if (text) console.error(text);
+    });
+    const ending = await runCommand(commandLine, {
+      ...process.env,
+      NODE_OPTIONS: withPreload(process.env.NODE_OPTIONS, join(import.meta.dirname, 'run-preload.cjs')),
+      LOOPSCOPE_RUN: JSON.stringify({ json, thresholdMs, source: options.source }),
+    });
+    return { ending, recording: stopTailing() };
+  });
+
+  if (recording.headers.length === 0) {
+    const message = `${operands[0]} started no Node process that could be watched. Run a command that starts Node 20.19 or later and passes NODE_OPTIONS on.`;
+    console.error(`loopscope: ${message} [LOOPSCOPE_NO_NODE_PROCESS]`);
+    return endAs(ending, options.fail ? 2 : 0);
+  }
+  const { summary, comparisons, failed } = judge(recording, baseline, options);
+  console.error(summaryText(summary, comparisons, paint));
+  endAs(ending, Number(failed));
+}
+
+async function withRecordingFile<T>(wanted: string | undefined, use: (file: string) => Promise<T>): Promise<T> {
+  const folder = wanted === undefined ? mkdtempSync(join(tmpdir(), 'loopscope-')) : undefined;
+  const file = resolve(wanted ?? join(folder as string, 'recording.ndjson'));
+  try {
+    new RecordingFile(file, { replace: true }).close();
+    if (!statSync(file).isFile())
+      throw new LoopscopeError(
+        'LOOPSCOPE_UNWRITABLE',
+        `${file} is not a regular file, so it cannot be read back. Choose a file.`,
+      );
+    return await use(file);
+  } finally {
+    if (folder) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** Follows a growing recording. The function that it returns reads the rest and gives the whole. */
+function tail(file: string, onRecord: (record: RecordingRecord) => void): () => Recording {
+  const descriptor = openSync(file, 'r');
+  const buffer = Buffer.allocUnsafe(1 << 16);
+  const decoder = new StringDecoder();
+  const reader = new RecordingReader();
+  const readNew = () => {
+    for (let size = readSync(descriptor, buffer); size > 0; size = readSync(descriptor, buffer)) {
+      reader.write(decoder.write(buffer.subarray(0, size))).forEach(onRecord);
+    }
+  };
+  const timer = setInterval(readNew, TAIL_MS).unref();
+  return () => {
+    clearInterval(timer);
+    readNew();
+    closeSync(descriptor);
+    return reader.read();
+  };
+}
+
+/** Ends as the command did, or with `statusIfClean`. */
+function endAs({ status, signal }: Ending, statusIfClean: number): void {
+  process.exitCode = signal ? 128 + constants.signals[signal] : status || statusIfClean;
+  // Those that dump core or open the inspector would do so to this process.
+  if (signal && /^SIG(?:INT|TERM|HUP|KILL|USR2|ALRM)$/.test(signal))
+    process.stderr.write('', () => process.kill(process.pid, signal));
+}

@@ -1,0 +1,67 @@
+import type { Activity } from '../../model/finding.ts';
+import type { Frame } from '../../source/function-source.ts';
+import type { Call } from '../../source/outline.ts';
+
+export type BuiltIn = { activity: Activity; native: string | null };
+
+/** V8 runs these with no frame of their own, so only the source shows them. */
+const FRAMELESS: [RegExp, Activity][] = [
+  [/^JSON\.(?:parse|stringify)$/, 'json'],
+  [/^structuredClone$/, 'clone'],
+  [/(?<=\.)(?:sort|toSorted)$/, 'sort'],
+  [/^Atomics\.wait$/, 'native'],
+];
+
+export function framelessBuiltIn(call: Call): BuiltIn | null {
+  for (const [pattern, activity] of FRAMELESS) {
+    const native = pattern.exec(call.path.join('.'))?.[0];
+    if (native) return { activity, native };
+  }
+  return null;
+}
+
+/** What the calls on one line come to. */
+export function builtInAmong(calls: Call[]): BuiltIn | null {
+  const [first, ...others] = calls.flatMap((call) => framelessBuiltIn(call) ?? []);
+  if (!first || others.every(({ native }) => native === first.native)) return first ?? null;
+  const isJsonCopy = [first, ...others].every(({ activity }) => activity === 'json');
+  return { activity: isJsonCopy ? 'clone' : 'native', native: null };
+}
+
+export const isRegExp = (frame: Frame): boolean => frame.url === '' && frame.name.startsWith('RegExp: ');
+
+export function regExpMethod({ name }: Call): string | null {
+  if (/^(?:test|exec)$/.test(name)) return `RegExp.prototype.${name}`;
+  return /^(?:match|matchAll|replace|replaceAll|search|split)$/.test(name) ? `String.prototype.${name}` : null;
+}
+
+export const isLoader = (frame: Frame): boolean =>
+  /^node:internal\/(?:modules\/|process\/esm_loader|bootstrap\/realm)/.test(frame.url);
+
+/** `node:internal/crypto/pbkdf2` belongs to `crypto`. */
+export const nodeModuleOf = (frame: Frame): string => /^node:(?:internal\/)?(\w+)/.exec(frame.url)?.[1] ?? '';
+
+const BY_MODULE: Record<string, Activity> = {
+  fs: 'sync-io',
+  console: 'sync-io',
+  crypto: 'sync-crypto',
+  zlib: 'sync-compression',
+  child_process: 'child-process',
+  dns: 'native',
+  v8: 'native',
+  buffer: 'native',
+};
+const INSTANCE_METHOD = /^(?:update|digest|final|generateKeys|computeSecret|toString|write|indexOf|fill)$/;
+
+/** Names a call into Node's own JavaScript. `call` is the line's own word for it, where that was found. */
+export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | null {
+  if (isLoader(entry)) return { activity: 'module-loading', native: null };
+  if (/^(?:structuredClone|serialize|deserialize)$/.test(entry.name)) return { activity: 'clone', native: entry.name };
+  const module = nodeModuleOf(entry);
+  const activity = Object.hasOwn(BY_MODULE, module) ? BY_MODULE[module] : undefined;
+  if (!activity) return null;
+  // zlib makes all its functions from two wrappers, and crypto exports some under other names.
+  const name = /Wrapper$|OneShot$|^$|^[A-Z]/.test(entry.name) ? call?.name : entry.name;
+  if (!name) return { activity, native: null };
+  return { activity, native: INSTANCE_METHOD.test(name) || module === 'buffer' ? name : `${module}.${name}` };
+}

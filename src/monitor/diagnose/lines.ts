@@ -1,0 +1,113 @@
+import { basename } from 'node:path';
+import type { Place } from '../../model/finding.ts';
+import { packageOf } from '../../model/format.ts';
+import type { FunctionSource } from '../../source/function-source.ts';
+import { type Call, namesImportedFrom } from '../../source/outline.ts';
+import { framelessBuiltIn, isLoader, isRegExp, nodeModuleOf, regExpMethod } from './built-ins.ts';
+import { groupsOf } from './diagnosis.ts';
+import type { Sample } from './profile.ts';
+
+/**
+ * A profile gives lines only for a function's own time, and no columns. The line of a call, or a line within
+ * minified code, has to be worked out from the source. Where that leaves a choice, `line` is the function's first.
+ */
+export type Line = { line: number; exact: boolean; candidates: number[] };
+
+export const placeAt = (source: FunctionSource, { line }: { line: number }): Place => ({
+  file: source.file,
+  line,
+  function: source.name,
+});
+
+function choose(source: FunctionSource, lines: number[]): Line {
+  const candidates = [...new Set(lines)].sort((a, b) => a - b);
+  const isOneLiner = source.outline?.lastLine === source.line;
+  const [only] = candidates;
+  return candidates.length === 1 && only
+    ? { line: only, exact: true, candidates }
+    : { line: source.line, exact: isOneLiner, candidates };
+}
+
+/** The lines of `source` itself that the samples fell on, busiest first; each entry lists the lines that it may be. */
+export function sampledLines(source: FunctionSource, samples: readonly Sample[]): number[][] {
+  const weights = new Map<number, number>();
+  for (const group of groupsOf(samples, (sample) => sample.path)) {
+    const { lineTicks } = (group[0] as Sample).path;
+    const total = lineTicks.reduce((sum, { ticks }) => sum + ticks, 0);
+    for (const { line, ticks } of lineTicks)
+      weights.set(line, (weights.get(line) ?? 0) + (ticks / total) * group.length);
+  }
+  // A tick in inlined code carries a line of the inlined function.
+  const isInside = (line: number) =>
+    line >= source.line && line <= (source.outline?.lastLine ?? Number.POSITIVE_INFINITY);
+  return [...weights]
+    .sort((a, b) => b[1] - a[1])
+    .map(([line]) => source.linesOf(line).filter(isInside))
+    .filter((lines) => lines.length > 0);
+}
+
+/** Where a function spent its own time. */
+export function ownLine(source: FunctionSource, samples: readonly Sample[]): Line {
+  const [sampled] = sampledLines(source, samples);
+  if (sampled?.length === 1) return choose(source, sampled);
+  const isPossible = ({ line }: { line: number }) => !sampled || sampled.includes(line);
+  const calls = source.outline?.calls.filter((call) => isPossible(call) && framelessBuiltIn(call)) ?? [];
+  const loops = source.outline?.loops.filter(isPossible) ?? [];
+  const suspects = [...calls, ...loops].map(({ line }) => line);
+  const enclosing = loops.find((loop) => suspects.every((line) => line >= loop.line && line <= loop.endLine));
+  return choose(source, enclosing ? [enclosing.line] : suspects);
+}
+
+const lastWordOf = (name: string) => /[\w$#]*$/.exec(name)?.[0];
+
+/** The calls in `source` that can lead to `callees[0]`. The rest of `callees` is what that went on to call. */
+export function callsLeadingTo(source: FunctionSource, callees: readonly FunctionSource[]): Call[] {
+  const [callee] = callees;
+  const { outline } = source;
+  const text = source.text();
+  if (!callee || !outline || !text) return [];
+  const { calls } = outline;
+  if (isRegExp(callee.frame)) return calls.filter(regExpMethod);
+
+  const named = calls.filter((call) => call.name === lastWordOf(callee.frame.name));
+  if (isLoader(callee.frame)) {
+    const loaded = callees.find(({ ownership }) => ownership === 'application' || ownership === 'dependency');
+    const specifier = loaded && (packageOf(loaded.file) ?? basename(loaded.file).replace(/\.\w+$/, ''));
+    const lineOf = ({ line }: Call) => text.text.slice(text.offsetOf(line, 0), text.offsetOf(line + 1, 0));
+    return calls.filter((call) => call.name === 'require' && (!specifier || lineOf(call).includes(specifier)));
+  }
+  const module = callee.ownership === 'node' ? nodeModuleOf(callee.frame) : packageOf(callee.file);
+  const imported = module && module !== packageOf(source.file) ? namesImportedFrom(text, module) : new Set<string>();
+  const throughImport = (call: Call) => imported.has(call.path[0] as string);
+  const byFrameName =
+    callee.frame.name === 'syncBufferWrapper'
+      ? calls.filter(({ name }) => /(?:zip|flate|flateRaw|ompress)Sync$/.test(name))
+      : named;
+  // `JSON.parse` has no frame, so it is never the `parse` that a profile shows.
+  const plausible = byFrameName.filter((call) => !framelessBuiltIn(call) || call.name === 'structuredClone');
+  const guesses = [
+    plausible.filter(throughImport),
+    plausible,
+    calls.filter(throughImport),
+    calls.length === 1 ? calls : [],
+  ];
+  return guesses.find((guess) => guess.length > 0) ?? [];
+}
+
+/** The line in `source` that called `callees[0]`. `own` are samples of `source` itself, which can settle a tie. */
+export function callLine(
+  source: FunctionSource,
+  callees: readonly FunctionSource[],
+  own: readonly Sample[] = [],
+): Line {
+  const [callee] = callees;
+  const isWrittenInside =
+    callee?.file === source.file && callee.line >= source.line && callee.line <= (source.outline?.lastLine ?? 0);
+  const lines = callsLeadingTo(source, callees).map(({ line }) => line);
+  // A callback written in place, as for `map`, is called from where it stands.
+  if (lines.length === 0 && callee && isWrittenInside && callee.frame.name === '') return choose(source, [callee.line]);
+  const alsoSampled = sampledLines(source, own)
+    .flat()
+    .filter((line) => lines.includes(line));
+  return choose(source, callee && isRegExp(callee.frame) && alsoSampled.length > 0 ? alsoSampled : lines);
+}

@@ -1,0 +1,69 @@
+import type { Queue } from '../../model/finding.ts';
+import type { FunctionSource } from '../../source/function-source.ts';
+import { type Blame, blameFor, isWritten, type Located } from './culprit.ts';
+import { largestGroup } from './diagnosis.ts';
+import { placeAt } from './lines.ts';
+
+const QUEUEING_CALLS = { nextTick: /^nextTick$/, microtask: /^(?:then|finally|queueMicrotask)$/ };
+/** The share of samples in the queue's own code that one long callback would never give. */
+const MACHINERY_SHARE = 0.15;
+
+/** The function that the queue kept calling. */
+function queuedFunction(samples: readonly Located[]): { source: FunctionSource; samples: Located[] } | null {
+  const outermost = ({ sources }: Located) =>
+    sources.find(({ ownership }) => ownership === 'application') ?? sources.find(isWritten);
+  const group = largestGroup(samples.filter(outermost), outermost);
+  const source = group[0] && outermost(group[0]);
+  return source ? { source, samples: group } : null;
+}
+
+function queueingLines({ outline }: FunctionSource, queue: Queue): number[] {
+  if (!outline) return [];
+  const calls = outline.calls.filter(({ name }) => QUEUEING_CALLS[queue].test(name)).map(({ line }) => line);
+  if (calls.length > 0 || queue === 'nextTick') return calls;
+  const inLoops = outline.awaitLines.filter((line) =>
+    outline.loops.some((loop) => line >= loop.line && line <= loop.endLine),
+  );
+  return inLoops.length > 0 ? inLoops : outline.awaitLines;
+}
+
+/** For when callbacks are not counted: the queue's own code shows in the samples, or the callback queues itself. */
+export function looksLikeChain(samples: readonly Located[], queue: Queue): boolean {
+  const isMachinery = ({ state, sources }: Located) =>
+    state === 'runtime' ||
+    (state === 'code' && /task_queues|fixed_queue/.test(sources.at(-1)?.file ?? '')) ||
+    sources.at(-1)?.name === 'runMicrotasks';
+  const machinery = samples.filter(isMachinery).length;
+  const source = queuedFunction(samples)?.source;
+  const lines = source ? queueingLines(source, queue) : [];
+  if (machinery >= Math.max(2, samples.length * MACHINERY_SHARE) && lines.length > 0) return true;
+  const text = source?.text();
+  if (!source?.frame.name || !text) return false;
+  const wordsOn = (line: number) =>
+    text.text.slice(text.offsetOf(line, 0), text.offsetOf(line + 1, 0)).split(/[^\w$]+/);
+  return lines.some((line) => line > source.line && wordsOn(line).includes(source.frame.name));
+}
+
+/** A chain is the fault of the line that keeps it going, wherever its steps spend their time. */
+export function blameForChain(samples: readonly Located[], queue: Queue): Blame | null {
+  const queued = queuedFunction(samples);
+  const blame = blameFor(queued?.samples ?? samples);
+  if (!queued || !blame) return blame;
+  // The queue may call a wrapper, as in `.then(() => step())`, so look inwards too.
+  const path = (blame.samples[0] as Located).sources.filter(isWritten);
+  const source = path
+    .slice(path.indexOf(queued.source))
+    .find((candidate) => queueingLines(candidate, queue).length > 0);
+  const line = source && queueingLines(source, queue).at(-1);
+  if (!source || !line) return blame;
+  const culprit = placeAt(source, { line });
+  const caller = source.ownership === 'dependency' ? blame.caller : null;
+  return {
+    ...blame,
+    culprit,
+    caller,
+    samples: queued.samples,
+    sources: caller ? [source, ...blame.sources.slice(1)] : [source],
+    note: undefined,
+  };
+}

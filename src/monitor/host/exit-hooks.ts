@@ -1,0 +1,58 @@
+type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
+
+function wrap(name: string, around: (call: () => unknown, args: unknown[]) => unknown): () => void {
+  const methods = process as unknown as Methods;
+  const original = methods[name];
+  if (!original) return () => {};
+  const wrapper = function (this: unknown, ...args: unknown[]) {
+    return around(() => original.apply(this, args), args);
+  };
+  methods[name] = wrapper;
+  return () => {
+    if (methods[name] === wrapper) methods[name] = original;
+  };
+}
+
+function endsThisProcess([pid, signal]: unknown[]): boolean {
+  if (!signal || ![0, -1, process.pid, -process.pid].includes(Number(pid))) return false;
+  const { signals } = process.getBuiltinModule('node:os').constants;
+  return !Object.entries(signals).some(([name, number]) => number === signal && process.listenerCount(name) > 0);
+}
+
+/**
+ * Calls `leave` before each way in which Node runs its exit hooks. With the watchdog still connected, Node would
+ * print "Waiting for the debugger to disconnect...", and under --inspect it would wait for ever.
+ * `mayReturn` says that the process might live on.
+ */
+export function beforeLeaving(leave: (mayReturn: boolean) => void): () => void {
+  const onExit = () => leave(false);
+  process.on('exit', onExit);
+  const undo = [
+    () => process.off('exit', onExit),
+    wrap('reallyExit', (call) => {
+      leave(false);
+      return call();
+    }),
+    wrap('_kill', (call, args) => {
+      if (endsThisProcess(args)) leave(true);
+      return call();
+    }),
+    wrap('execve', (call) => {
+      leave(true);
+      return call();
+    }),
+    // A throw from an 'uncaughtException' listener ends the process without an 'exit' event.
+    wrap('_fatalException', (call) => {
+      let handled: unknown = false;
+      try {
+        handled = call();
+        return handled;
+      } finally {
+        if (!handled) leave(false);
+      }
+    }),
+  ];
+  return () => {
+    for (const restore of undo) restore();
+  };
+}

@@ -1,0 +1,147 @@
+import { type AsyncHook, AsyncResource } from 'node:async_hooks';
+import { now } from '../clock.ts';
+import type { CallSite, Interval, PoolAnswer } from '../messages.ts';
+import { enableWithoutPromises, isNativeResource } from './async-hook.ts';
+import type { FollowedRequest } from './requests.ts';
+
+const MAX_JOBS = 2000;
+const STACK_DEPTH = 14;
+/** A stack costs about 10 µs, so past this many in one beat, jobs are timed without one. */
+const STACKS_PER_BEAT = 40;
+const CERTAIN = /^(?:FSREQCALLBACK|FSREQPROMISE|GET(?:ADDR|NAME)INFOREQWRAP)$/;
+/** Crypto makes these for synchronous calls too. */
+const POSSIBLE = /^(?:ZLIB|(?!HTTP)\w+REQUEST)$/;
+const IN_JAVASCRIPT = new Set(['Timeout', 'Immediate', 'TickObject', 'Microtask', 'PROMISE']);
+
+type Job = {
+  submittedAt: number;
+  doneAt: number | null;
+  stack: NodeJS.CallSite[];
+  request: FollowedRequest | null;
+  /** Known to be in the pool. Other jobs count only once they complete. */
+  certain: boolean;
+  /** A zlib stream goes back to the pool for each chunk. */
+  repeats: boolean;
+};
+
+function captureStack(): NodeJS.CallSite[] {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  // `Reflect.set` does not throw under --frozen-intrinsics.
+  if (!Reflect.set(Error, 'prepareStackTrace', (_error: Error, sites: NodeJS.CallSite[]) => sites)) return [];
+  Reflect.set(Error, 'stackTraceLimit', STACK_DEPTH);
+  const holder: { stack?: unknown } = {};
+  Error.captureStackTrace(holder, captureStack);
+  const { stack } = holder;
+  Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
+  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
+  return Array.isArray(stack)
+    ? stack.slice(stack.findIndex((site) => site.getFileName() === 'node:internal/async_hooks') + 1)
+    : [];
+}
+
+const isOutsideNode = (site: NodeJS.CallSite) => site.getFileName()?.startsWith('node:') === false;
+
+function plainCallSite(site: NodeJS.CallSite): CallSite {
+  const frame = {
+    url: site.getFileName() ?? '',
+    name: site.getFunctionName() ?? '',
+    line: site.getEnclosingLineNumber() ?? 1,
+    column: (site.getEnclosingColumnNumber() ?? 1) - 1,
+  };
+  return { frame, line: site.getLineNumber() ?? 0, column: (site.getColumnNumber() ?? 1) - 1 };
+}
+
+/** Notes who sends work to the thread pool. Nothing else in Node lists crypto, zlib or add-on jobs. */
+export class PoolJobs {
+  readonly #currentRequest: () => FollowedRequest | null;
+  readonly #open = new Map<number, Job>();
+  #done: Job[] = [];
+  #unsettled: [id: number, resource: object][] = [];
+  #completing: Job | undefined;
+  #stacksLeft = STACKS_PER_BEAT;
+  #hook: AsyncHook | undefined;
+  #since: number | null = null;
+  #until = 0;
+
+  constructor(currentRequest: () => FollowedRequest | null) {
+    this.#currentRequest = currentRequest;
+  }
+
+  watchFor(ms: number): void {
+    this.#until = Math.max(this.#until, now() + ms);
+    this.#since ??= now();
+    this.#hook ??= enableWithoutPromises({
+      init: (id, type, _trigger, resource) => IN_JAVASCRIPT.has(type) || this.#created(id, type, resource),
+      before: (id) => this.#open.size > 0 && this.#completed(id),
+    });
+  }
+
+  stop(): void {
+    this.#hook?.disable();
+    this.#hook = this.#completing = undefined;
+    this.#since = null;
+    this.#until = 0;
+    this.#open.clear();
+    this.#done = [];
+    this.#unsettled = [];
+  }
+
+  /** Call at each beat. By then a crypto job has its callback, if it will ever have one. */
+  tidy(at: number): void {
+    if (!this.#hook) return;
+    for (const [id, resource] of this.#unsettled.splice(0)) {
+      const job = this.#open.get(id);
+      if (job && 'ondone' in resource) job.certain = true;
+      else this.#open.delete(id);
+    }
+    this.#stacksLeft = STACKS_PER_BEAT;
+    this.#completing = undefined;
+    // A stack holds on to its receivers, and a job matters only to a wait that it overlaps.
+    if (this.#open.size === 0 && at - (this.#done.at(-1)?.doneAt ?? at) > 5000) this.#done = [];
+    if (at > this.#until) this.stop();
+  }
+
+  during({ from, to }: Interval): PoolAnswer {
+    this.tidy(from);
+    const open = [...this.#open.values()].filter((job) => job.certain);
+    const jobs = [...this.#done, ...open].filter((job) => job.submittedAt <= to && (job.doneAt ?? to) >= from);
+    return {
+      jobs: jobs.map(({ submittedAt, doneAt, stack, request }) => ({
+        submittedAt,
+        doneAt,
+        stack: stack.map(plainCallSite),
+        request: request?.info(submittedAt) ?? null,
+      })),
+      watchedSince: this.#since,
+      sizeSetting: process.env.UV_THREADPOOL_SIZE,
+    };
+  }
+
+  #created(id: number, type: string, resource: object): void {
+    const certain = CERTAIN.test(type);
+    const fromAddOn = !isNativeResource(type) && !(resource instanceof AsyncResource);
+    if (!certain && !fromAddOn && !POSSIBLE.test(type)) return;
+    if (this.#open.size >= MAX_JOBS && !this.#dropUncertain()) return;
+    let stack = this.#stacksLeft-- > 0 ? captureStack() : [];
+    // The later steps of a `readFile` start from Node's own callbacks.
+    if (this.#completing && stack.length > 0 && !stack.some(isOutsideNode)) stack = this.#completing.stack;
+    const repeats = type === 'ZLIB';
+    this.#open.set(id, { submittedAt: now(), doneAt: null, stack, request: this.#currentRequest(), certain, repeats });
+    if (!certain && !fromAddOn && !repeats) this.#unsettled.push([id, resource]);
+  }
+
+  #dropUncertain(): boolean {
+    for (const [id, job] of this.#open) if (!job.certain) return this.#open.delete(id);
+    return false;
+  }
+
+  #completed(id: number): void {
+    const job = this.#open.get(id);
+    if (!job) return;
+    job.doneAt = now();
+    this.#completing = job;
+    this.#open.delete(id);
+    if (job.repeats) this.#open.set(id, { ...job, submittedAt: job.doneAt, doneAt: null });
+    if (this.#done.push(job) > MAX_JOBS) this.#done = this.#done.slice(MAX_JOBS / 2);
+  }
+}

@@ -1,0 +1,29 @@
+import { findSourceMap } from 'node:module';
+import { pathToFileURL } from 'node:url';
+
+const asUrl = (script: string) => (script.startsWith('file:') ? script : pathToFileURL(script).href);
+
+/**
+ * Source maps that exist only in this thread's memory, as JSON or a URL, by script.
+ * Node has those of tsx. For Jest, Vitest and ts-node only the debugger does, and asking it takes a while.
+ */
+export function sourceMapsInMemory(scripts: string[], mayUseDebugger: boolean): Record<string, string> {
+  const maps: Record<string, string> = {};
+  const missing = new Map<string, string>();
+  for (const script of scripts) {
+    const payload = findSourceMap(script)?.payload;
+    if (payload) maps[script] = JSON.stringify(payload);
+    else missing.set(asUrl(script), script);
+  }
+  if (missing.size === 0 || !mayUseDebugger) return maps;
+
+  const session = new (process.getBuiltinModule('node:inspector').Session)();
+  session.connect();
+  session.on('Debugger.scriptParsed', ({ params: { url, sourceMapURL } }) => {
+    const script = sourceMapURL && url && missing.get(asUrl(url));
+    if (script) maps[script] = sourceMapURL;
+  });
+  session.post('Debugger.enable');
+  session.disconnect();
+  return maps;
+}

@@ -1,0 +1,47 @@
+import { hostname } from 'node:os';
+import { isApart } from '../../model/causes.ts';
+import { roundMs } from '../../model/delay.ts';
+import type { Finding, Origin } from '../../model/finding.ts';
+import { isoTime } from '../clock.ts';
+import { adviceFor } from '../diagnose/advice.ts';
+import type { Diagnosis } from '../diagnose/diagnosis.ts';
+import { type SharedState, SLOT } from '../shared-state.ts';
+
+/** Process ids repeat, in containers above all. `Math.random` would advance a seeded host's sequence. */
+const PROCESS_TOKEN = `${process.pid}-${process.hrtime.bigint().toString(36)}`;
+let issued = 0;
+let host: string | undefined;
+
+export const newFindingId = (): string => `${PROCESS_TOKEN}-${++issued}`;
+
+export function originAt(at: number, threadId: number): Origin {
+  host ??= hostname();
+  return { time: isoTime(at), hostname: host, pid: process.pid, threadId };
+}
+
+type Context = { threadId: number; launcher: boolean; id?: string | undefined; ongoing?: boolean };
+
+export function toFinding({ from, durationMs, ...diagnosis }: Diagnosis, context: Context): Finding {
+  const { threadId, launcher, id = newFindingId(), ongoing = false } = context;
+  const origin = originAt(from, threadId);
+  return {
+    type: 'finding',
+    id,
+    ...origin,
+    durationMs: roundMs(durationMs),
+    ongoing,
+    ...diagnosis,
+    advice: adviceFor(diagnosis),
+    launcher,
+  };
+}
+
+/** Whether a finding is time that the running application lost. */
+export const countsAsLost = (finding: Finding): boolean =>
+  !finding.ongoing && !finding.expected && finding.kind !== 'paused' && !isApart(finding);
+
+export function countStall(state: SharedState, finding: Finding): void {
+  if (!countsAsLost(finding)) return;
+  state.slots[SLOT.stalls] = state.get(SLOT.stalls) + 1;
+  state.slots[SLOT.stalledMs] = state.get(SLOT.stalledMs) + finding.durationMs;
+}

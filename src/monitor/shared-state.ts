@@ -1,0 +1,110 @@
+/** Numbers that a watched thread and the watchdog both see. */
+export const SLOT = {
+  lastBeatAt: 0,
+  beatMs: 1,
+  thresholdMs: 2,
+  /** 1 until the loop first turns. */
+  beforeLoop: 3,
+  /** 1 while an ES module entry may still be loading inside the loop. */
+  entryLoading: 4,
+  /** 1 while start-up time is left out of the delay figures. */
+  startingUp: 5,
+  expectedDepth: 6,
+  /** Where callbacks are followed: indexes into PHASES and QUEUES, or -1. */
+  phase: 7,
+  queue: 8,
+  callbackStartedAt: 9,
+  /** Ticks and microtasks since the last callback from the loop. */
+  ticks: 10,
+  microtasks: 11,
+  request: 12,
+  newestRequest: 13,
+  /** The watchdog writes these. */
+  poolWaitMs: 14,
+  stalls: 15,
+  stalledMs: 16,
+} as const;
+
+export const FLAG = { attached: 0, flushed: 1, beats: 2 } as const;
+
+const SLOTS = 20;
+const BEATS = 4096;
+const BEAT_FIELDS = 3;
+const REQUESTS = 256;
+const REQUEST_BYTES = 160;
+const BYTES = 16 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUESTS * REQUEST_BYTES;
+
+/** `idleMs` is the thread's total so far. `lateMs` is NaN for a beat that only marks time, as at start-up. */
+export type Beat = { at: number; lateMs: number; idleMs: number };
+
+/** One watched thread's memory, which the watchdog can read however stuck that thread is. */
+export class SharedState {
+  readonly buffer: SharedArrayBuffer;
+  readonly flags: Int32Array;
+  readonly slots: Float64Array;
+  readonly #beats: Float64Array;
+  readonly #requests: Buffer;
+
+  constructor(buffer = new SharedArrayBuffer(BYTES)) {
+    this.buffer = buffer;
+    this.flags = new Int32Array(buffer, 0, 4);
+    this.slots = new Float64Array(buffer, 16, SLOTS);
+    this.#beats = new Float64Array(buffer, 16 + SLOTS * 8, BEATS * BEAT_FIELDS);
+    this.#requests = Buffer.from(buffer, BYTES - REQUESTS * REQUEST_BYTES);
+  }
+
+  get(slot: number): number {
+    return this.slots[slot] as number;
+  }
+
+  signal(flag: number): void {
+    Atomics.store(this.flags, flag, 1);
+    Atomics.notify(this.flags, flag);
+  }
+
+  /** Wraps like an Int32, so compare counts by subtracting with `| 0`. */
+  get beatCount(): number {
+    return Atomics.load(this.flags, FLAG.beats);
+  }
+
+  addBeat(at: number, lateMs: number, idleMs: number): void {
+    const start = (this.beatCount & (BEATS - 1)) * BEAT_FIELDS;
+    this.#beats[start] = at;
+    this.#beats[start + 1] = lateMs;
+    this.#beats[start + 2] = idleMs;
+    this.slots[SLOT.lastBeatAt] = at;
+    Atomics.add(this.flags, FLAG.beats, 1);
+  }
+
+  /** The beats up to `count`, newest first, as far back as they are kept. */
+  *recentBeats(count = this.beatCount): Generator<Beat> {
+    // The oldest few may be overwritten while they are read.
+    for (let age = 1; age < BEATS - 64; age++) {
+      const start = ((count - age) & (BEATS - 1)) * BEAT_FIELDS;
+      const at = this.#beats[start];
+      if (!at) return;
+      yield { at, lateMs: this.#beats[start + 1] as number, idleMs: this.#beats[start + 2] as number };
+    }
+  }
+
+  /** How overdue the next beat is. */
+  lateMs(at: number): number {
+    return Math.max(0, at - this.get(SLOT.lastBeatAt) - this.get(SLOT.beatMs));
+  }
+
+  /** Keeps a request's first line where the watchdog can name it during a hang. Returns its number. */
+  addRequest(line: string): number {
+    const serial = this.get(SLOT.newestRequest) + 1;
+    this.slots[SLOT.newestRequest] = serial;
+    const start = (serial % REQUESTS) * REQUEST_BYTES;
+    this.#requests[start] = this.#requests.write(line, start + 1, REQUEST_BYTES - 1, 'latin1');
+    return serial;
+  }
+
+  runningRequest(): string | null {
+    const serial = this.get(SLOT.request);
+    if (serial === 0 || this.get(SLOT.newestRequest) - serial >= REQUESTS) return null;
+    const start = (serial % REQUESTS) * REQUEST_BYTES;
+    return this.#requests.toString('latin1', start + 1, start + 1 + (this.#requests[start] as number));
+  }
+}

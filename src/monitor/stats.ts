@@ -1,0 +1,66 @@
+import { DelayTally, roundMs } from '../model/delay.ts';
+import { now } from './clock.ts';
+import { type Beat, type SharedState, SLOT } from './shared-state.ts';
+
+export const STATS_WINDOW_MS = 10_000;
+
+/** The last ten seconds of one thread, with any stall in progress. Reading resets nothing. */
+export type Stats = {
+  /** `blocked` while a stall is in progress. */
+  status: 'ok' | 'blocked';
+  /** How long the loop has been held up right now. */
+  currentDelayMs: number;
+  minDelayMs: number;
+  meanDelayMs: number;
+  maxDelayMs: number;
+  stddevDelayMs: number;
+  p50DelayMs: number;
+  p90DelayMs: number;
+  p99DelayMs: number;
+  /** From 0 to 1. */
+  utilization: number;
+  /** The longest wait for a pool thread; null until the pool has been probed. */
+  poolWaitMs: number | null;
+  /** Since monitoring began, capped repeats included; start-up, suspensions and expected stalls are not. */
+  stalls: number;
+  stalledMs: number;
+};
+
+export function utilizationBetween(older: Beat, newer: Beat): number {
+  const busy = 1 - (newer.idleMs - older.idleMs) / (newer.at - older.at);
+  return Math.round(Math.min(1, Math.max(0, busy || 0)) * 1000) / 1000;
+}
+
+/** Works on either thread. */
+export function readStats(state: SharedState, windowMs = STATS_WINDOW_MS): Stats {
+  const at = now();
+  // Read before the beats: a stall that ends in between is then counted twice, not missed.
+  const currentMs = state.get(SLOT.startingUp) ? 0 : state.lateMs(at);
+  const tally = new DelayTally();
+  let newest: Beat | undefined;
+  let oldest: Beat | undefined;
+  for (const beat of state.recentBeats()) {
+    newest ??= currentMs > 0 ? { ...beat, at: beat.at + currentMs } : beat;
+    oldest = beat;
+    if (beat.at < at - windowMs) break;
+    if (beat.lateMs >= 0) tally.record(beat.lateMs);
+  }
+  if (currentMs > 0) tally.record(currentMs);
+  const delay = tally.read();
+  const poolWaitMs = state.get(SLOT.poolWaitMs);
+  return {
+    status: currentMs >= state.get(SLOT.thresholdMs) ? 'blocked' : 'ok',
+    currentDelayMs: roundMs(currentMs),
+    minDelayMs: delay.minMs,
+    meanDelayMs: delay.meanMs,
+    maxDelayMs: delay.maxMs,
+    stddevDelayMs: delay.stddevMs,
+    p50DelayMs: delay.p50Ms,
+    p90DelayMs: delay.p90Ms,
+    p99DelayMs: delay.p99Ms,
+    utilization: oldest && newest ? utilizationBetween(oldest, newest) : 0,
+    poolWaitMs: poolWaitMs >= 0 ? roundMs(poolWaitMs) : null,
+    stalls: state.get(SLOT.stalls),
+    stalledMs: roundMs(state.get(SLOT.stalledMs)),
+  };
+}

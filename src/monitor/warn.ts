@@ -1,0 +1,32 @@
+import { writeSync } from 'node:fs';
+import { messageOf } from '../model/errors.ts';
+import { printable } from '../model/format.ts';
+
+const MAX_WARNINGS = 20;
+const said = new Set<string>();
+
+/** Says once that the monitor has a problem. It never throws, and leaves the host's streams alone. */
+export function warn(code: `LOOPSCOPE_${string}`, message: string): void {
+  if (said.has(message) || said.size >= MAX_WARNINGS) return;
+  said.add(message);
+  try {
+    writeSync(2, `loopscope: ${printable(message)} [${code}]\n`);
+  } catch {
+    // With stderr gone there is nobody to tell.
+  }
+}
+
+export function warnOfFault(error: unknown): void {
+  warn('LOOPSCOPE_INTERNAL', `The monitor hit a fault and carried on (${messageOf(error)}). Please report it.`);
+}
+
+/** A fault in the monitor must not reach the application. */
+export function guarded<Args extends unknown[]>(action: (...args: Args) => void): (...args: Args) => void {
+  return (...args) => {
+    try {
+      action(...args);
+    } catch (error) {
+      warnOfFault(error);
+    }
+  };
+}

@@ -1,0 +1,110 @@
+import { now } from '../clock.ts';
+import { totalOverlapMs } from '../diagnose/diagnosis.ts';
+import { diagnosePool } from '../diagnose/pool.ts';
+import type { Interval } from '../messages.ts';
+import { newFindingId, toFinding } from '../output/records.ts';
+import { SLOT } from '../shared-state.ts';
+import { STATS_WINDOW_MS } from '../stats.ts';
+import { warnOfFault } from '../warn.ts';
+import { PoolProbe } from './pool-probe.ts';
+import { TICK_MS } from './process-clock.ts';
+import type { Surroundings, WatchedThread } from './watched-thread.ts';
+
+const STUCK_AFTER_MS = 1000;
+const ANSWER_TIMEOUT_MS = 1000;
+
+/** Reports a full thread pool, and keeps each thread's figure for pool wait current. */
+export class PoolWatch {
+  readonly #threads: ReadonlyMap<number, WatchedThread>;
+  readonly #owner: WatchedThread;
+  readonly #around: Surroundings;
+  readonly #probe: PoolProbe;
+  /** Each is longer than all that follow it, so the first is the longest in the window. */
+  #longestWaits: { at: number; ms: number }[] = [];
+  #episode: { since: number; id: string; reportAt: number } | undefined;
+  #work: Promise<void> = Promise.resolve();
+  #probeEvery = 0;
+
+  constructor(
+    threads: ReadonlyMap<number, WatchedThread>,
+    owner: WatchedThread,
+    around: Surroundings,
+    sizeSetting: string | undefined,
+  ) {
+    this.#threads = threads;
+    this.#owner = owner;
+    this.#around = around;
+    this.#probe = new PoolProbe(sizeSetting, (wait) => this.#waited(wait));
+  }
+
+  tick(at: number): void {
+    const { state } = this.#owner;
+    if (this.#around.settings.follow || this.#probeEvery++ % 2 === 0)
+      this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0);
+    const since = this.#probe.waitingSince;
+    const waitingMs = since === null ? -1 : this.#unfrozenMs({ from: since, to: at });
+    while (at - (this.#longestWaits[0]?.at ?? at) > STATS_WINDOW_MS) this.#longestWaits.shift();
+    const longestMs = Math.max(waitingMs, this.#longestWaits[0]?.ms ?? -1);
+    for (const thread of this.#threads.values()) thread.state.slots[SLOT.poolWaitMs] = longestMs;
+    if (since === null || waitingMs < state.get(SLOT.thresholdMs)) return;
+
+    if (this.#episode?.since !== since) {
+      this.#episode = { since, id: newFindingId(), reportAt: STUCK_AFTER_MS };
+      for (const thread of this.#threads.values()) thread.host.send({ type: 'watch-pool' });
+    }
+    if (waitingMs < this.#episode.reportAt) return;
+    this.#episode.reportAt = waitingMs + Math.min(waitingMs * 2, 60_000);
+    this.#report({ from: since, to: at }, true);
+  }
+
+  /** `isFinal` also reports a wait that the end of the process cuts short. */
+  async settle(isFinal: boolean): Promise<void> {
+    const since = this.#probe.waitingSince;
+    if (isFinal && since !== null) this.#waited({ from: since, to: now() });
+    await this.#work;
+  }
+
+  #unfrozenMs(wait: Interval): number {
+    const ms = wait.to - wait.from;
+    return ms < 5
+      ? Math.max(0, ms)
+      : ms -
+          totalOverlapMs(
+            wait,
+            this.#around.clock.freezes.filter(({ throttled }) => !throttled),
+          );
+  }
+
+  #waited(wait: Interval): void {
+    // The pool made it wait only for as long as this thread was free to hear the answer, as its ticks show.
+    const ticks = wait.to - wait.from < 5 ? 0 : this.#around.clock.ticksIn(wait);
+    const ms = Math.min(this.#unfrozenMs(wait), ticks > 1 ? Number.POSITIVE_INFINITY : TICK_MS);
+    this.#longestWaits = [...this.#longestWaits.filter((other) => other.ms > ms), { at: wait.to, ms }];
+    this.#owner.windows.addPoolWait(ms);
+    if (ms >= this.#owner.state.get(SLOT.thresholdMs)) this.#report(wait, false);
+  }
+
+  #report(wait: Interval, ongoing: boolean): void {
+    const id = this.#episode?.since === wait.from ? this.#episode.id : undefined;
+    this.#work = this.#work.then(() => this.#explain(wait, id, ongoing)).catch(warnOfFault);
+  }
+
+  async #explain(wait: Interval, id: string | undefined, ongoing: boolean): Promise<void> {
+    const { clock, scripts, launcher } = this.#around;
+    const threads = [...this.#threads.values()];
+    const answers = await Promise.all(threads.map(({ host }) => host.ask('poolJobs', wait, ANSWER_TIMEOUT_MS)));
+    const watched = answers.filter((answer) => (answer?.watchedSince ?? wait.to) < wait.from);
+    const framesOf = (index: number) =>
+      answers[index]?.jobs.flatMap(({ stack }) => stack.map(({ frame }) => frame)) ?? [];
+    await Promise.all(threads.map((thread, index) => thread.prepareSources(framesOf(index), ANSWER_TIMEOUT_MS)));
+    const { diagnosis, job } = diagnosePool(wait, {
+      jobs: watched.length > 0 ? watched.flatMap((answer) => answer?.jobs ?? []) : null,
+      threads: answers[0] ? this.#probe.threads(answers[0].sizeSetting) : null,
+      cores: clock.limit.cores,
+      cpuMs: clock.cpuMsIn(wait),
+      scripts,
+    });
+    const thread = threads[answers.findIndex((answer) => job && answer?.jobs.includes(job))] ?? this.#owner;
+    this.#around.onFinding(toFinding(diagnosis, { threadId: thread.threadId, launcher, id, ongoing }), thread);
+  }
+}

@@ -1,0 +1,242 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Finding } from '../../model/finding.ts';
+import type { Window } from '../../model/recording.ts';
+import type { Frame } from '../../source/function-source.ts';
+import type { Scripts } from '../../source/scripts.ts';
+import { now } from '../clock.ts';
+import { busiestLines } from '../diagnose/busiest.ts';
+import { locate } from '../diagnose/culprit.ts';
+import type { Profile, Sample } from '../diagnose/profile.ts';
+import { diagnoseStall } from '../diagnose/stall.ts';
+import type { Interval, Settings, Stall } from '../messages.ts';
+import { newFindingId, toFinding } from '../output/records.ts';
+import { type Beat, type SharedState, SLOT } from '../shared-state.ts';
+import { warnOfFault } from '../warn.ts';
+import type { HostLine } from './host-line.ts';
+import type { ProfilerLine } from './inspector.ts';
+import type { ProcessClock } from './process-clock.ts';
+import { stallSoFar } from './stuck.ts';
+import { ThreadProfiler } from './thread-profiler.ts';
+import { Windows } from './windows.ts';
+
+const STUCK_AFTER_MS = 500;
+const STUCK_UPDATE_MS = 60_000;
+const PEEK_MS = 200;
+const FORCED_SAMPLES = 8;
+const PROFILE_TIMEOUT_MS = 1500;
+const SOURCE_MAP_TIMEOUT_MS = 5000;
+const MAX_BACKLOG = 500;
+const BUSY_SHARE = 0.3;
+
+/** What the threads of one process share. */
+export type Surroundings = {
+  settings: Settings;
+  launcher: boolean;
+  clock: ProcessClock;
+  scripts: Scripts;
+  /** How long a recording's windows are; null when nothing is recorded. */
+  windowMs(): number | null;
+  onFinding(finding: Finding, thread: WatchedThread): void;
+  onWindow(window: Window): void;
+  onBeat(beat: Beat, thread: WatchedThread): void;
+};
+
+type Hang = { since: number; id: string; reportAt: number; forcedSamples: number; peeking: boolean };
+
+/** Turns one thread's beats, stalls and profiles into findings and windows. */
+export class WatchedThread {
+  readonly threadId: number;
+  readonly state: SharedState;
+  readonly host: HostLine;
+  readonly windows: Windows;
+  readonly #around: Surroundings;
+  #profiler: ThreadProfiler | undefined;
+  #awaitingProfile: Stall[] = [];
+  /** Diagnoses run one at a time, so findings keep their order. */
+  #work: Promise<void> = Promise.resolve();
+  #backlog = 0;
+  #beatsSeen = 0;
+  #overdueTicks = 0;
+  #hang: Hang | undefined;
+  /** The ids of ongoing findings, by when their stall began. */
+  readonly #announced = new Map<number, string>();
+
+  constructor(threadId: number, state: SharedState, host: HostLine, around: Surroundings) {
+    this.threadId = threadId;
+    this.state = state;
+    this.host = host;
+    this.windows = new Windows(threadId);
+    this.#around = around;
+  }
+
+  async attach(line: ProfilerLine): Promise<void> {
+    const profiler = new ThreadProfiler(line, (period, read) => this.#profileEnded(period, read));
+    await profiler.enable(this.#around.settings.samplingMs);
+    this.#profiler = profiler;
+  }
+
+  detach(): void {
+    this.#profiler = undefined;
+  }
+
+  stalled(stall: Stall): void {
+    if (this.#profiler && this.#awaitingProfile.length < MAX_BACKLOG) this.#awaitingProfile.push(stall);
+    else this.#diagnose(stall, this.#whyNoProfile());
+  }
+
+  tick(at: number): void {
+    this.#readBeats();
+    if (this.windows.lengthMs >= (this.#around.windowMs() ?? 0)) this.closeWindow();
+    const lateMs = this.state.lateMs(at);
+    if (lateMs >= Math.min(this.state.get(SLOT.thresholdMs), STUCK_AFTER_MS) / 2) this.#watchHang(lateMs);
+    // The profile ends at a beat, so it is overdue only if beats have come without it.
+    const lastBeatAt = this.state.get(SLOT.lastBeatAt);
+    if (
+      lastBeatAt - (this.#awaitingProfile[0]?.to ?? lastBeatAt) > PROFILE_TIMEOUT_MS &&
+      lateMs === 0 &&
+      this.#overdueTicks++ > 20
+    )
+      this.#giveUpOnProfile();
+  }
+
+  /** Finishes every diagnosis. The host has just ended a profile, which may still be on its way. */
+  async settle(): Promise<void> {
+    const deadline = now() + PROFILE_TIMEOUT_MS;
+    while (this.#awaitingProfile.length > 0 && this.#profiler && now() < deadline) await sleep(1);
+    this.#giveUpOnProfile();
+    await this.#work;
+    this.#readBeats();
+    this.closeWindow();
+  }
+
+  closeWindow(): void {
+    const window = this.windows.close();
+    if (window) this.#around.onWindow(window);
+  }
+
+  /** Gets from the host the source maps that the frames need and only it has. */
+  async prepareSources(frames: Iterable<Frame>, timeoutMs = SOURCE_MAP_TIMEOUT_MS): Promise<void> {
+    const { scripts } = this.#around;
+    const urls = scripts.compiledInMemory(frames);
+    const maps = urls.length > 0 ? await this.host.ask('sourceMaps', urls, timeoutMs) : null;
+    if (maps) for (const url of urls) scripts.supply(url, maps[url] ?? null);
+  }
+
+  #whyNoProfile(): string {
+    return this.#around.settings.noSampler ?? 'no profile covers it';
+  }
+
+  #giveUpOnProfile(): void {
+    for (const stall of this.#awaitingProfile.splice(0)) this.#diagnose(stall, this.#whyNoProfile());
+  }
+
+  #readBeats(): void {
+    const count = this.state.beatCount;
+    if (count === this.#beatsSeen) return;
+    const fresh: Beat[] = [];
+    for (const beat of this.state.recentBeats(count)) {
+      if (fresh.push(beat) === ((count - this.#beatsSeen) | 0)) break;
+    }
+    this.#beatsSeen = count;
+    for (const beat of fresh.reverse()) {
+      if (this.#around.windowMs() !== null) this.windows.addBeat(beat);
+      this.#around.onBeat(beat, this);
+    }
+  }
+
+  #profileEnded(period: Interval, read: () => Profile): void {
+    this.#overdueTicks = 0;
+    this.host.drain();
+    const stalls = this.#awaitingProfile.filter((stall) => stall.to <= period.to + 1);
+    this.#awaitingProfile = this.#awaitingProfile.slice(stalls.length);
+    const wantsBusiest = this.#around.windowMs() !== null && this.#around.settings.follow;
+    if (stalls.length === 0 && !wantsBusiest) return;
+    const { samples } = read();
+    for (const stall of stalls) {
+      const isCovered = stall.to > period.from;
+      this.#diagnose(
+        stall,
+        isCovered ? samples.filter(({ at }) => at >= stall.to - stall.ms && at <= stall.to) : this.#whyNoProfile(),
+      );
+    }
+    const isBusy = samples.filter(({ state }) => state === 'code').length > Math.max(5, samples.length * BUSY_SHARE);
+    if (wantsBusiest && isBusy && !stalls.some((stall) => stall.beforeLoop)) this.#noteBusiest(samples);
+  }
+
+  #noteBusiest(samples: Sample[]): void {
+    this.#enqueue(async () => {
+      await this.prepareSources(framesOf(samples));
+      this.windows.addBusiest(busiestLines(locate(samples, this.#around.scripts), this.#around.settings.samplingMs));
+    });
+  }
+
+  #diagnose(stall: Stall, samples: Sample[] | string): void {
+    const evidence = this.#backlog < MAX_BACKLOG ? samples : 'stalls came faster than they could be explained';
+    this.#enqueue(async () => {
+      if (typeof evidence !== 'string') await this.prepareSources(framesOf(evidence));
+      const id = this.#announced.get(stall.from);
+      this.#announced.delete(stall.from);
+      for (const [index, finding] of this.#explain(stall, evidence).entries()) {
+        this.#around.onFinding(index === 0 && id ? { ...finding, id } : finding, this);
+      }
+    });
+  }
+
+  #explain(stall: Stall, samples: Sample[] | string): Finding[] {
+    const { clock, scripts, settings, launcher } = this.#around;
+    clock.tick();
+    const diagnoses = diagnoseStall(stall, {
+      samples,
+      samplingMs: settings.samplingMs,
+      thresholdMs: this.state.get(SLOT.thresholdMs),
+      freezes: clock.freezes,
+      cpuMsIn: (interval) => clock.cpuMsIn(interval),
+      scripts,
+    });
+    return diagnoses.map((diagnosis) => toFinding(diagnosis, { threadId: this.threadId, launcher }));
+  }
+
+  #enqueue(job: () => Promise<void>): void {
+    this.#backlog++;
+    this.#work = this.#work
+      .then(job)
+      .catch(warnOfFault)
+      .finally(() => {
+        if (--this.#backlog === 0) this.#around.scripts.trim();
+      });
+  }
+
+  #watchHang(lateMs: number): void {
+    const since = this.state.get(SLOT.lastBeatAt);
+    if (this.#hang?.since !== since) {
+      const reportAt = Math.max(STUCK_AFTER_MS, this.state.get(SLOT.thresholdMs));
+      this.#hang = { since, id: newFindingId(), reportAt, forcedSamples: 0, peeking: false };
+    }
+    const hang = this.#hang;
+    if (hang.forcedSamples++ < FORCED_SAMPLES) this.#profiler?.forceSample();
+    if (lateMs < hang.reportAt || hang.peeking) return;
+    hang.reportAt = lateMs + Math.min(lateMs * 2, STUCK_UPDATE_MS);
+    hang.peeking = true;
+    this.#reportHang(hang)
+      .catch(warnOfFault)
+      .finally(() => (hang.peeking = false));
+  }
+
+  async #reportHang(hang: Hang): Promise<void> {
+    const profile = await Promise.race([this.#profiler?.peek(PEEK_MS), sleep(PEEK_MS * 2)]);
+    if (this.state.get(SLOT.lastBeatAt) !== hang.since) return;
+    const reason = this.#profiler
+      ? 'the thread is inside a native call, which cannot be seen until it returns'
+      : this.#whyNoProfile();
+    const samples = profile?.samples.filter(({ forced }) => !forced) ?? reason;
+    const [finding] = this.#explain(stallSoFar(this.state, now()), samples);
+    // A process that was suspended has already come back, and its host is about to say so.
+    if (!finding || finding.kind === 'paused') return;
+    this.#announced.set(hang.since, hang.id);
+    this.#around.onFinding({ ...finding, id: hang.id, ongoing: true }, this);
+  }
+}
+
+function framesOf(samples: readonly Sample[]): Set<Frame> {
+  return new Set([...new Set(samples.map(({ path }) => path))].flatMap(({ frames }) => frames));
+}
