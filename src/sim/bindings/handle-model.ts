@@ -84,7 +84,7 @@ export abstract class HandleModel<Native extends NativeHandle = NativeHandle> {
     if (this.isClosed) return;
     const cancelled = this.#closeNow().map((callback) => () => callback(errno('ECANCELED')));
     const [first, ...rest] = done ? [...cancelled, done] : cancelled;
-    const label = `${this.noun} has closed`;
+    const label = `close of ${this.noun}`;
     this.loop.closing(label, () => {
       for (const callback of rest) this.loop.follow(label, () => this.enter(callback));
       if (first) this.enter(first);

@@ -1,5 +1,6 @@
 import { type Allow, setProcessAccess } from './access/policy.ts';
 import type { LoopscopeError } from '../../model/errors.ts';
+import { guardNativeWriters } from './access/native-writers.ts';
 import { installCrypto } from './crypto.ts';
 import { installDns } from './dns.ts';
 import { installFs } from './fs/install.ts';
@@ -38,6 +39,7 @@ export function installIo(): void {
 /** Holds all code on this thread to `allow`, with or without a virtual loop. What it does not list is refused. */
 export function guardProcess(allow: Allow, onRefusal: (error: LoopscopeError) => void): void {
   installIo();
+  guardNativeWriters();
   setProcessAccess(allow, onRefusal);
 }
 

@@ -1,11 +1,14 @@
 import { constants } from 'node:fs';
-import { basename, dirname, join, resolve, sep } from 'node:path';
-import { absolute, type Effect, type FsCall, opensForWriting, rawFs } from '../fs/calls.ts';
+import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { absolute, type Effect, type FsCall, opensForWriting, rawFs, textOf } from '../fs/calls.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
 import { currentAllow, refusal } from './policy.ts';
 
 const HARMLESS = /^\/dev\/(null|zero|stdout|stderr|tty|fd\/[12])$/;
 const MAX_LINKS = 40;
+
+/** Unlike `resolve`, this leaves `..` alone: behind a link it leads to the parent of the link's target. */
+const under = (folder: string, path: string) => (isAbsolute(path) ? path : folder + sep + path);
 
 /** Where a write to `path` would land, even if the path or the target of its link does not exist yet. */
 function landingPlace(path: string, staysOnLink: boolean, linksLeft = MAX_LINKS): string {
@@ -13,7 +16,7 @@ function landingPlace(path: string, staysOnLink: boolean, linksLeft = MAX_LINKS)
   const folder = landingPlace(dirname(path), false, linksLeft);
   const place = join(folder, basename(path));
   if (staysOnLink || linksLeft === 0 || typeOf(statsOf(place, true)) !== constants.S_IFLNK) return place;
-  return landingPlace(resolve(folder, rawFs('readlink', place, 'utf8') as string), false, linksLeft - 1);
+  return landingPlace(under(folder, rawFs('readlink', place, 'utf8') as string), false, linksLeft - 1);
 }
 
 /** Throws unless the calling code may change `file`. */
@@ -22,7 +25,8 @@ export function guardWrite(what: string, file: unknown, staysOnLink = false): vo
   if (writes === true) return;
   const path = absolute(file);
   if (HARMLESS.test(path) && !staysOnLink) return;
-  const place = landingPlace(path, staysOnLink) + sep;
+  const given = under(process.cwd(), textOf(file));
+  const place = landingPlace(given, staysOnLink && !given.endsWith(sep)) + sep;
   const isAllowed = (writes || []).some((folder) => place.startsWith(join(landingPlace(resolve(folder), false), sep)));
   if (!isAllowed) throw refusal('writes', `${what} would change ${path}`);
 }
@@ -32,7 +36,7 @@ function cannotChange(name: string, effect: Effect, file: unknown, args: unknown
   if (name === 'mkdir' && args[2]) return statsOf(file) !== undefined;
   if (name.startsWith('cpSync') || statsOf(file, true)) return false;
   const mayCreate = effect === 'create' || (name === 'rename' && file === args[1]);
-  return !mayCreate || !statsOf(dirname(absolute(file)));
+  return !mayCreate || !statsOf(dirname(textOf(file)));
 }
 
 /** Descriptors for files opened only to read, through which the owner, mode and times can still be changed. */
@@ -41,13 +45,20 @@ function pathOfDescriptor(fd: number): string {
   return statsOf(link, true) ? (rawFs('readlink', link, 'utf8') as string) : `${sep}descriptor ${fd}`;
 }
 
+export const isGuardingWrites = (): boolean => (currentAllow()?.writes ?? true) !== true;
+
+export function guardWholeFile(what: string, file: unknown): void {
+  if (isGuardingWrites() && !cannotChange(what, 'create', file, [])) guardWrite(what, file);
+}
+
 export function guardFileCall(name: string, call: FsCall, args: unknown[]): void {
-  if ((currentAllow()?.writes ?? true) === true) return;
+  if (!isGuardingWrites()) return;
   const flags = call.flagsAt === undefined ? undefined : (args[call.flagsAt] as number);
   const opening = flags !== undefined && flags & constants.O_CREAT ? 'create' : 'content';
   const effects = flags !== undefined && opensForWriting(flags) ? ([opening] as const) : call.files;
   effects.forEach((effect, index) => {
-    const file = args[index];
+    // The folder's name only begins with what is given.
+    const file = name === 'mkdtemp' ? `${textOf(args[0])}XXXXXX` : args[index];
     if (!effect || effect === 'none') return;
     const what = `fs.${call.name ?? name}`;
     if (typeof file !== 'number') {

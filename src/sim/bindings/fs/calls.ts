@@ -106,5 +106,7 @@ export function effectsOf(call: FsCall, args: unknown[]): FsCall['files'] {
 }
 
 /** A path as the binding gets it, which is text or bytes. */
-export const absolute = (path: unknown): string =>
-  resolve(typeof path === 'string' ? path : Buffer.from(path as Uint8Array).toString());
+export const textOf = (path: unknown): string =>
+  typeof path === 'string' ? path : Buffer.from(path as Uint8Array).toString();
+
+export const absolute = (path: unknown): string => resolve(textOf(path));

@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import type { Loop } from '../../loop/loop.ts';
-import { absolute, rawFs } from './calls.ts';
+import { rawFs, textOf } from './calls.ts';
 import { filesOf } from './files.ts';
 import { type Settle, submitTrip } from './trips.ts';
 
@@ -9,7 +9,7 @@ const FINAL_ERRORS = new Set(['EACCES', 'ENOSPC', 'ENOTDIR', 'EPERM']);
 /** `mkdir` with `recursive` takes a trip for each attempt, going up until one works and then down again. */
 export function makeFolders(loop: Loop, target: unknown, mode: unknown, settle: Settle): void {
   const files = filesOf(loop);
-  const missing = [typeof target === 'string' ? target : absolute(target)];
+  const missing = [textOf(target)];
   let firstMade: unknown;
 
   function trip(path: string, work: () => unknown, done: Settle): void {

@@ -1,9 +1,12 @@
 import { constants } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { currentLoop } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { guardWholeFile, isGuardingWrites } from '../access/file-guard.ts';
+import { internalRequire } from '../internals.ts';
 import { holdCallback, intercept, type NativeMethod } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
-import { absolute, fsBinding } from './calls.ts';
+import { absolute, fsBinding, opensForWriting } from './calls.ts';
 import { filesOf } from './files.ts';
 import { statsOf, typeOf } from './stats.ts';
 import { submitTrip } from './trips.ts';
@@ -41,6 +44,21 @@ function runJob(loop: Loop, label: string, job: FileJob, file: unknown, writes: 
   });
 }
 
+/** A read may be given flags that create or empty the file, and the job does not show them. */
+function guardReadFlags(): void {
+  const fs = process.getBuiltinModule('node:fs');
+  const { stringToFlags } = internalRequire<{ stringToFlags: (flag: unknown) => number }>('internal/fs/utils');
+  for (const form of [fs, fs.promises]) {
+    intercept(form, 'readFile', (_form, [path, options], read) => {
+      const { flag = 'r' } = (options ?? {}) as { flag?: unknown };
+      const file = path instanceof URL ? fileURLToPath(path) : path;
+      const isPath = typeof file === 'string' || Buffer.isBuffer(file);
+      if (isPath && isGuardingWrites() && opensForWriting(stringToFlags(flag))) guardWholeFile('fs.readFile', file);
+      return read();
+    });
+  }
+}
+
 /** Node 26 reads or writes a file, or copies a folder, in one trip. */
 export function installWholeFileJobs(): void {
   const binding = fsBinding();
@@ -53,10 +71,13 @@ export function installWholeFileJobs(): void {
   for (const [Job, label, writes] of jobs) {
     if (!Job) continue;
     intercept<FileJob>(Job.prototype, 'run', (job, [path], start) => {
+      const file = path ?? job.destination;
+      if (writes) guardWholeFile(label, file);
       const loop = currentLoop();
-      return loop ? runJob(loop, label, job, path ?? job.destination, writes, start) : start();
+      return loop ? runJob(loop, label, job, file, writes, start) : start();
     });
   }
+  if (ReadFileJob) guardReadFlags();
   if (!CpDirJob) return;
   binding.CpDirJob = new Proxy(CpDirJob, {
     construct: (Job, args) => Object.assign(new Job(...args), { source: args[0], destination: args[1] }),

@@ -1,3 +1,4 @@
+import type { Latency } from '../../loop/io.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { errno } from '../native.ts';
 
@@ -16,6 +17,11 @@ export interface ConnectionEvents {
   readable(): void;
   /** There may be room to write. */
   writable(): void;
+}
+
+/** Cancels the latency of `net`, for an event that no network could delay. */
+export function noLatency({ latencies: { net } }: Loop): Latency {
+  return { minMs: -net.minMs, maxMs: -net.maxMs };
 }
 
 /** The kernel's side of one end of a connection: its buffers, and what it does about ends and resets. */
@@ -49,6 +55,17 @@ export class Connection {
     return [a, b];
   }
 
+  /** Makes this end's descriptor ready. TCP may stand for a network; a pipe never does. */
+  ready(stream: object, label: string, run: () => void): void {
+    this.#loop.ready({
+      stream,
+      label,
+      io: 'net',
+      cost: this.#kind === 'pipe' ? noLatency(this.#loop) : undefined,
+      run,
+    });
+  }
+
   get isReadable(): boolean {
     return this.#next < this.#segments.length || this.#hasReceivedEnd || this.#isReset;
   }
@@ -56,7 +73,7 @@ export class Connection {
   get nextToRead(): string {
     const content = this.#segments[this.#next]?.content ?? (this.#isReset ? 'reset' : 'end');
     if (typeof content !== 'string') return 'data';
-    return content === 'end' ? 'the end' : 'a reset';
+    return content === 'end' ? 'end of data' : 'reset';
   }
 
   /** Linux wakes a writer once a third of the buffer is free. */
@@ -126,7 +143,7 @@ export class Connection {
     if (least < most) cuts.push(['only the first write has arrived', least]);
     if (least < most - 1) cuts.push(['all but the last write has arrived', most - 1]);
     const first = segments[this.#next]!;
-    const canSplit = this.#kind === 'tcp' && this.#arrived === this.#next && first.content.length > PACKET_BYTES;
+    const canSplit = this.#arrived === this.#next && first.content.length > PACKET_BYTES;
     if (canSplit) cuts.push(['only the first packet has arrived', least]);
     const chosen = this.#loop.chooseChunk(cuts.map(([label]) => label));
     if (canSplit && chosen === cuts.length - 1) {
@@ -139,7 +156,7 @@ export class Connection {
 
   #receiveCertain(): void {
     const { clock, latencies } = this.#loop;
-    let count = this.#arrived;
+    let count = this.#kind === 'pipe' ? this.#segments.length : this.#arrived;
     while (count < this.#segments.length && this.#segments[count]!.sentAt + latencies.net.maxMs <= clock.now) count++;
     this.#receiveUpTo(count);
   }

@@ -1,6 +1,6 @@
 import type { Loop } from '../../loop/loop.ts';
 import { type Address, isIpv6 } from './addresses.ts';
-import { Connection } from './connection.ts';
+import { Connection, noLatency } from './connection.ts';
 import type { Binding } from './network.ts';
 
 export interface Accepted {
@@ -31,7 +31,8 @@ export class Listener {
       this.#waiting.delete(connection);
       this.#accept(accepted);
     };
-    this.#loop.ready({ stream: this, label: 'a server accepts a connection', io: 'net', run });
+    // A test that has seen `connect` may count on the server's side, as it can on loopback.
+    this.#loop.ready({ stream: this, label: 'connection to a server', io: 'net', cost: noLatency(this.#loop), run });
     return client;
   }
 

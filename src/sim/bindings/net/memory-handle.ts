@@ -152,9 +152,10 @@ export class MemoryHandle extends HandleModel<NativeStream> {
       }
       this.enter(() => done(error ? errno(error) : 0));
     };
-    const label = connection ? 'a socket connects' : 'a connection is refused';
+    const label = connection ? 'net.connect' : 'net.connect (refused)';
     // A path that leads nowhere fails inside `connect`, and libuv reports that in the pending phase.
-    if (this.#isPipe && !connection) this.loop.pending(label, run);
+    if (connection) connection.ready(this, label, run);
+    else if (this.#isPipe) this.loop.pending(label, run);
     else this.loop.ready({ stream: this, label, io: 'net', run });
     this.update();
     return 0;

@@ -50,7 +50,7 @@ export class Reader {
       this.#connection.receive();
       this.#read(READS_PER_POLL, ENDS_ON_HANG_UP && this.#connection.hasHungUp);
     };
-    this.#loop.ready({ stream: this, label: `${this.#connection.nextToRead} on ${this.#target.name}`, io: 'net', run });
+    this.#connection.ready(this, `${this.#connection.nextToRead} on ${this.#target.name}`, run);
   }
 
   #read(readsLeft: number, hasHungUp: boolean): void {
@@ -63,7 +63,7 @@ export class Reader {
     if (result?.length === limit && readsLeft > 1) {
       this.#loop.follow(`more data on ${name}`, () => this.#read(readsLeft - 1, hasHungUp));
     } else if (result && result.length < limit && hasHungUp) {
-      this.#loop.follow(`the end on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
+      this.#loop.follow(`end of data on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
     } else {
       this.arm();
     }

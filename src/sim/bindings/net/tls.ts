@@ -61,7 +61,7 @@ function carry(socket: NativeStream, onError: (status: number) => void): Carrier
 
 /** A write that has nothing to send is ended from a native immediate, which the virtual loop has to wait for. */
 function relayCompletion(loop: Loop, request: NativeRequest): void {
-  const label = 'a write to a TLS socket has ended';
+  const label = 'write to a TLS socket';
   const handle = loop.open(label, { outside: 'awaited' });
   forReal(() => real.setImmediate(() => handle.close()));
   // oxlint-disable-next-line typescript/unbound-method -- it is called on the request

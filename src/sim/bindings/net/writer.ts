@@ -42,7 +42,7 @@ export class Writer {
     if (this.#isShut) return errno('ENOTCONN');
     this.#isShut = true;
     this.#shutdown = done;
-    if (this.#queue.length === 0) this.#loop.pending('a socket has sent its end', () => this.#sendEnd());
+    if (this.#queue.length === 0) this.#loop.pending('socket.end', () => this.#sendEnd());
     return 0;
   }
 
@@ -57,7 +57,7 @@ export class Writer {
   arm(): void {
     if (this.#isArmed || this.#queue.length === 0 || !this.#connection.isWritable) return;
     this.#isArmed = true;
-    this.#loop.ready({ stream: this, label: 'room to write on a socket', io: 'net', run: () => this.#flush() });
+    this.#connection.ready(this, 'room to write on a socket', () => this.#flush());
   }
 
   #flush(): void {
@@ -70,8 +70,7 @@ export class Writer {
     }
     this.#queue.shift();
     this.arm();
-    if (this.#queue.length === 0 && this.#shutdown)
-      this.#loop.follow('a socket has sent its end', () => this.#sendEnd());
+    if (this.#queue.length === 0 && this.#shutdown) this.#loop.follow('socket.end', () => this.#sendEnd());
     write.done(Math.min(taken, 0));
   }
 

@@ -22,7 +22,7 @@ class Child extends RealHandle {
   constructor(loop: Loop, native: NativeHandle, command: string) {
     super(loop, native, 'a child process', `the child process ${command}`);
     standIn(native, this);
-    this.relay('onexit', 'a child process exits');
+    this.relay('onexit', 'exit of a child process');
     this.update();
   }
 

@@ -20,7 +20,7 @@ class DatagramSocket extends RealHandle {
   }
 
   recvStart(): unknown {
-    if (!this.#isRelayed) this.relay('onmessage', 'a UDP message');
+    if (!this.#isRelayed) this.relay('onmessage', 'UDP message');
     this.#isRelayed = this.isActive = true;
     this.update();
     return this.callReal('recvStart');
@@ -33,7 +33,7 @@ class DatagramSocket extends RealHandle {
   }
 
   sending(request: NativeRequest): void {
-    this.track(request, 'a UDP message has been sent');
+    this.track(request, 'UDP send');
   }
 }
 

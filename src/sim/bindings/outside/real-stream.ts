@@ -40,11 +40,11 @@ export class RealStream extends RealHandle<Stream> {
   }
 
   connect(method: string, request: NativeRequest, ...target: unknown[]): unknown {
-    return this.#request(method, request, target, `${this.noun} connects`);
+    return this.#request(method, request, target, 'net.connect');
   }
 
   shutdown(request: NativeRequest): unknown {
-    return this.#request('shutdown', request, [], `${this.noun} has sent its end`);
+    return this.#request('shutdown', request, [], 'socket.end');
   }
 
   #request(method: string, request: NativeRequest, args: unknown[], label: string): unknown {
@@ -63,7 +63,7 @@ export class RealStream extends RealHandle<Stream> {
     this.#hasHeardLast = false;
     const result = this.callReal(method, ...args);
     const request = waitingWrite(args[0], result);
-    if (request) this.track(request, `a write to ${this.noun} has ended`);
+    if (request) this.track(request, `write to ${this.noun}`);
     return result;
   }
 
@@ -109,7 +109,7 @@ export class RealStream extends RealHandle<Stream> {
   #arm(): void {
     if (this.#isArmed || !this.#isReading || this.#reads.length === 0) return;
     this.#isArmed = true;
-    this.later(`${this.#reads[0]!.read.count < 0 ? 'the end' : 'data'} on ${this.noun}`, () => {
+    this.later(`${this.#reads[0]!.read.count < 0 ? 'end of data' : 'data'} on ${this.noun}`, () => {
       this.#isArmed = false;
       if (this.#isReading) this.#deliver();
     });

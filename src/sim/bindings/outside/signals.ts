@@ -16,7 +16,7 @@ function listen(handle: Signal, signum: number): void {
   const deliver = (loop: Loop) => {
     const run = () =>
       listening.get(signum)?.handle === handle && (loop === owner ? context.runInAsyncScope(emit) : emit());
-    loop.ready({ stream: handle, label: 'a signal arrives', io: 'process', run });
+    loop.ready({ stream: handle, label: 'signal', io: 'process', run });
   };
   listening.set(signum, { handle, deliver });
   if (owner) handle.onsignal = () => (owner.hasStopped ? emit() : deliver(owner));

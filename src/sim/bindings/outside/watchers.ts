@@ -14,7 +14,7 @@ class Watcher extends RealHandle {
   constructor(loop: Loop, native: NativeHandle, path: string) {
     super(loop, native, 'a file watcher', `a watcher of ${path}`);
     standIn(native, this);
-    this.relay('onchange', 'a watched file has changed');
+    this.relay('onchange', 'change to a watched file');
     this.update();
   }
 
