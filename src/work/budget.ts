@@ -7,9 +7,7 @@ const now = performance.now.bind(performance);
 const nextTick = process.nextTick.bind(process);
 
 /** How long all jobs together may run before the loop gets a turn. */
-const BUDGET_MS = 5;
-/** The first check phase can come straight after the job's own callback. Timers and I/O have run by the second. */
-const TURNS_TO_WAIT = 2;
+const BUDGET_MS = 2;
 
 export type YieldOptions = { signal?: AbortSignal | undefined };
 type Waiter = { resume: () => void; fromTurn: number; next?: Waiter };
@@ -17,6 +15,7 @@ type Waiter = { resume: () => void; fromTurn: number; next?: Waiter };
 const NOT_DUE = Promise.resolve();
 let turn = 0;
 let spendingSince: number | undefined;
+let inCheckPhase = false;
 let first: Waiter | undefined;
 let last: Waiter | undefined;
 
@@ -38,7 +37,8 @@ export function yieldIfDue(options?: YieldOptions): Promise<void> {
 }
 
 function wait(resume: () => void): void {
-  const waiter = { resume, fromTurn: turn + TURNS_TO_WAIT };
+  // From any other phase, the next check phase can come before timers or I/O have run.
+  const waiter = { resume, fromTurn: turn + (inCheckPhase ? 1 : 2) };
   if (last) last.next = waiter;
   else first = waiter;
   last = waiter;
@@ -61,11 +61,12 @@ function endTurn(ending: number): void {
 
 /** One job at a time: if all resumed together, each would take a step past the budget. */
 function resumeNext(): void {
-  if (!first || first.fromTurn > turn || isYieldDue()) return;
+  inCheckPhase = first !== undefined && first.fromTurn <= turn && !isYieldDue();
+  if (!first || !inCheckPhase) return;
   const { resume } = first;
   first = first.next;
   if (!first) last = undefined;
   resume();
   // A tick queued by a microtask runs when no microtask is left, that is, when the job waits again.
-  if (first) void NOT_DUE.then(() => nextTick(resumeNext));
+  void NOT_DUE.then(() => nextTick(resumeNext));
 }

@@ -37,3 +37,8 @@ export function closingQuote(text: string, from: number): number {
   while (at !== -1 && isEscaped(text, from, at)) at = text.indexOf('"', at + 1);
   return at === -1 ? text.length : at;
 }
+
+export const isPairAt = (text: string, at: number): boolean => (text.codePointAt(at) ?? 0) > 0xffff;
+
+/** `at`, or the index after it if that would split a surrogate pair. */
+export const cutBetweenPairs = (text: string, at: number): number => (isPairAt(text, at - 1) ? at + 1 : at);

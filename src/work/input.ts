@@ -73,8 +73,8 @@ async function* untilAborted(chunks: AsyncIterable<unknown>, signal: AbortSignal
 }
 
 function open(chunks: AsyncIterable<unknown>) {
-  if (chunks instanceof ReadableStream) {
-    const reader = chunks.getReader();
+  if ('getReader' in chunks) {
+    const reader = (chunks as ReadableStream<unknown>).getReader();
     return { next: () => reader.read(), close: () => reader.cancel() };
   }
   const iterator = chunks[Symbol.asyncIterator]();

@@ -84,6 +84,8 @@ export const valuePlan = fc.letrec((tie) => ({
     { maxDepth: 5 },
     fc.record({ plain: fc.oneof(text, number, fc.constantFrom(true, false, null, undefined, Symbol.iterator, Date)) }),
     fc.record({ items: fc.array(tie('plan'), { maxLength: 5 }), holes: fc.nat(1) }),
+    // Long rows of primitives take a path of their own.
+    fc.record({ items: fc.array(tie('plan'), { minLength: 1, maxLength: 3 }), holes: fc.nat(1), repeat: fc.nat(12) }),
     fc.record({ members: fc.array(fc.tuple(text, tie('plan'), fc.boolean()), { maxLength: 5 }) }),
     fc.record({ wrap: fc.constantFrom('toJSON', 'callable', 'proxy', 'boxed', 'inherit'), inner: tie('plan') }),
     fc.record({ special: fc.constantFrom('date', 'date', 'count', 'count', 'bytes', 'map', 'raw', 'cycle', 'bigint') }),
@@ -95,7 +97,10 @@ export function build(plan, log, parent = {}) {
   if ('plain' in plan) return plan.plain;
   if (plan.items) {
     const array = [];
-    for (const item of plan.items) array.push(build(item, log, array));
+    for (const item of plan.items) {
+      array.push(...Array.from({ length: plan.repeat ?? 0 }, (_, n) => [n / 7, `${n}"`, null, true][n % 4]));
+      array.push(build(item, log, array));
+    }
     array.length += plan.holes;
     return array;
   }

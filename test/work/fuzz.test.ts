@@ -108,6 +108,7 @@ test('the records of an array, valid or damaged, are what JSON.parse finds', () 
       const records = await recordsOf(input, {}, true, slice);
       for (const record of records) {
         assert.ok(text.startsWith(record.text, record.position));
+        assert.equal(record.parts.join(''), record.text.trim());
         assert.deepEqual(JSON.parse(record.text), record.value);
       }
       return records.map(({ value }) => value);

@@ -6,3 +6,7 @@ export function tryParse(text: string): unknown {
     return undefined;
   }
 }
+
+/** Whether text of this length can go to native in one call: it fits a slice, and cannot nest too deep. */
+export const isSmall = (chars: number, sliceChars: number, maxDepth: number): boolean =>
+  chars <= sliceChars && chars <= 2 * maxDepth;

@@ -1,7 +1,7 @@
 import { yieldIfDue } from '../budget.ts';
 import { checkSize, inMemory, type JsonInput, textOf } from '../input.ts';
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_DEPTH, limit } from '../limits.ts';
-import { tryParse } from './native.ts';
+import { isSmall, tryParse } from './native.ts';
 import { Parser } from './parser.ts';
 import { type Reviver, revive } from './revive.ts';
 
@@ -47,10 +47,6 @@ export async function parseInSlices(input: JsonInput, options: ParseOptions, sli
   }
   return reviver ? revive(value, reviver, signal) : value;
 }
-
-/** Whether text of this length can go to native in one call: it fits a slice, and cannot nest too deep. */
-export const isSmall = (chars: number, sliceChars: number, maxDepth: number): boolean =>
-  chars <= sliceChars && chars <= 2 * maxDepth;
 
 /** Parses as far as the text written so far allows. */
 export async function catchUp(parser: Parser, signal: AbortSignal | undefined): Promise<void> {

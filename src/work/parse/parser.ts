@@ -14,7 +14,7 @@ import {
 import { JsonSyntaxError, tooDeep, tooLarge } from '../errors.ts';
 import { MAX_STRING_CHARS } from '../limits.ts';
 import { Container } from './container.ts';
-import { tryParse } from './native.ts';
+import { isSmall, tryParse } from './native.ts';
 import { Runs } from './runs.ts';
 import { cutBetweenEscapes, endOfLiteral, endOfPlainString, faultInString, LONGEST_ESCAPE } from './tokens.ts';
 
@@ -72,10 +72,18 @@ export class Parser {
   /** Parses about one slice. */
   step(): void {
     if (this.queuedChars > 0) this.takeQueued();
+    if (this.expecting === 'start' && this.parseWhole()) return;
     this.wantedChars = this.pieceChars + 1;
     const pause = this.at + this.sliceChars / 2;
     do this.advance();
     while (this.at < pause && this.canStep);
+  }
+
+  /** A short stream goes to native in one call. */
+  private parseWhole(): boolean {
+    if (this.ended && isSmall(this.text.length, this.sliceChars, this.maxDepth)) this.value = tryParse(this.text);
+    this.done = this.value !== undefined;
+    return this.done;
   }
 
   private takeQueued(): void {

@@ -1,9 +1,10 @@
 import { isYieldDue, yieldIfDue } from '../budget.ts';
+import { cutBetweenPairs } from '../characters.ts';
 import { badArgument, JsonSyntaxError, tooLarge } from '../errors.ts';
 import { type JsonInput, textOf } from '../input.ts';
 import { DEFAULT_MAX_DEPTH, DEFAULT_MAX_RECORD_CHARS, limit, MAX_STRING_CHARS } from '../limits.ts';
-import { tryParse } from '../parse/native.ts';
-import { catchUp, isSmall, SLICE_CHARS } from '../parse/parse-json.ts';
+import { isSmall, tryParse } from '../parse/native.ts';
+import { catchUp, SLICE_CHARS } from '../parse/parse-json.ts';
 import { Parser } from '../parse/parser.ts';
 import { Splitter } from './splitter.ts';
 
@@ -20,6 +21,8 @@ export type RecordOptions = {
 export type RawRecord = {
   /** Valid JSON, exactly as it was written, so that a 64-bit id keeps every digit. */
   text: string;
+  /** The same text in pieces. Write these for a huge record: the first use of `text` copies it all in one stall. */
+  parts: string[];
   /** What `JSON.parse` makes of it. */
   value: unknown;
   /** Where it starts in the whole input. */
@@ -47,7 +50,7 @@ export async function* readInSlices(input: JsonInput, options: RecordOptions, ra
   const splitter = new Splitter(format);
   /** For a record that is split between pieces, large, or faulty. */
   let parser: Parser | undefined;
-  let text = '';
+  let parts: string[] = [];
   let chars = 0;
 
   async function parsePart(part: string, isLast: boolean): Promise<unknown> {
@@ -63,21 +66,23 @@ export async function* readInSlices(input: JsonInput, options: RecordOptions, ra
   }
 
   function finishRecord(value: unknown): unknown {
-    const record = raw ? { text: text.trimEnd(), value, position: splitter.position } : value;
+    const record = raw ? rawRecord(parts, value, splitter.position) : value;
     parser = undefined;
-    text = '';
+    if (raw) parts = [];
     chars = 0;
     return record;
   }
 
   for await (const piece of textOf(input, { sliceChars, maxBytes: Infinity, signal })) {
-    for (let at = 0; at < piece.length; at += sliceChars) {
+    for (let at = 0; at < piece.length; ) {
       await yieldIfDue({ signal });
-      splitter.write(piece.slice(at, at + sliceChars));
+      const end = cutBetweenPairs(piece, at + sliceChars);
+      splitter.write(piece.slice(at, end));
+      at = end;
       for (let part = splitter.next(); part !== undefined; part = splitter.next()) {
         chars += part.length;
         if (chars > maxChars) throw recordTooLarge(splitter.position, maxChars);
-        if (raw) text += part;
+        if (raw) parts.push(part);
         if (splitter.inRecord) {
           await parsePart(part, false);
           continue;
@@ -92,6 +97,14 @@ export async function* readInSlices(input: JsonInput, options: RecordOptions, ra
   const last = splitter.inRecord ? await parsePart('', true) : undefined;
   splitter.end();
   if (last !== undefined) yield finishRecord(last);
+}
+
+function rawRecord(parts: string[], value: unknown, position: number): RawRecord {
+  let last = '';
+  while (last === '') last = (parts.pop() as string).trimEnd();
+  parts.push(last);
+  // Unlike `join`, `+` copies nothing yet.
+  return { text: parts.reduce((text, part) => text + part), parts, value, position };
 }
 
 const recordTooLarge = (position: number, maxChars: number) =>

@@ -1,6 +1,6 @@
 // Collects one slice of output as UTF-16 units. Joining millions of short strings would cost several times as much.
 import { Buffer } from 'node:buffer';
-import { BACKSLASH, DOT, MINUS, QUOTE, SPACE, ZERO } from '../characters.ts';
+import { BACKSLASH, DOT, isPairAt, MINUS, QUOTE, SPACE, ZERO } from '../characters.ts';
 
 const CAPACITY = 32_768;
 /** Longer text is copied by native code, whose call costs as much as this many turns of a loop. */
@@ -110,8 +110,6 @@ function writeLongString(text: string): void {
   writeLongText(text);
   writeUnit(QUOTE);
 }
-
-export const isPairAt = (text: string, index: number): boolean => (text.codePointAt(index) ?? 0) > 0xffff;
 
 export function writeNumber(number: number): void {
   const size = Math.abs(number);

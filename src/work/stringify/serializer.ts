@@ -5,6 +5,7 @@ import {
   CLOSE_OBJECT,
   COLON,
   COMMA,
+  cutBetweenPairs,
   LINE_FEED,
   OPEN_ARRAY,
   OPEN_OBJECT,
@@ -15,7 +16,6 @@ import { unwritable } from '../errors.ts';
 import { Ancestors, type Frame } from './ancestors.ts';
 import {
   collect,
-  isPairAt,
   reserve,
   writeNumber,
   writeRepeated,
@@ -217,7 +217,7 @@ export class Serializer {
 
   private writeStringPiece(): void {
     const { longString, sliceChars } = this;
-    const cut = isPairAt(longString, sliceChars - 1) ? sliceChars + 1 : sliceChars;
+    const cut = cutBetweenPairs(longString, sliceChars);
     this.longString = longString.slice(cut);
     const quoted = JSON.stringify(longString.slice(0, cut));
     writeText(this.longString === '' ? quoted.slice(1) : quoted.slice(1, -1));
