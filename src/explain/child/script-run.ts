@@ -101,7 +101,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.#isLoading = false;
     loop.latencies = { ...USUAL_LATENCIES, ...this.#settings.latencies };
     this.#observe();
-    this.#meter.before(loop.running!);
+    this.#meter.moduleBodyBegins();
     if (loop.iteration > 0) loop.iteration = 1;
     this.#recorder?.moduleBodyBegins();
   }

@@ -48,7 +48,15 @@ export class WorkMeter implements Observer {
     // Each beat of an interval is a callback of its own.
     const visit = kind === 'timer' ? (this.#visits.get(key) ?? 0) : 0;
     if (kind === 'timer') this.#visits.set(key, visit + 1);
-    this.#callback = key + visit;
+    this.#begin(key + visit);
+  }
+
+  moduleBodyBegins(): void {
+    this.#begin(-1);
+  }
+
+  #begin(callback: number): void {
+    this.#callback = callback;
     this.#readings = 0;
     this.#due = [...(this.#known.get(this.#callback) ?? [])];
     if (!this.#isMeasuring) return;

@@ -10,7 +10,7 @@ const QUIET_MS = 12;
 /** One that works for longer goes on beside the loop, at real speed. */
 const MAX_WAIT_MS = 2000;
 const HANDOVER_MS = 10;
-const CUTS = ['the next message is here already', 'the next message comes later'];
+const CUTS = ['what the thread sent next is here already', 'what the thread sent next comes later'];
 
 export interface RemotePort {
   readonly order: number;
@@ -31,6 +31,10 @@ export interface Thread {
   exit: (() => void) | undefined;
 }
 
+type Source = RemotePort | Thread;
+
+const labelOf = (source: Source) => ('inbox' in source ? 'a message from another thread' : 'a worker exits');
+
 class OtherThreads {
   readonly ports = new Set<RemotePort>();
   readonly threads = new Set<Thread>();
@@ -39,6 +43,7 @@ class OtherThreads {
   readonly #announced = new Set<object>();
   #isExpecting = false;
   #round = 0;
+  #busyUntil: Latency = { minMs: 0, maxMs: 0 };
 
   constructor(loop: Loop) {
     this.#loop = loop;
@@ -57,7 +62,7 @@ class OtherThreads {
   }
 
   /** A message, a hang-up or an exit has come, in real time. */
-  arrived(source: RemotePort | Thread): void {
+  arrived(source: Source): void {
     if (!this.#isExpecting) this.#announce(source, undefined);
   }
 
@@ -69,10 +74,18 @@ class OtherThreads {
     const { user, system } = real.process.cpuUsage(cpuFrom);
     const tookMs = Math.round(Math.min(real.performanceNow() - from, (user + system) / 1000));
     const ms = this.threads.size > 0 ? this.#loop.measured(`threads ${this.#round++}`, tookMs) : 0;
-    const cost = this.threads.size > 0 ? { minMs: Math.floor(ms / 16), maxMs: 2 * ms + HANDOVER_MS } : undefined;
+    const cost = this.threads.size > 0 ? this.#costAfterEarlierWork(ms) : undefined;
     for (const port of this.ports) if (!port.peer) this.#announce(port, cost);
     for (const thread of this.threads) this.#announce(thread, cost);
     for (const { handle, peer } of this.ports) handle.outside = this.threads.size > 0 && !peer ? 'paced' : undefined;
+  }
+
+  /** It allows for a much faster machine and a slower one. A thread that is still starting answers no sooner. */
+  #costAfterEarlierWork(ms: number): Latency {
+    const { now } = this.#loop.clock;
+    const { minMs, maxMs } = this.#busyUntil;
+    this.#busyUntil = { minMs: Math.max(minMs, now) + Math.floor(ms / 16), maxMs: Math.max(maxMs, now) + 2 * ms };
+    return { minMs: this.#busyUntil.minMs - now, maxMs: this.#busyUntil.maxMs - now + HANDOVER_MS };
   }
 
   async #waitForQuiet(): Promise<void> {
@@ -94,41 +107,39 @@ class OtherThreads {
     for (let turn = 0; turn < 3; turn++) await new Promise((resolve) => forReal(() => real.setImmediate(resolve)));
   }
 
-  #announce(source: RemotePort | Thread, cost: Latency | undefined): void {
-    const hasNews = 'inbox' in source ? source.inbox.length > 0 || source.hasHungUp : source.exit !== undefined;
-    if (!hasNews || this.#announced.has(source) || this.#loop.hasStopped) return;
-    this.#announced.add(source);
-    const label = 'inbox' in source ? 'a message from another thread' : 'a worker exits';
-    const run = () => {
-      this.#announced.delete(source);
-      if ('inbox' in source) this.#deliver(source);
-      else this.#end(source);
-    };
-    this.#loop.ready({ stream: source, label, io: 'worker', cost, run });
+  #ownerOf(port: RemotePort): Thread | undefined {
+    return [...this.threads].find(({ ports }) => ports.includes(port));
   }
 
-  #deliver(port: RemotePort): void {
-    const loop = this.#loop;
-    const message = port.inbox.shift();
-    if (!message) return port.hasHungUp ? port.close() : undefined;
-    if (port.inbox.length > 0 && loop.chooseChunk(CUTS) === 0) {
-      loop.follow('a message from another thread', () => this.#deliver(port));
-    } else {
-      this.#announce(port, { minMs: 0, maxMs: HANDOVER_MS });
+  /** A worker's exit comes after all that it sent, and closes its own ports. */
+  #hasNews(source: Source): boolean {
+    if ('inbox' in source) return source.inbox.length > 0 || (source.hasHungUp && !this.#ownerOf(source));
+    return source.exit !== undefined && source.ports.every(({ inbox }) => inbox.length === 0);
+  }
+
+  #announce(source: Source, cost: Latency | undefined): void {
+    if (!this.#hasNews(source) || this.#announced.has(source) || this.#loop.hasStopped) return;
+    this.#announced.add(source);
+    this.#loop.ready({ stream: source, label: labelOf(source), io: 'worker', cost, run: () => this.#deliver(source) });
+  }
+
+  #deliver(source: Source): void {
+    this.#announced.delete(source);
+    if (!('inbox' in source)) {
+      this.threads.delete(source);
+      for (const port of source.ports) port.close();
+      return source.exit?.();
+    }
+    const message = source.inbox.shift();
+    if (!message) return source.hasHungUp ? source.close() : undefined;
+    const next = [source, this.#ownerOf(source)].find((each) => each && this.#hasNews(each));
+    if (next && this.#loop.chooseChunk(CUTS) === 0) {
+      this.#announced.add(next);
+      this.#loop.follow(labelOf(next), () => this.#deliver(next));
+    } else if (next) {
+      this.#announce(next, { minMs: 0, maxMs: HANDOVER_MS });
     }
     message.dispatch();
-  }
-
-  /** As Node does, it first delivers what the worker had sent. */
-  #end(thread: Thread): void {
-    const waiting = thread.ports.find(({ inbox }) => inbox.length > 0);
-    if (waiting) {
-      this.#loop.follow('a worker exits', () => this.#end(thread));
-      return waiting.inbox.shift()!.dispatch();
-    }
-    this.threads.delete(thread);
-    for (const port of thread.ports) port.close();
-    thread.exit?.();
   }
 }
 

@@ -47,6 +47,7 @@ export class Port implements Wakeup {
     this.#native = native;
     this.order = loop.local(otherThreads).addPort(this);
     this.handle = loop.open('a message port');
+    loop.wakeups.open.add(this);
     adopted.set(native, this);
     this.#interceptCalls(native);
     this.#interceptEvents(native);
@@ -149,10 +150,11 @@ export class Port implements Wakeup {
       yield message.delivery ?? new Callback(this.#loop, 'message', 'a message on a port', message.dispatch);
     }
     if (this.hasHungUp && this.inbox.length === 0) this.close();
-    else if (this.inbox.length > 0 && this.#isListening) this.#loop.wakeups.sent.add(this);
+    else if (this.inbox.length > 0 && this.#isListening && !this.#isClosed) this.#loop.wakeups.sent.add(this);
   }
 
   #peerClosed(): void {
+    if (this.#isClosed) return;
     this.collect();
     this.hasHungUp = true;
     this.#loop.wakeups.sent.add(this);
@@ -170,8 +172,7 @@ export class Port implements Wakeup {
     this.#isClosed = true;
     this.handle.close();
     this.#loop.local(otherThreads).ports.delete(this);
-    // Messages behind the one being delivered still arrive; a port that was closed before its turn gets none.
-    if (this.#loop.running?.kind !== 'message') this.#loop.wakeups.sent.delete(this);
+    this.#loop.wakeups.close(this);
     if (this.#native.listenerCount('close') === 0) return;
     this.#loop.closing('a message port closes', () =>
       (this.#native.dispatchEvent as Method)(new realGlobal.Event('close')),

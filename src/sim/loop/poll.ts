@@ -70,6 +70,8 @@ export class Poll {
     let next = mayBlock && !hasMessages ? this.#wake() : this.#chooseNext(hasMessages);
     for (; next !== WAIT; next = this.#chooseNext(hasMessages)) {
       const operation = next as Job | KernelEvent;
+      const readsShared = operation.kind === 'pool' || next === MESSAGES;
+      if (readsShared && this.sharedDescriptor === 'unread') wakeups.beginRound();
       if (operation.kind === 'pool') {
         this.sharedDescriptor = 'reading';
         pool.finish(operation);

@@ -7,21 +7,29 @@ export interface Wakeup {
   deliver(): Iterable<Operation>;
 }
 
-/** All wakeups share one descriptor with the pool, and fire after it in the order of their creation. */
+/** All wakeups share one descriptor with the pool, and fire after it, as in libuv's `uv__async_io`. */
 export class Wakeups {
+  readonly open = new Set<Wakeup>();
   readonly sent = new Set<Wakeup>();
+  #round: Wakeup[] = [];
+
+  /** One that is made during a round waits for the next, and stays ahead of those that this round had yet to visit. */
+  beginRound(): void {
+    if (this.open.size > 0) this.#round = [...this.open];
+  }
 
   /** One that is sent meanwhile still fires in this round, unless its turn has passed. */
   *fire(): Steps {
-    let reached = -1;
-    for (;;) {
-      let next: Wakeup | undefined;
-      for (const wakeup of this.sent)
-        if (wakeup.order > reached && wakeup.order < (next?.order ?? Infinity)) next = wakeup;
-      if (!next) return;
-      reached = next.order;
-      this.sent.delete(next);
-      yield* next.deliver();
+    for (const wakeup of this.#round) {
+      if (!this.open.delete(wakeup)) continue;
+      this.open.add(wakeup);
+      if (this.sent.delete(wakeup)) yield* wakeup.deliver();
     }
+    this.#round = [];
+  }
+
+  close(wakeup: Wakeup): void {
+    this.open.delete(wakeup);
+    this.sent.delete(wakeup);
   }
 }

@@ -49,7 +49,7 @@ export class TraceRecorder implements Observer, QueueListener {
   #current: Entry | undefined;
   #isInCallback = false;
   #isModuleBody = false;
-  /** A job of Node's own, which becomes a step only if it prints or schedules something. */
+  /** A job of Node's own, which becomes a step only if it prints, or calls code that schedules something. */
   #hiddenJob: QueuedJob | undefined;
   /** The recent callbacks that took time, to blame for a late timer. */
   #slow: { name: string; fromMs: number; toMs: number }[] = [];
@@ -85,9 +85,10 @@ export class TraceRecorder implements Observer, QueueListener {
 
   queued(operation: Operation): void {
     if (this.#isFull) return;
-    this.#reveal();
+    const stack = captureStack();
+    if (stack.frames.length > 0) this.#reveal();
     this.cancelled(operation);
-    const entry = this.#addEntry(operation.kind, operation.label, this.#locate(), this.stamp());
+    const entry = this.#addEntry(operation.kind, operation.label, this.#locate(stack), this.stamp());
     if (operation === this.#loop.running) entry.site = this.#current?.site;
     if (operation instanceof Timer) entry.dueMs = this.#loop.clock.timeOf(operation);
     if (operation instanceof IoOperation) entry.io = operation.io;
@@ -160,9 +161,9 @@ export class TraceRecorder implements Observer, QueueListener {
     this.#isInCallback = this.#isModuleBody = true;
     this.#callbackName = 'the script';
     this.#hiddenJob = undefined;
-    if (this.#steps.length > 0) return;
+    const { phase, iteration } = this.#loop;
     const why = 'This Node reads an ES module through the pool, so its body runs inside a poll phase.';
-    this.#run(this.#addEntry('script', 'the script', undefined, this.stamp()), why);
+    if (phase === 'poll') Object.assign(this.#steps[0]!, { phase, iteration, why: this.#texts.indexOf(why, why) });
   }
 
   jobBegins(job: QueuedJob): void {
@@ -191,7 +192,7 @@ export class TraceRecorder implements Observer, QueueListener {
 
   printed(stream: OutputLine['stream'], text: string, varies = false): void {
     this.#reveal();
-    const site = this.#isFull ? undefined : this.#locate(this.#output.at(-1)?.step !== this.stamp().step);
+    const site = this.#isFull ? undefined : this.#locate(captureStack(), this.#output.at(-1)?.step !== this.stamp().step);
     this.#output.push({ step: this.stamp().step, stream, text, site, ...(varies && { varies }) });
   }
 
@@ -228,14 +229,13 @@ export class TraceRecorder implements Observer, QueueListener {
     const job = this.#hiddenJob;
     this.#hiddenJob = undefined;
     if (!job?.stack || this.#isFull) return;
-    const label = job.stack.isDirect ? job.label : `a ${job.kind} inside Node`;
+    const label = job.stack.isDirect ? job.label : `a ${job.kind} that Node queued`;
     const why = whyQueuedJob(job.kind, this.#current?.kind, this.#isModuleBody);
     this.#run(this.#addEntry(job.kind, label, this.#siteIn(job.stack) ?? this.#current?.site, job.queued), why);
   }
 
   /** The running line. Where only Node's code is on the stack, the line that set that code going. */
-  #locate(replacesStack = false): number | undefined {
-    const stack = captureStack();
+  #locate(stack: Stack, replacesStack = false): number | undefined {
     const step = this.#steps.at(-1);
     if (step && stack.frames.length > 0 && (replacesStack || !step.stack)) {
       step.stack = stack.frames.slice(0, 12).map((site) => this.#indexOf(site));

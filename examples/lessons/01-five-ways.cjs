@@ -1,0 +1,7 @@
+// Five ways to say "later", from a CommonJS file.
+setTimeout(() => console.log('timeout'), 0);
+setImmediate(() => console.log('immediate'));
+Promise.resolve().then(() => console.log('promise'));
+queueMicrotask(() => console.log('microtask'));
+process.nextTick(() => console.log('tick'));
+console.log('script');
