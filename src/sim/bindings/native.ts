@@ -73,3 +73,19 @@ export function holdCallback(target: object, name: string, start: () => unknown)
       }),
   );
 }
+
+/**
+ * Has `relay` called when the request ends, and gives a function that passes the news on to Node. Node sets
+ * `oncomplete` before it makes a request or just after, depending on the kind and the version.
+ */
+export function divertCompletion(request: NativeRequest, relay: NativeMethod): NativeRequest['oncomplete'] {
+  // oxlint-disable-next-line typescript/unbound-method -- it is called on the request
+  let callback = request.oncomplete as NativeMethod | undefined;
+  Object.defineProperty(request, 'oncomplete', {
+    get: () => relay,
+    set(value: NativeMethod) {
+      callback = value;
+    },
+  });
+  return (...results) => void callback?.apply(request, results);
+}

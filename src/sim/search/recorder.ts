@@ -136,7 +136,7 @@ export class Recorder implements Scheduler, Observer {
     if (!deed) {
       const site = choice.kind === 'effect' ? this.#loop?.captureSite?.() : undefined;
       deed = { key: point.key, name: point.name, count: 0, choice, usual, instead: usual, next: undefined, site };
- this.#deeds.set(point.key, deed);
+      this.#deeds.set(point.key, deed);
     }
     deed.count += count;
     this.#awaitingNext.push(deed);

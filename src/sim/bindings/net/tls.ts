@@ -2,7 +2,7 @@ import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
 import { internalBinding } from '../internals.ts';
-import { errno, intercept, type NativeRequest } from '../native.ts';
+import { divertCompletion, errno, intercept, type NativeRequest } from '../native.ts';
 import {
   currentRead,
   type NativeStream,
@@ -64,14 +64,11 @@ function relayCompletion(loop: Loop, request: NativeRequest): void {
   const label = 'write to a TLS socket';
   const handle = loop.open(label, { outside: 'awaited' });
   forReal(() => real.setImmediate(() => handle.close()));
-  // oxlint-disable-next-line typescript/unbound-method -- it is called on the request
-  let callback = request.oncomplete;
-  function relay(...results: unknown[]): void {
-    const run = () => callback.apply(request, results);
+  const complete = divertCompletion(request, (...results) => {
+    const run = () => complete(...results);
     if (loop.isDriving) run();
     else if (!loop.hasStopped) loop.ready({ stream: request, label, io: 'process', run });
-  }
-  Object.defineProperty(request, 'oncomplete', { get: () => relay, set: (value) => void (callback = value) });
+  });
 }
 
 /** TLS is Node's own, with real handshakes and certificates, over a socket in memory or outside. */

@@ -1,7 +1,7 @@
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { HandleModel } from '../handle-model.ts';
-import type { NativeHandle, NativeMethod, NativeRequest } from '../native.ts';
+import { divertCompletion, type NativeHandle, type NativeMethod, type NativeRequest } from '../native.ts';
 import { callNative } from '../stand-in.ts';
 
 /** A handle that works for real. Its callbacks enter at a poll, and while it is active virtual time cannot run ahead. */
@@ -44,22 +44,16 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
     return args;
   }
 
-  /** Node sets `oncomplete` before it makes a request or just after, depending on the kind and the version. */
+  /** Has the end of a request enter at a poll. A handle that was given back reports directly. */
   protected track(request: NativeRequest, label: string): void {
-    // oxlint-disable-next-line typescript/unbound-method -- it is called on the request
-    let callback = request.oncomplete as NativeMethod | undefined;
-    const finish = (...results: unknown[]) => {
+    const complete = divertCompletion(request, (...results) =>
+      this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(label, () => finish(...results)),
+    );
+    const finish = (...results: unknown[]): void => {
       if (!this.#requests.delete(finish)) return;
       this.update();
-      callback?.apply(request, results);
+      complete(...results);
     };
-    Object.defineProperty(request, 'oncomplete', {
-      get:
-        () =>
-        (...results: unknown[]) =>
-          this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(label, () => finish(...results)),
-      set: (value: NativeMethod) => void (callback = value),
-    });
     this.#requests.add(finish);
     this.update();
   }
