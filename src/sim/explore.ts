@@ -2,7 +2,7 @@ import { mix } from './loop/scheduler.ts';
 import { DEFAULT_MAX_CALLBACKS, type ExploreOptions, maxLatenciesOf, parseShard } from './run/options.ts';
 import type { Session } from './run/session.ts';
 import { Progress } from './search/progress.ts';
-import { strategyFor } from './search/strategies.ts';
+import { instantly, strategyFor, unhurried } from './search/strategies.ts';
 import { ScheduleTree } from './search/tree.ts';
 import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } from './search/trial.ts';
 import { reportRace } from './search/verdict.ts';
@@ -12,7 +12,7 @@ export interface Exploration {
   runs: number;
   /** How many of the runs differed in their choices. */
   schedules: number;
-  /** Whether these were all the schedules that there are. */
+  /** Whether every order was among them. */
   complete: boolean;
   /** `timeout` is the test runner's. */
   stoppedBy: 'complete' | 'runs' | 'timeMs' | 'timeout';
@@ -30,6 +30,8 @@ const LEAST_TO_CONDEMN = 20;
 /** After the first run, a run is endless when it is this much longer than any that passed. */
 const ENDLESS_FACTOR = 20;
 const LEAST_ENDLESS_CALLBACKS = 200_000;
+/** Until every order has been tried, I/O takes time in one run of this many. */
+const TIMED_EVERY = 4;
 /** For a shard's first run, which has not seen how many choices the body has. */
 const GUESSED_STEPS = 20;
 
@@ -43,7 +45,12 @@ class Search {
   readonly schedules = new Set<number>();
   readonly #session: Session;
   readonly #options: ExploreOptions<unknown>;
-  readonly #tree = new ScheduleTree();
+  /** Every order has been tried, with I/O that takes no time. */
+  isComplete = false;
+  readonly #orders = new ScheduleTree();
+  /** The same with durations, which matter only to a body that can tell the time. */
+  readonly #timings = new ScheduleTree();
+  #isTimeVisible = false;
   #steps = 0;
   #longestPass = 0;
   #slowestMs = 0;
@@ -69,7 +76,7 @@ class Search {
       if (bound) return bound;
       // Only the first shard begins with the ordinary schedule, which is the likeliest to pass.
       await this.#try(this.failing && index > 1 && this.runs === 1 ? 0 : number);
-      if (this.#tree.isExhausted && !this.#hasDrawnRandom && !this.#session.touchedOutside) return 'complete';
+      if (this.isComplete && (!this.#isTimeVisible || this.#timings.isExhausted)) return 'complete';
       progress.show(() => `${this.tried}, ${(this.#session.elapsedMs / 1000).toFixed(1)} s`);
     }
   }
@@ -90,15 +97,21 @@ class Search {
       maxLatencies: maxLatenciesOf(maxLatencyMs, DEFAULT_MAX_LATENCY_MS),
       maxCallbacks: maxCallbacks ?? (this.runs === 0 ? DEFAULT_MAX_CALLBACKS : endless),
     };
-    const strategy = strategyFor(number, seed, this.#steps || GUESSED_STEPS);
+    const steps = this.#steps || GUESSED_STEPS;
+    const strategy = strategyFor(number, seed, steps);
+    const isTimed = this.#isTimeVisible && (this.isComplete || this.runs % TIMED_EVERY === 0);
+    const tree = isTimed ? this.#timings : this.#orders;
+    const scheduler = isTimed ? tree.steer(unhurried(strategy, seed, steps)) : instantly(tree.steer(strategy));
     const startedMs = this.#session.elapsedMs;
-    const trial = await runTrial(this.#session, conditions, this.#tree.steer(strategy));
-    this.#tree.endRun();
+    const trial = await runTrial(this.#session, conditions, scheduler);
+    tree.endRun();
     // The first run also loads and compiles the code.
     if (this.runs++ > 0) this.#slowestMs = Math.max(this.#slowestMs, this.#session.elapsedMs - startedMs);
     this.schedules.add(trial.recorder.fingerprint);
     this.#steps += (trial.recorder.choiceCount - this.#steps) / this.runs;
     this.#hasDrawnRandom ||= trial.hasDrawnRandom;
+    this.#isTimeVisible ||= trial.hasSeenClock && trial.recorder.hasMetDuration;
+    this.isComplete = this.#orders.isExhausted && !this.#hasDrawnRandom && !this.#session.touchedOutside;
     if (!hasFailed(trial)) {
       this.passing ??= trial;
       this.#longestPass = Math.max(this.#longestPass, trial.callbacks);
@@ -134,12 +147,10 @@ async function ownError(session: Session, search: Search, failing: FailedTrial, 
   return withRemark(error, remark);
 }
 
-const ENDINGS: Record<Exploration['stoppedBy'], string> = {
-  complete: ', which is all there are.',
-  runs: '.',
-  timeMs: '.',
-  timeout: ". The search stopped early to fit the test's timeout: raise that to search further.",
-};
+function endingOf(search: Search, stoppedBy: Exploration['stoppedBy']): string {
+  if (search.isComplete) return '. That covers every order.';
+  return stoppedBy === 'timeout' ? ". It stopped early to fit the test's timeout: raise that to search further." : '.';
+}
 
 export async function exploreIn(session: Session, options: ExploreOptions<unknown>): Promise<Exploration> {
   const progress = new Progress(options.progress);
@@ -149,8 +160,11 @@ export async function exploreIn(session: Session, options: ExploreOptions<unknow
     const { failing, passing, runs } = search;
     if (failing && passing) throw await reportRace(session, progress, { failing, passing, runs: search.failedAt });
     if (failing) throw await ownError(session, search, failing, stoppedBy === 'timeout' || stoppedBy === 'timeMs');
-    progress.conclude(`no failure in ${search.tried}${ENDINGS[stoppedBy]}`, stoppedBy === 'timeout');
-    const complete = stoppedBy === 'complete';
+    progress.conclude(
+      `no failure in ${search.tried}${endingOf(search, stoppedBy)}`,
+      stoppedBy === 'timeout' && !search.isComplete,
+    );
+    const complete = search.isComplete;
     return { runs, schedules: search.schedules.size, complete, stoppedBy, bestEffort: session.touchedOutside };
   } finally {
     progress.clear();

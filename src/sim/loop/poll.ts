@@ -24,6 +24,8 @@ export class Poll {
   /** Poll is blocked, and the choice at hand is what wakes it. */
   isWaking = false;
   idleMs = 0;
+  /** Virtual time has run at real speed for something outside, so this run cannot be repeated exactly. */
+  hasKeptPace = false;
   readonly #loop: Loop;
 
   constructor(loop: Loop) {
@@ -41,6 +43,7 @@ export class Poll {
     const from = clock.now;
     const untilTimer = timers.first ? Math.max(1, clock.timeOf(timers.first) - from) : Infinity;
     const isPaced = handles.outside === 'paced';
+    this.hasKeptPace ||= isPaced;
     const realFrom = real.performanceNow();
     yield handles.sleep(isPaced ? untilTimer : Infinity);
     if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));

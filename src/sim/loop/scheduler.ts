@@ -17,8 +17,9 @@ export interface Choice {
    * - `effect`: whether a running job has changed a file before something else uses it. One of the two is `WAIT`.
    * - `clock`: how much time has passed.
    * - `chunk`: where a stream's bytes are cut.
+   * - `duration`: how long the I/O that wakes poll has taken.
    */
-  readonly kind: 'io' | 'effect' | 'clock' | 'chunk';
+  readonly kind: 'io' | 'effect' | 'clock' | 'chunk' | 'duration';
   readonly subject?: Alternative;
   /** Two or more, the ordinary one first. */
   readonly alternatives: readonly Alternative[];

@@ -1,14 +1,21 @@
 import { type Deadline, ExactClock, type Moment } from '../loop/clock.ts';
 import { DEFAULT_STALL_MS, type Loop } from '../loop/loop.ts';
+import { answer } from '../loop/scheduler.ts';
 
 /** The share of idle time that becomes available for making I/O late. */
 const REFILL = 0.1;
+
+const taking = (ms: number) => answer(`${ms} ms`, ms);
+const NO_TIME = taking(0);
+const ONE_MS = taking(1);
 
 /**
  * Bounds the time that passes while I/O is kept waiting. Without this a fast interval would let every step of a long
  * job take the greatest latency, and a generous timeout would fire for no fault of the code.
  */
 export class BoundedClock extends ExactClock {
+  /** The program has looked at the time, or changed a file and so its time. */
+  wasSeen = false;
   readonly #capacityMs: number;
   readonly #loop: Loop;
   #leftMs: number;
@@ -36,5 +43,24 @@ export class BoundedClock extends ExactClock {
     super.sleepUntil(deadline);
     const change = (this.now - from) * (this.#loop.poll.isQuiet ? REFILL : -1);
     this.#leftMs = Math.max(0, Math.min(this.#capacityMs, this.#leftMs + change));
+  }
+
+  override glance(): number {
+    this.wasSeen = true;
+    return super.glance();
+  }
+
+  /** With `latest`, it is I/O that ends the sleep, and the scheduler says how long that took. */
+  override sleepBetween(earliest: number, latest?: number, timer?: Deadline): void {
+    super.sleepBetween(earliest);
+    if (latest === undefined) return;
+    const until = Math.min(latest, timer ? this.timeOf(timer) : Infinity);
+    const mostMs = Math.floor(Math.min(this.#leftMs, Math.ceil(until - this.now)));
+    if (mostMs < 1) return;
+    const alternatives =
+      mostMs < 8 ? [NO_TIME, taking(mostMs)] : [NO_TIME, ONE_MS, taking(mostMs >> 2), taking(mostMs)];
+    const ms = alternatives[this.#loop.scheduler!.choose({ kind: 'duration', alternatives })]!.key;
+    this.#leftMs -= ms;
+    super.sleepBetween(this.now + ms);
   }
 }

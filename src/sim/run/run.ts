@@ -2,7 +2,7 @@ import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { IO_KINDS } from '../../model/trace.ts';
 import { setAccess } from '../bindings/io.ts';
-import { forReal } from '../loop/current.ts';
+import { currentLoop, forReal } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Latencies } from '../loop/io.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
@@ -14,7 +14,7 @@ import { moveIn, moveOut, type Occupant } from './inside.ts';
 import type { MaxLatencies, Test } from './options.ts';
 import { ProcessErrors } from './process-errors.ts';
 import { isRunnerImporting } from './runner.ts';
-import { at, captureSite } from './site.ts';
+import { at, captureSite, currentOrigin, traceTicks } from './site.ts';
 import { describeWait, PendingPromises } from './waiting.ts';
 
 export interface RunPlan {
@@ -39,6 +39,7 @@ export interface Outcome {
   readonly value: unknown;
   readonly callbacks: number;
   readonly hasDrawnRandom: boolean;
+  readonly hasSeenClock: boolean;
   /** Something real took part, so the same schedule may not give the same run. */
   readonly touchedOutside: boolean;
 }
@@ -88,6 +89,7 @@ export class Run implements Program, Occupant, Scheduler {
     this.#keepAlive = this.loop.open('the test');
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
+    if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
     this.loop.start(this);
     moveIn(this);
   }
@@ -103,8 +105,9 @@ export class Run implements Program, Occupant, Scheduler {
 
   #captureSite(): unknown {
     const count = this.loop.callbackCount;
-    const isWanted = count < SITE_WINDOW || count > this.#plan.maxCallbacks - SITE_WINDOW;
-    return isWanted && this.#verdictAt === undefined ? captureSite(this.#test.realm.Error) : undefined;
+    // The test's own start would point at the call of simulate or explore.
+    const isWanted = count > 0 && (count < SITE_WINDOW || count > this.#plan.maxCallbacks - SITE_WINDOW);
+    return isWanted && this.#verdictAt === undefined ? captureSite(this.#test.realm.Error, currentOrigin()) : undefined;
   }
 
   choose(choice: Choice): number {
@@ -306,7 +309,8 @@ export class Run implements Program, Occupant, Scheduler {
       value: this.#value,
       callbacks: this.#verdictAt ?? loop.callbackCount,
       hasDrawnRandom: loop.hasDrawnRandom,
-      touchedOutside: this.#touchedOutside,
+      hasSeenClock: loop.clock instanceof BoundedClock && loop.clock.wasSeen,
+      touchedOutside: this.#touchedOutside || loop.poll.hasKeptPace,
     });
   }
 }

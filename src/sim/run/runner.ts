@@ -35,6 +35,7 @@ function vitestTest(realm: object): RunningTest | undefined {
 }
 
 function jestTest(realm: object): RunningTest | undefined {
+  if (realm === globalThis) return undefined;
   const key = Object.getOwnPropertySymbols(realm).find((symbol) => symbol.description === 'JEST_STATE_SYMBOL');
   const state = key && (realm as Record<symbol, JestState>)[key];
   const test = state?.currentlyRunningTest;

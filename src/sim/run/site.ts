@@ -1,3 +1,4 @@
+import { createHook, executionAsyncResource } from 'node:async_hooks';
 import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Site } from '../../model/trace.ts';
@@ -9,11 +10,13 @@ const OWN_FOLDER = import.meta.dirname;
 
 interface Captured {
   stack?: unknown;
+  /** The site of the callback that was running. */
+  readonly origin?: unknown;
 }
 
 /** Source maps are applied to the text of a stack, and under Jest only by the `Error` of the test's own realm. */
-export function captureSite(ErrorClass: ErrorConstructor = Error): unknown {
-  const captured: Captured = {};
+export function captureSite(ErrorClass: ErrorConstructor = Error, origin?: unknown): unknown {
+  const captured: Captured = { origin };
   const limit = ErrorClass.stackTraceLimit;
   ErrorClass.stackTraceLimit = FRAME_LIMIT;
   ErrorClass.captureStackTrace(captured);
@@ -21,7 +24,7 @@ export function captureSite(ErrorClass: ErrorConstructor = Error): unknown {
   return captured;
 }
 
-/** The frames of a captured site or an error that are neither Node's nor loopscope's, innermost first. */
+/** The frames of a captured site that are neither Node's nor loopscope's, innermost first. */
 export function framesOf(site: unknown): Site[] {
   if (!site) return [];
   const { stack } = site as Captured;
@@ -33,7 +36,7 @@ export function framesOf(site: unknown): Site[] {
 }
 
 /** `test/save.test.js:12`, or `write-file-atomic/index.js:88` for a dependency. */
-export function placeText({ file, line }: Site): string {
+function placeText({ file, line }: Site): string {
   const inPackage = /.*node_modules[\\/](.*)/.exec(file)?.[1];
   const nearby = relative(process.cwd(), file);
   return `${inPackage ?? (nearby.startsWith('..') ? file : nearby)}:${line}`;
@@ -42,9 +45,41 @@ export function placeText({ file, line }: Site): string {
 /** Libraries that only pass a call on to Node. The line that matters is the one that called them. */
 const GO_BETWEEN = /node_modules[\\/](graceful-fs|universalify)[\\/]/;
 
-/** ` at FILE:LINE`, or nothing if the line is unknown. */
+/** How far back to look for a line, from one callback to the one that scheduled it. */
+const MAX_ORIGINS = 50;
+
+const isDependency = ({ file }: Site): boolean => file.includes('node_modules');
+
+/**
+ * ` at FILE:LINE`, and for a dependency the application's line that led there. Node often goes on with a call from a
+ * callback of its own, with none of the user's code on the stack, and then the line is that of the call.
+ */
 export function at(site: unknown): string {
-  const frames = framesOf(site);
-  const place = frames.find(({ file }) => !GO_BETWEEN.test(file)) ?? frames[0];
-  return place ? ` at ${placeText(place)}` : '';
+  const frames: Site[] = [];
+  for (let left = MAX_ORIGINS; site && left > 0 && frames.every(isDependency); left--) {
+    frames.push(...framesOf(site));
+    site = (site as Captured).origin;
+  }
+  const place = frames.find(({ file }) => !GO_BETWEEN.test(file));
+  if (!place) return '';
+  const caller = isDependency(place) && frames.find((frame) => !isDependency(frame));
+  return ` at ${placeText(place)}${caller ? ` (from ${placeText(caller)})` : ''}`;
+}
+
+const tickSites = new WeakMap<object, unknown>();
+
+/** The site of the operation or tick that is running. */
+export function currentOrigin(): unknown {
+  const resource = executionAsyncResource();
+  return tickSites.get(resource) ?? (resource as { site?: unknown }).site;
+}
+
+/** Has `currentOrigin` see through ticks. Returns how to stop. */
+export function traceTicks(capture: () => unknown): () => void {
+  const hook = createHook({
+    init(_id, type, _trigger, resource) {
+      if (type === 'TickObject') tickSites.set(resource, capture());
+    },
+  }).enable();
+  return () => void hook.disable();
 }

@@ -30,6 +30,8 @@ export interface Deed extends Departure {
   instead: Alternative;
   /** The first callback after that choice. */
   next: Operation | undefined;
+  /** The callback that was running, or ran last. */
+  readonly during: Operation | undefined;
   /** Where the program was when the choice was made. */
   readonly site: unknown;
 }
@@ -53,7 +55,9 @@ export class Recorder implements Scheduler, Observer {
   readonly trail = new Trail();
   /** Operations that could have been passed over, in order. */
   readonly candidates = new Map<number, Point>();
+  /** Choices of order, not of duration. */
   choiceCount = 0;
+  hasMetDuration = false;
   onCallback: (() => void) | undefined;
   readonly #guide: Scheduler | Holds;
   readonly #holdsLeft = new Map<number, number>();
@@ -93,7 +97,8 @@ export class Recorder implements Scheduler, Observer {
   choose(choice: Choice): number {
     const wanted = 'by' in this.#guide ? undefined : this.#guide.choose(choice);
     const index = choice.kind === 'io' ? this.#chooseIo(choice, wanted) : this.#chooseOther(choice, wanted);
-    this.choiceCount++;
+    if (choice.kind === 'duration') this.hasMetDuration = true;
+    else this.choiceCount++;
     this.#low = mix(this.#low, index);
     this.#high = mix(this.#high, this.#low);
     return index;
@@ -117,7 +122,7 @@ export class Recorder implements Scheduler, Observer {
   #chooseOther(choice: Choice, wanted: number | undefined): number {
     const { kind, alternatives } = choice;
     const point = this.#pointOf(kind === 'effect' ? `effect of ${alternatives[1]!.label}` : kind);
-    if (this.candidates.size < MAX_CANDIDATES) this.candidates.set(point.key, point);
+    if (kind !== 'duration' && this.candidates.size < MAX_CANDIDATES) this.candidates.set(point.key, point);
     const index = wanted ?? this.#takeHold(point, alternatives.length - 1);
     if (index > 0) this.#note(point, index, choice, alternatives[0]!).instead = alternatives[index]!;
     return index;
@@ -135,7 +140,9 @@ export class Recorder implements Scheduler, Observer {
     let deed = this.#deeds.get(point.key);
     if (!deed) {
       const site = choice.kind === 'effect' ? this.#loop?.captureSite?.() : undefined;
-      deed = { key: point.key, name: point.name, count: 0, choice, usual, instead: usual, next: undefined, site };
+      const { key, name } = point;
+      const during = this.#loop?.running;
+      deed = { key, name, count: 0, choice, usual, instead: usual, next: undefined, during, site };
       this.#deeds.set(point.key, deed);
     }
     deed.count += count;

@@ -6,8 +6,7 @@ import type { Deed, Ran, Recorder } from './recorder.ts';
 
 const MAX_SENTENCES = 10;
 
-export const named = ({ label, site }: Alternative): string =>
-  `${/^(an?|the) /.test(label) ? '' : 'the '}${label}${at(site)}`;
+const named = ({ label, site }: Alternative): string => `${/^(an?|the) /.test(label) ? '' : 'the '}${label}${at(site)}`;
 
 const VERBS: Partial<Record<Operation['kind'], string>> = { pool: 'finished', kernel: 'arrived', timer: 'fired' };
 const happened = (operation: Alternative): string =>
@@ -18,13 +17,14 @@ function overtaking({ usual, instead, next }: Deed): string {
   if (usual.id === 0) return `${first ? happened(first) : 'I/O arrived'} sooner than it usually does`;
   if (!first || first === usual) return `${happened(usual)} in a later turn of the loop than it usually does`;
   const isIo = first === instead;
+  if (named(first) === named(usual)) return `${happened(first)} before the same call that had been made earlier`;
   return isIo && first.id > usual.id
     ? `${happened(first)} before ${named(usual)}, which started first`
     : `${happened(first)} while ${named(usual)} was still under way`;
 }
 
 function sentence(deed: Deed): string {
-  const { choice, instead, next, site } = deed;
+  const { choice, instead, next, during, site } = deed;
   switch (choice.kind) {
     case 'io':
       return overtaking(deed);
@@ -35,8 +35,10 @@ function sentence(deed: Deed): string {
     }
     case 'clock':
       return `${instead.label}${next ? `, just before ${happened(next)}` : ''}`;
-    default:
-      return `${choice.question ?? "a stream's bytes were cut differently"}: ${instead.label}`;
+    case 'duration':
+      return `${next ? named(next) : 'I/O'} took ${instead.label}`;
+    case 'chunk':
+      return `${during ? `as ${happened(during)}, ` : ''}${instead.label}`;
   }
 }
 

@@ -1,6 +1,6 @@
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { type Alternative, type Choice, type Scheduler, WAIT } from '../loop/scheduler.ts';
+import { type Alternative, type Choice, mix, type Scheduler, WAIT } from '../loop/scheduler.ts';
 
 /** The most times that one operation is passed over. A loop that spins would otherwise never see it arrive. */
 export const LONGEST_HOLD = 2000;
@@ -9,9 +9,9 @@ class Chance {
   readonly #generator;
 
   constructor(seed: number) {
-    this.#generator = xoroshiro128plus(seed);
-    // Neighbouring seeds begin with neighbouring numbers.
-    this.#generator.jump();
+    this.#generator = xoroshiro128plus(mix(mix(0, seed), 0));
+    // Its first numbers are little more than the seed.
+    for (let skipped = 0; skipped < 4; skipped++) this.#generator.next();
   }
 
   fraction(): number {
@@ -83,6 +83,21 @@ export function oneLongDelay(seed: number, delayedStep: number): Scheduler {
       if (kind === 'effect') return alternatives[1] === victim ? chance.below(2) : 0;
       return kind === 'io' && victim !== WAIT && alternatives[0] === victim && holdsLeft-- > 0 ? 1 : 0;
     },
+  };
+}
+
+/** `strategy` decides the order, and I/O takes no time. */
+export const instantly = (strategy: Scheduler): Scheduler => ({
+  choose: (choice) => (choice.kind === 'duration' ? 0 : strategy.choose(choice)),
+});
+
+/** `strategy` decides the order, and a few of the `steps` take time. */
+export function unhurried(strategy: Scheduler, seed: number, steps: number): Scheduler {
+  const chance = new Chance(~seed);
+  const rate = Math.min(0.7, (1 + chance.below(6)) / Math.max(1, steps));
+  return {
+    choose: (choice) =>
+      choice.kind === 'duration' ? chance.depart(rate, choice.alternatives.length) : strategy.choose(choice),
   };
 }
 

@@ -305,4 +305,5 @@ const QUESTIONS: Record<Choice['kind'], string> = {
   effect: 'has the job taken effect?',
   clock: 'how much time has passed?',
   chunk: 'how much has arrived?',
+  duration: 'how long has the I/O taken?',
 };
