@@ -1,8 +1,11 @@
 import { startMonitor } from '../monitor/host/monitor.ts';
+import { resolveOptions } from '../monitor/host/options.ts';
 import { preload } from '../monitor/host/preload.ts';
 
-// `loopscope run` puts this in NODE_OPTIONS. Its own variable leaves the LOOPSCOPE_* settings to the application.
+// `loopscope run` puts this in NODE_OPTIONS. Its own variable leaves the LOOPSCOPE_* settings to the application;
+// only those of the status server, which a process has once, apply here too.
 preload(() => {
   const settings = process.env.LOOPSCOPE_RUN;
-  if (settings) startMonitor({ ...JSON.parse(settings), routes: true }, { samplingMs: 10, windowMs: 1000 }, 'file');
+  if (settings)
+    startMonitor(resolveOptions({ ...JSON.parse(settings), routes: true }), { samplingMs: 10, windowMs: 1000 }, 'file');
 });

@@ -33,6 +33,15 @@ export type CallSite = { frame: Frame; line: number; column: number };
 export type PoolJob = { submittedAt: number; doneAt: number | null; stack: CallSite[]; request: RequestInfo | null };
 export type PoolAnswer = { jobs: PoolJob[]; watchedSince: number | null; sizeSetting: string | undefined };
 
+export type StatusSettings = {
+  port: number;
+  host: string;
+  liveMaxBlockedMs: number;
+  readyMaxDelayMs: number | null;
+  /** The primary's pid, in a cluster worker. */
+  primaryPid: number | null;
+};
+
 /** One caller of `monitor()`, `register` or `run`, and where its findings go. */
 export type Subscription = {
   id: string;
@@ -44,6 +53,8 @@ export type Subscription = {
   listens: boolean;
   windowMs: number;
   follow: boolean;
+  status: StatusSettings | undefined;
+  summaryMs: number | undefined;
 };
 
 export type ProcessInfo = { title: string; cwd: string; launcher: boolean };

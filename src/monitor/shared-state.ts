@@ -23,11 +23,17 @@ export const SLOT = {
   poolWaitMs: 14,
   stalls: 15,
   stalledMs: 16,
+  statusPort: 17,
+  /** The host writes these for the status server: an index into SERVING, and requests rejected so far. */
+  serving: 18,
+  shed: 19,
 } as const;
 
-export const FLAG = { attached: 0, flushed: 1, beats: 2 } as const;
+export const SERVING = ['starting', 'listening', 'closing', 'draining'] as const;
 
-const SLOTS = 20;
+export const FLAG = { attached: 0, flushed: 1, beats: 2, statusSettled: 3 } as const;
+
+const SLOTS = 24;
 const BEATS = 4096;
 const BEAT_FIELDS = 3;
 const REQUESTS = 256;

@@ -1,4 +1,5 @@
 import { DelayTally, roundMs } from '../model/delay.ts';
+import type { Delay } from '../model/recording.ts';
 import { now } from './clock.ts';
 import { type Beat, type SharedState, SLOT } from './shared-state.ts';
 
@@ -31,8 +32,10 @@ export function utilizationBetween(older: Beat, newer: Beat): number {
   return Math.round(Math.min(1, Math.max(0, busy || 0)) * 1000) / 1000;
 }
 
+export type Recent = { delay: Delay; utilization: number; poolWaitMs: number | null };
+
 /** Works on either thread. */
-export function readStats(state: SharedState, windowMs = STATS_WINDOW_MS): Stats {
+export function readRecent(state: SharedState, windowMs = STATS_WINDOW_MS): Recent & { currentMs: number } {
   const at = now();
   // Read before the beats: a stall that ends in between is then counted twice, not missed.
   const currentMs = state.get(SLOT.startingUp) ? 0 : state.lateMs(at);
@@ -46,8 +49,17 @@ export function readStats(state: SharedState, windowMs = STATS_WINDOW_MS): Stats
     if (beat.lateMs >= 0) tally.record(beat.lateMs);
   }
   if (currentMs > 0) tally.record(currentMs);
-  const delay = tally.read();
   const poolWaitMs = state.get(SLOT.poolWaitMs);
+  return {
+    currentMs,
+    delay: tally.read(),
+    utilization: oldest && newest ? utilizationBetween(oldest, newest) : 0,
+    poolWaitMs: poolWaitMs >= 0 ? roundMs(poolWaitMs) : null,
+  };
+}
+
+export function readStats(state: SharedState): Stats {
+  const { currentMs, delay, utilization, poolWaitMs } = readRecent(state);
   return {
     status: currentMs >= state.get(SLOT.thresholdMs) ? 'blocked' : 'ok',
     currentDelayMs: roundMs(currentMs),
@@ -58,8 +70,8 @@ export function readStats(state: SharedState, windowMs = STATS_WINDOW_MS): Stats
     p50DelayMs: delay.p50Ms,
     p90DelayMs: delay.p90Ms,
     p99DelayMs: delay.p99Ms,
-    utilization: oldest && newest ? utilizationBetween(oldest, newest) : 0,
-    poolWaitMs: poolWaitMs >= 0 ? roundMs(poolWaitMs) : null,
+    utilization,
+    poolWaitMs,
     stalls: state.get(SLOT.stalls),
     stalledMs: roundMs(state.get(SLOT.stalledMs)),
   };

@@ -5,12 +5,17 @@ import { printable } from '../model/format.ts';
 const MAX_WARNINGS = 20;
 const said = new Set<string>();
 
-/** Says once that the monitor has a problem. It never throws, and leaves the host's streams alone. */
+/** Says once that the monitor has a problem. */
 export function warn(code: `LOOPSCOPE_${string}`, message: string): void {
   if (said.has(message) || said.size >= MAX_WARNINGS) return;
   said.add(message);
+  say(`${message} [${code}]`);
+}
+
+/** Never throws, and leaves the host's streams alone. */
+export function say(line: string): void {
   try {
-    writeSync(2, `loopscope: ${printable(message)} [${code}]\n`);
+    writeSync(2, `loopscope: ${printable(line)}\n`);
   } catch {
     // With stderr gone there is nobody to tell.
   }

@@ -1,5 +1,7 @@
 import type { Request, RequestHandler } from 'express';
+import { nameRoute } from '../../monitor/host/request-hints.ts';
 import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
+import { expressTemplate } from './express-template.ts';
 import { reject } from './response.ts';
 
 export type ExpressOptions = SheddingOptions<Request>;
@@ -12,7 +14,7 @@ export type ExpressOptions = SheddingOptions<Request>;
 export function loopscope(options: ExpressOptions = {}): RequestHandler {
   const shedder = createShedder(options, (request: Request) => request.originalUrl);
   return (request, response, next) => {
-    //ROUTE nameRoute(request, () => expressTemplate(request));
+    nameRoute(request, () => expressTemplate(request));
     if (shedder.enter(request)) return next();
     shedder.wait(request, (admitted) => (admitted ? next() : reject(response, shedder.rejection)));
   };

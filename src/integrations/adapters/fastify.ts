@@ -1,4 +1,5 @@
 import type { FastifyPluginAsync, FastifyRequest } from 'fastify';
+import { nameRoute } from '../../monitor/host/request-hints.ts';
 import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
 
 export type FastifyOptions = SheddingOptions<FastifyRequest>;
@@ -7,7 +8,7 @@ const plugin: FastifyPluginAsync<FastifyOptions> = async (app, options) => {
   const shedder = createShedder(options, (request: FastifyRequest) => request.url);
   const { status, headers, body } = shedder.rejection;
   app.addHook('onRequest', (request, reply, next) => {
-    //ROUTE nameRoute(request.raw, () => request.routeOptions.url);
+    nameRoute(request.raw, () => request.routeOptions.url);
     if (shedder.enter(request)) return next();
     shedder.wait(request, (admitted) => (admitted ? next() : reply.code(status).headers(headers).send(body)));
   });

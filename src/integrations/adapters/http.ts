@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { LoopscopeError } from '../../model/errors.ts';
+import { nameRoute } from '../../monitor/host/request-hints.ts';
 import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
 import { reject } from './response.ts';
 
@@ -25,7 +26,7 @@ export function loopscope<Request extends IncomingMessage, Response extends Serv
   }
   const shedder = createShedder(options, (request: Request) => request.url ?? '');
   return function (this: unknown, request, response) {
-    //ROUTE if (route) nameRoute(request, () => route(request));
+    if (route) nameRoute(request, () => route(request));
     if (shedder.enter(request)) return handler.call(this, request, response);
     return shedder.wait(request, (admitted) =>
       admitted ? handler.call(this, request, response) : reject(response, shedder.rejection),

@@ -1,4 +1,5 @@
 import type { Context, Middleware } from 'koa';
+import { nameRoute } from '../../monitor/host/request-hints.ts';
 import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
 
 export type KoaOptions = SheddingOptions<Context>;
@@ -12,7 +13,7 @@ export function loopscope(options: KoaOptions = {}): Middleware {
   const shedder = createShedder(options, (context: Context) => context.originalUrl);
   const { status, headers, body } = shedder.rejection;
   return (context, next) => {
-    //ROUTE nameRoute(context.req, () => context._matchedRoute?.toString());
+    nameRoute(context.req, () => context._matchedRoute?.toString());
     if (shedder.enter(context)) return next();
     return new Promise<boolean>((decide) => shedder.wait(context, decide)).then((admitted) => {
       if (admitted) return next();

@@ -16,7 +16,7 @@ export type Turn = {
 
 /** Learns how much of the loop's time a request takes, including work that lands in later turns. */
 export class Cost {
-  /** The least of the last few samples, so that a stall does not count. 0 until there are two. */
+  /** The median of three samples, or the least around long turns, so that a stall does not count. 0 until there are two. */
   perRequestMs = 0;
   /** The shortest recent turn: work that goes on however many requests are rejected. */
   backgroundMs: number;
@@ -51,7 +51,9 @@ export class Cost {
     const requests = this.lumpy ? sample.finished : Math.max(sample.started, sample.finished);
     if (requests < MIN_SAMPLE || sample.elapsedMs < SAMPLE_MS) return;
     this.#samples = [...this.#samples, sample.busyMs / requests].slice(-SAMPLES_KEPT);
-    if (this.#samples.length > 1) this.perRequestMs = Math.min(...this.#samples);
+    const [least, second] = this.#samples.toSorted((a, b) => a - b);
+    const cautious = this.lumpy || this.#samples.length < SAMPLES_KEPT;
+    if (least !== undefined && second !== undefined) this.perRequestMs = cautious ? least : second;
     this.#sample = { elapsedMs: 0, busyMs: 0, started: 0, finished: 0 };
   }
 

@@ -5,7 +5,7 @@ import type { Finding } from '../../model/finding.ts';
 import { now } from '../clock.ts';
 import type { Interval, Settings, Stall, Subscription, ToHost, ToWatchdog } from '../messages.ts';
 import { FLAG, SharedState, SLOT } from '../shared-state.ts';
-import { guarded } from '../warn.ts';
+import { guarded, warn } from '../warn.ts';
 import { beforeLeaving } from './exit-hooks.ts';
 import { Fallback } from './fallback.ts';
 import { Follower } from './follower.ts';
@@ -15,6 +15,7 @@ import { PoolJobs } from './pool-jobs.ts';
 import { OpenRequests, REQUEST_START, type RequestStart } from './requests.ts';
 import { Sampler, samplerObstacle } from './sampler.ts';
 import { sourceMapsInMemory } from './script-maps.ts';
+import { Serving } from './serving.ts';
 
 /** Names this version of the protocol between copies of loopscope in one process. */
 const ENGINE = 'loopscope.engine.1';
@@ -46,6 +47,7 @@ export class Engine {
   #sampler: Sampler | undefined;
   #follower: Follower | undefined;
   #fallback: Fallback | undefined;
+  #serving: Serving | undefined;
   #expected: Interval[] = [];
   #connection: 'connected' | 'wanted' | 'dropped' | 'ended' = 'wanted';
   #stalledSinceFlush = false;
@@ -91,8 +93,25 @@ export class Engine {
 
   add(subscriber: Subscriber): void {
     this.#subscribers.set(subscriber.subscription.id, subscriber);
+    Atomics.store(this.state.flags, FLAG.statusSettled, 0);
     this.send({ type: 'subscribe', subscription: subscriber.subscription });
     this.#retune();
+    if (subscriber.subscription.status && this.#ownsWatchdog) this.#serve();
+  }
+
+  drain(): void {
+    this.#serving?.drain();
+  }
+
+  /** Waits for the port, so that it is open, or known to be taken, before the application goes on. */
+  #serve(): void {
+    if (this.#fallback) {
+      return warn('LOOPSCOPE_CANNOT_LISTEN', 'The status server needs the watchdog thread. Allow worker threads.');
+    }
+    this.#ownWork(() => {
+      this.#serving ??= new Serving(this.state);
+      this.#link.waitFor(FLAG.statusSettled, ATTACH_TIMEOUT_MS);
+    });
   }
 
   /** Delivers what is still being diagnosed, then stops the engine if nobody else needs it. */
@@ -191,6 +210,7 @@ export class Engine {
     this.#follower?.tidy(at);
     this.#openRequests.forgetFinished();
     this.#poolJobs.tidy(at);
+    this.#serving?.update();
     if (this.#expected.length > 0) this.#expected = [];
     if (this.#fallback) return;
     if (this.#connection === 'dropped') {
@@ -254,6 +274,7 @@ export class Engine {
     this.#heartbeat.stop();
     this.#follower?.stop();
     this.#poolJobs.stop();
+    this.#serving?.stop();
     this.#removeExitHooks();
     unsubscribe(REQUEST_START, this.#onRequest);
     this.#link.close();

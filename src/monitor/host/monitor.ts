@@ -4,10 +4,12 @@ import { LoopscopeError, messageOf } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { RecordingFile } from '../../model/recording-file.ts';
 import { now } from '../clock.ts';
+import { SLOT } from '../shared-state.ts';
 import { readStats, type Stats } from '../stats.ts';
 import { warn } from '../warn.ts';
 import { Engine, runningEngine } from './engine.ts';
 import { DEFAULT_THRESHOLD_MS, type MonitorOptions, resolveOptions } from './options.ts';
+import { statusSettings, statusUrl } from './status-options.ts';
 
 /** How closely to look: production pays for less than a run at a desk does. */
 export type Pace = { samplingMs: number; windowMs: number };
@@ -20,6 +22,10 @@ export type Monitor = {
   on(event: 'finding', listener: FindingListener): Monitor;
   off(event: 'finding', listener: FindingListener): Monitor;
   stats(): Stats;
+  /** Where the status server answers; null if it has no port. */
+  statusUrl(): string | null;
+  /** Fails `/ready` from now on, as a shutdown should before it closes its server. */
+  drain(): void;
   /** Delivers the last findings, then stops. */
   stop(): void;
 };
@@ -30,6 +36,7 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
   if (file) new RecordingFile(file).close();
   const listeners = new Set<FindingListener>();
   const id = `${threadId}:${now()}`;
+  const status = statusSettings(options);
   const engine = Engine.obtain({ thresholdMs, samplingMs: pace.samplingMs, follow: routes });
   engine.add({
     subscription: {
@@ -39,6 +46,8 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
       source,
       windowMs: pace.windowMs,
       follow: routes,
+      status,
+      summaryMs: options.summaryMs,
       stderr: delivery === 'stderr',
       listens: delivery === 'listeners',
     },
@@ -59,6 +68,8 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
       return handle;
     },
     stats: () => finalStats ?? readStats(engine.state),
+    statusUrl: () => (status && !finalStats ? statusUrl(status.host, engine.state.get(SLOT.statusPort)) : null),
+    drain: () => engine.drain(),
     stop() {
       if (finalStats) return;
       // Set first, as a listener may call `stop` again.

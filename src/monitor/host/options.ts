@@ -13,6 +13,16 @@ export type MonitorOptions = {
   routes?: boolean | undefined;
   /** Put source lines, which can hold secrets, into findings. `LOOPSCOPE_SOURCE` */
   source?: boolean | undefined;
+  /** The status server's port; 0 picks a free one. Without it there is no server. `LOOPSCOPE_PORT` */
+  port?: number | undefined;
+  /** The status server's address; `127.0.0.1` by default. `LOOPSCOPE_HOST` */
+  host?: string | undefined;
+  /** `/live` fails once the loop has been stuck for longer; 30,000 by default. `LOOPSCOPE_LIVE_MAX_BLOCKED_MS` */
+  liveMaxBlockedMs?: number | undefined;
+  /** `/ready` fails while the mean delay is higher; off by default. `LOOPSCOPE_READY_MAX_DELAY_MS` */
+  readyMaxDelayMs?: number | undefined;
+  /** Write a one-line delay summary to stderr this often; off by default. `LOOPSCOPE_SUMMARY_MS` */
+  summaryMs?: number | undefined;
 };
 
 export function badOption(name: string, value: unknown, wanted: string): LoopscopeError {
@@ -39,11 +49,28 @@ function pathFrom(name: string, value: unknown): string {
   throw badOption(name, value, "a file's path");
 }
 
+const wholeNumber = (what: string, min: number, max: number) => (name: string, value: unknown) => {
+  if (/^\d+$/.test(String(value)) && Number(value) >= min && Number(value) <= max) return Number(value);
+  throw badOption(name, value, `${what} from ${min} to ${max}`);
+};
+const msFrom = (min: number) => wholeNumber('a whole number of milliseconds', min, 86_400_000);
+
+function hostFrom(name: string, value: unknown): string {
+  const isName = (text: string) => /^[\w.-]+$/.test(text) || process.getBuiltinModule('node:net').isIPv6(text);
+  if (typeof value === 'string' && isName(value)) return value;
+  throw badOption(name, value, 'an address or host name, such as 0.0.0.0');
+}
+
 const OPTIONS = {
   thresholdMs: ['LOOPSCOPE_THRESHOLD_MS', thresholdFrom],
   json: ['LOOPSCOPE_JSON', pathFrom],
   routes: ['LOOPSCOPE_ROUTES', switchFrom],
   source: ['LOOPSCOPE_SOURCE', switchFrom],
+  port: ['LOOPSCOPE_PORT', wholeNumber('a port', 0, 65_535)],
+  host: ['LOOPSCOPE_HOST', hostFrom],
+  liveMaxBlockedMs: ['LOOPSCOPE_LIVE_MAX_BLOCKED_MS', msFrom(100)],
+  readyMaxDelayMs: ['LOOPSCOPE_READY_MAX_DELAY_MS', msFrom(1)],
+  summaryMs: ['LOOPSCOPE_SUMMARY_MS', msFrom(100)],
 } as const satisfies Record<keyof MonitorOptions, readonly [string, (name: string, value: unknown) => unknown]>;
 
 /** Checks the options, and fills in from the environment those left out. */

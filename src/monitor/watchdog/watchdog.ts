@@ -10,6 +10,7 @@ import { HostLine } from './host-line.ts';
 import { Inspector } from './inspector.ts';
 import { PoolWatch } from './pool-watch.ts';
 import { ProcessClock, TICK_MS } from './process-clock.ts';
+import { StatusServices } from './status/services.ts';
 import { type Surroundings, WatchedThread } from './watched-thread.ts';
 
 const REPEATS_MS = 10_000;
@@ -30,6 +31,7 @@ export class Watchdog {
   readonly #around: Surroundings;
   readonly #outlets = new Map<string, Outlet>();
   readonly #pool: PoolWatch;
+  readonly #status: StatusServices;
   readonly #ticker: NodeJS.Timeout;
   #inspector: Inspector | undefined;
   #windowMs: number | null = null;
@@ -60,6 +62,8 @@ export class Watchdog {
     this.#connect();
     this.owner = this.#watch(data.owner);
     this.#pool = new PoolWatch(this.threads, this.owner, this.#around, data.poolSizeSetting);
+    this.#status = new StatusServices(this.owner.state, data.process);
+    this.observers.add(this.#status);
     new BroadcastChannel(data.settings.channel).onmessage = guarded(
       (event) => void this.#watch((event as { data: Hello }).data),
     );
@@ -102,6 +106,7 @@ export class Watchdog {
   #tick(at: number): void {
     for (const thread of this.threads.values()) thread.tick(at);
     this.#pool.tick(at);
+    this.#status.tick();
   }
 
   #flushRepeats(): void {
@@ -137,6 +142,7 @@ export class Watchdog {
       subscription.file ? subscription.windowMs : [],
     );
     this.#windowMs = lengths.length > 0 ? Math.min(...lengths) : null;
+    this.#status.serve([...this.#outlets.values()].map(({ subscription }) => subscription)).catch(warnOfFault);
   }
 
   async #flush(thread: WatchedThread, next: 'continue' | 'disconnect' | 'end'): Promise<void> {
@@ -156,7 +162,10 @@ export class Watchdog {
         if (next === 'disconnect') Atomics.store(thread.state.flags, FLAG.attached, 0);
       }
       if (next === 'end' && this.threads.delete(thread.threadId)) thread.host.close();
-      if (isOwner && next === 'end') clearInterval(this.#ticker);
+      if (isOwner && next === 'end') {
+        clearInterval(this.#ticker);
+        this.#status.serve([]).catch(warnOfFault);
+      }
       thread.state.signal(FLAG.flushed);
     }
   }

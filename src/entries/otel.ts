@@ -1,0 +1,1 @@
+export { type OpenTelemetryOptions, reportToOpenTelemetry } from '../integrations/otel.ts';

@@ -1,0 +1,58 @@
+import type { Request } from 'express';
+
+type Match = { path?: string; params?: Record<string, string | string[] | undefined>; pattern?: unknown };
+type Layer = Match & { route?: unknown; handle: { stack?: Layer[] }; match(path: string): Match | boolean };
+type App = { path(): string; _router?: { stack: Layer[] }; router: { stack: Layer[] } };
+
+/**
+ * The template of the route that Express chose. `baseUrl` holds real values, so the mount paths come from the
+ * routers that lead to the route. Undefined before routing, and for a route that cannot be traced.
+ */
+export function expressTemplate(request: Request): string | undefined {
+  const route: { path: unknown } | undefined = request.route;
+  if (!route) return undefined;
+  const app = request.app as unknown as App;
+  const appMount = app.path().replace(/\/+/g, '/').replace(/\/$/, '');
+  const [path = ''] = request.originalUrl.split('?', 1);
+  const insideApp = `/${path.split('/').slice(appMount.split('/').length).join('/')}`;
+  // Express 4 throws when `router` is read.
+  const mounts = mountsOf(route, (app._router ?? app.router).stack, insideApp, 0);
+  if (mounts === undefined) return undefined;
+  const prefix = appMount + mounts;
+  return prefix && route.path === '/' ? prefix : prefix + String(route.path);
+}
+
+const MAX_DEPTH = 32;
+
+function mountsOf(route: unknown, stack: Layer[], path: string, depth: number): string | undefined {
+  if (stack.some((layer) => layer.route === route)) return '';
+  for (const layer of stack) {
+    const match = layer.handle.stack && depth < MAX_DEPTH && matchOf(layer, path);
+    if (!match || !layer.handle.stack) continue;
+    const rest = path.slice(match.path?.replace(/\/$/, '').length) || '/';
+    const deeper = mountsOf(route, layer.handle.stack, rest, depth + 1);
+    if (deeper !== undefined) return templateOf(match).replace(/\/$/, '') + deeper;
+  }
+  return undefined;
+}
+
+/** Before Express 5.3 a layer kept the match on itself, so it is tried on a copy. */
+function matchOf(layer: Layer, path: string): Match | false {
+  const copy: Layer = Object.create(layer);
+  const match = copy.match(path);
+  return match === true ? copy : match;
+}
+
+/** Before Express 5.3 a layer did not keep its pattern, so segments that hold a parameter are named after it. */
+function templateOf({ path = '', params = {}, pattern }: Match): string {
+  if (typeof pattern === 'string' || pattern instanceof RegExp) return String(pattern);
+  const segments = path.split('/').map(decodeURIComponent);
+  for (const [name, value] of Object.entries(params).reverse()) {
+    for (const part of [value ?? []].flat().flatMap((text) => text.split('/'))) {
+      const whole = segments.lastIndexOf(part);
+      const index = whole >= 0 ? whole : segments.findLastIndex((segment) => segment.includes(part));
+      if (part && index >= 0) segments[index] = `:${name}`;
+    }
+  }
+  return segments.join('/');
+}

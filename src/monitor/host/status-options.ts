@@ -1,0 +1,19 @@
+import type { Cluster } from 'node:cluster';
+import type { StatusSettings } from '../messages.ts';
+import type { MonitorOptions } from './options.ts';
+
+const LOOPBACK: Record<string, string> = { '0.0.0.0': '127.0.0.1', '::': '::1' };
+
+const loadCluster = () => process.getBuiltinModule('node:cluster') as unknown as Cluster;
+
+export function statusSettings(options: MonitorOptions): StatusSettings | undefined {
+  const { port, host = '127.0.0.1', liveMaxBlockedMs = 30_000, readyMaxDelayMs = null } = options;
+  if (port === undefined) return undefined;
+  const isClusterWorker = process.send !== undefined && loadCluster().isWorker;
+  return { port, host, liveMaxBlockedMs, readyMaxDelayMs, primaryPid: isClusterWorker ? process.ppid : null };
+}
+
+export function statusUrl(host: string, port: number): string | null {
+  const address = LOOPBACK[host] ?? host;
+  return port > 0 ? `http://${address.includes(':') ? `[${address}]` : address}:${port}` : null;
+}

@@ -1,0 +1,69 @@
+import { DelayTally, roundMs } from '../../../model/delay.ts';
+import { formatMs } from '../../../model/format.ts';
+import type { Recent } from '../../stats.ts';
+import type { Snapshot } from './report.ts';
+
+export type Reading = Recent & { blockedMs: number };
+
+export function withoutPrimaries(processes: readonly Snapshot[]): Snapshot[] {
+  const primaries = new Set(processes.map(({ primaryPid }) => primaryPid));
+  return processes.filter(({ pid }) => !primaries.has(pid));
+}
+
+/** The worst stall and wait of any process, and the delay and utilization of them all. */
+export function combine(processes: readonly Snapshot[]): Reading {
+  const tally = new DelayTally();
+  for (const { delay } of processes) tally.merge(delay);
+  const delay = tally.read();
+  const blockedMs = roundMs(Math.max(0, ...processes.map((each) => each.blockedMs)));
+  // A primary is idle, and would hide how busy its workers are.
+  const working = withoutPrimaries(processes);
+  const waits = processes.flatMap(({ poolWaitMs }) => poolWaitMs ?? []);
+  return {
+    blockedMs,
+    delay: { ...delay, maxMs: Math.max(delay.maxMs, blockedMs) },
+    utilization: working.reduce((sum, { utilization }) => sum + utilization, 0) / working.length,
+    poolWaitMs: waits.length > 0 ? Math.max(...waits) : null,
+  };
+}
+
+export const describe = ({ blockedMs, delay, utilization, poolWaitMs }: Reading) => ({
+  status: blockedMs > 0 ? 'blocked' : 'ok',
+  meanDelayMs: delay.meanMs,
+  maxDelayMs: delay.maxMs,
+  p50DelayMs: delay.p50Ms,
+  p90DelayMs: delay.p90Ms,
+  p99DelayMs: delay.p99Ms,
+  blockedMs,
+  utilization: Number(utilization.toFixed(3)),
+  poolWaitMs,
+});
+
+/** Once something listens, child processes that never did are helpers, and blocking is their job. */
+export function withoutHelpers(processes: readonly Snapshot[]): readonly Snapshot[] {
+  if (processes.every(({ serving }) => serving === 'starting')) return processes;
+  const primaries = new Set(processes.map(({ primaryPid }) => primaryPid));
+  return processes.filter(({ serving, primaryPid, pid }) => serving !== 'starting' || primaryPid || primaries.has(pid));
+}
+
+export function whyNotLive(processes: readonly Snapshot[], maxBlockedMs: number): string | undefined {
+  const hung = processes.find(({ blockedMs }) => blockedMs > maxBlockedMs);
+  return hung && `the event loop of process ${hung.pid} has been stuck for ${formatMs(hung.blockedMs)}`;
+}
+
+/** @param primaries a cluster's primary listens for its workers, and would seem to go on without them */
+export function whyNotReady(
+  processes: readonly Snapshot[],
+  primaries: ReadonlySet<number>,
+  maxMeanDelayMs: number | null,
+): string | undefined {
+  // One worker may drain while the others serve. Any other process speaks for the whole.
+  if (processes.some(({ serving, primaryPid }) => serving === 'draining' && !primaryPid)) return 'draining';
+  const servers = processes.filter(({ pid }) => !primaries.has(pid));
+  const listening = servers.filter(({ serving }) => serving === 'listening');
+  if (listening.length === 0) {
+    return servers.every(({ serving }) => serving === 'starting') ? 'not listening yet' : 'draining';
+  }
+  if (maxMeanDelayMs === null) return undefined;
+  return listening.every(({ delay }) => delay.meanMs > maxMeanDelayMs) ? 'overloaded' : undefined;
+}

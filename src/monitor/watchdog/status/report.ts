@@ -1,0 +1,20 @@
+import type { Delay } from '../../../model/recording.ts';
+import type { SERVING } from '../../shared-state.ts';
+import type { Recent } from '../../stats.ts';
+import type { StallLabels } from './labels.ts';
+
+export type Snapshot = Recent & {
+  pid: number;
+  /** The primary's pid, in a cluster worker. */
+  primaryPid: number | null;
+  /** How long the stall in progress has lasted; 0 if there is none. */
+  blockedMs: number;
+  serving: (typeof SERVING)[number];
+};
+
+/** What a process tells the one that holds the port. All but snapshots add to totals, which so outlive a worker. */
+export type Report =
+  | { type: 'snapshot'; snapshot: Snapshot }
+  | { type: 'delay'; delay: Delay }
+  | { type: 'stall'; labels: StallLabels; count: number; ms: number }
+  | { type: 'shed'; count: number };

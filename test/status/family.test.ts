@@ -1,0 +1,101 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { dist, root, scratchDir } from '../support.ts';
+import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
+
+const reportStalls = `loopscope_culprit_stalls_total{kind="block",scope="runtime",culprit="${culprit('report')}"}`;
+const workersUp = (app, count) =>
+  eventually(async () => {
+    expect(app.output.stdout.match(/listening/g).length).toBeGreaterThanOrEqual(count);
+    expect(await app.metric('loopscope_processes')).toBe(count);
+  });
+
+describe.each([
+  ['its primary', {}, [...REGISTER, APP]],
+  ['only its workers', { ONLY_WORKERS: '1' }, [APP]],
+])('a cluster with the monitor in %s', (_, env, args) => {
+  test('has one port for all, which shows a hang in any worker', async () => {
+    const app = await startApp({ WORKERS: '2', LOOPSCOPE_LIVE_MAX_BLOCKED_MS: '1000', ...env }, args);
+    await workersUp(app, 2);
+    await app.ready();
+    const pids = [(await app.ask('/report/200')).text, (await app.ask('/report/200')).text];
+    expect(pids[0]).not.toBe(pids[1]);
+    await eventually(async () => expect(await app.metric(reportStalls)).toBe(2));
+
+    const hung = Number((await app.ask('/hang')).text);
+    await eventually(async () => expect((await app.status('/live')).text).toContain(`process ${hung} has been stuck`));
+    const { status, processes } = await app.health();
+    expect(status).toBe('blocked');
+    expect(processes.find(({ pid }) => pid === hung).blockedMs).toBeGreaterThan(1000);
+    expect(app.output.stderr).not.toContain('LOOPSCOPE_');
+  });
+});
+
+test('totals outlive a worker, and a primary without workers is not ready', async () => {
+  const app = await startApp({ WORKERS: '1', LISTEN_ON_INPUT: '' }, [
+    ...REGISTER,
+    '-e',
+    `
+    const cluster = require('node:cluster');
+    cluster.setupPrimary({ exec: '${APP}', execArgv: ${JSON.stringify(REGISTER)} });
+    cluster.fork();
+    setInterval(() => {}, 1000);`,
+  ]);
+  const { text: pid } = await app.ask('/report/200');
+  await eventually(async () => expect(await app.metric(reportStalls)).toBe(1));
+  process.kill(Number(pid), 'SIGKILL');
+  await eventually(async () => expect((await app.status('/ready')).status).toBe(503));
+  expect(await app.metric(reportStalls)).toBe(1);
+});
+
+test('when the worker that holds the port dies, another takes over', async () => {
+  const app = await startApp({ WORKERS: '3', ONLY_WORKERS: '1' }, [APP]);
+  for (const left of [3, 2]) {
+    await workersUp(app, left);
+    // The holder lists itself first.
+    process.kill((await app.health()).processes[0].pid, 'SIGKILL');
+  }
+  await workersUp(app, 1);
+  await app.ready();
+});
+
+test('npm leaves the port to the application', async () => {
+  const dir = scratchDir();
+  writeFileSync(join(dir, 'package.json'), JSON.stringify({ scripts: { start: `node ${join(root, APP)}` } }));
+  const env = { NODE_OPTIONS: `--require ${dist('register')}`, npm_config_update_notifier: 'false' };
+  const app = await startApp(env, ['start', '--prefix', dir], 'npm');
+  await app.ready();
+  expect((await app.health()).processes).toBeUndefined();
+  expect(app.output.stderr).not.toContain('LOOPSCOPE_');
+});
+
+test("behind a launcher of the user's own, the port speaks for the server and not for a busy helper", async () => {
+  const app = await startApp({ NODE_OPTIONS: `--require ${dist('register')}` }, [
+    '-e',
+    `
+    const { spawn } = require('node:child_process');
+    spawn(process.execPath, ['-e', 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300); console.log("helping", process.pid); Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0)'], { stdio: 'inherit' });
+    spawn(process.execPath, ['${APP}'], { stdio: 'inherit' });`,
+  ]);
+  await app.ready();
+  await eventually(() => expect(app.output.stdout).toContain('helping'));
+  await eventually(async () => expect((await app.health()).status).toBe('ok'));
+  await app.ask('/hang');
+  await eventually(async () => expect((await app.health()).blockedMs).toBeGreaterThan(300));
+  expect(app.output.stderr).not.toContain('LOOPSCOPE_');
+});
+
+test('an unrelated application is not merged in', async () => {
+  const first = await startApp();
+  await first.ready();
+  const second = await startApp({ LOOPSCOPE_PORT: first.port });
+  await eventually(() => expect(second.output.stderr).toContain('LOOPSCOPE_PORT_IN_USE'));
+  expect(await first.metric('loopscope_processes')).toBe(1);
+});
+
+test('loopscope run serves the port from the application', async () => {
+  const app = await startApp({}, [dist('cli'), 'run', APP]);
+  await app.ready();
+  expect(await app.metric('loopscope_processes')).toBe(1);
+});

@@ -1,0 +1,77 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, vi } from 'vitest';
+import { root } from '../support.ts';
+
+export const APP = 'test/status/fixtures/app.cjs';
+export const REGISTER = ['--require', 'loopscope/register'];
+export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 25 });
+
+/** The label of the fixture's line that ends with this comment. */
+export function culprit(marker) {
+  const lines = readFileSync(join(root, APP), 'utf8').split('\n');
+  return `${APP}:${lines.findIndex((line) => line.endsWith(`// ${marker}`)) + 1}`;
+}
+
+export async function occupyPort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return { port: server.address().port, release: () => once(server.close(), 'close') };
+}
+
+export async function freePort() {
+  const { port, release } = await occupyPort();
+  await release();
+  return port;
+}
+
+/** Starts a program that is killed, with all that it started, when the test ends. */
+export function start(command, args, options = {}) {
+  const child = spawn(command, args, {
+    cwd: root,
+    ...options,
+    env: { ...process.env, ...options.env },
+    detached: true,
+  });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
+  const closed = once(child, 'close');
+  onTestFinished(async () => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-Number(child.pid), 'SIGKILL');
+    await closed;
+  });
+  return { child, output };
+}
+
+export async function get(port, path, init) {
+  const response = await fetch(`http://127.0.0.1:${port}${path}`, init);
+  return { status: response.status, headers: response.headers, text: await response.text() };
+}
+
+export async function startApp(env = {}, args = [...REGISTER, APP], command = process.execPath) {
+  const port = env.LOOPSCOPE_PORT ?? (await freePort());
+  const { child, output } = start(command, args, { env: { LOOPSCOPE_PORT: port, ...env } });
+  const appPort = () =>
+    eventually(() => {
+      expect(output.stdout).toMatch(/listening \d+\n/);
+      return /listening (\d+)/.exec(output.stdout)[1];
+    });
+  const status = (path, init) => get(port, path, init);
+  return {
+    child,
+    output,
+    port,
+    status,
+    ask: async (path) => get(await appPort(), path),
+    health: async () => JSON.parse((await status('/health')).text),
+    /** The value of the one series whose line starts with this. */
+    async metric(series) {
+      const line = (await status('/metrics')).text.split('\n').find((each) => each.startsWith(series));
+      return Number(line?.split(' ').at(-1));
+    },
+    ready: () => eventually(async () => expect((await status('/ready')).status).toBe(200)),
+  };
+}
