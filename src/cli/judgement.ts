@@ -5,7 +5,13 @@ import type { Recording } from '../model/recording.ts';
 import { type Summary, summarize } from '../model/summary.ts';
 import { readRecordings } from './recordings.ts';
 
-export type JudgeOptions = { fail?: boolean; includeStartup?: boolean; ignore?: string[]; baseline?: string };
+export type JudgeOptions = {
+  fail?: boolean;
+  includeStartup?: boolean;
+  ignore?: string[];
+  baseline?: string;
+  html?: string;
+};
 
 /** The options that `run` and `report` share. */
 export function addJudgeOptions(command: Command): Command {
@@ -19,7 +25,8 @@ export function addJudgeOptions(command: Command): Command {
       'list its stalls as known, and never fail on them; repeatable',
       (pattern, earlier: string[] = []) => [...earlier, pattern],
     )
-    .option('--baseline <file>', 'compare with an earlier recording; only new or worse causes fail');
+    .option('--baseline <file>', 'compare with an earlier recording; only new or worse causes fail')
+    .option('--html <file>', 'write the report as one page that opens offline');
 }
 
 export async function readBaseline({ baseline, ignore = [] }: JudgeOptions): Promise<Recording | undefined> {

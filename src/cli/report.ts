@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import { findingText } from '../report/finding-text.ts';
+import { checkPageTarget } from '../report/html.ts';
+import { writeStallsPage } from '../report/html-stalls.ts';
 import { summaryText } from '../report/summary-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { addJudgeOptions, type JudgeOptions, judge, readBaseline } from './judgement.ts';
@@ -16,6 +18,7 @@ export function addReportCommand(program: Command): void {
 }
 
 async function report(paths: string[], options: JudgeOptions): Promise<void> {
+  if (options.html !== undefined) checkPageTarget(options.html);
   const baseline = await readBaseline(options);
   const { recording, summary, comparisons, failed } = judge(await readRecordings(paths), baseline, options);
   const paint = painterFor(process.stdout);
@@ -28,5 +31,6 @@ async function report(paths: string[], options: JudgeOptions): Promise<void> {
       console.log(`${findingText(worst, summary.cwd, paint)}\n`);
     console.log(summaryText(summary, comparisons, paint));
   }
+  if (options.html !== undefined) writeStallsPage(options.html, { recording, summary, comparisons });
   if (failed) process.exitCode = 1;
 }

@@ -9,6 +9,8 @@ import type { Recording, RecordingRecord } from '../model/recording.ts';
 import { RecordingFile } from '../model/recording-file.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
 import { DEFAULT_THRESHOLD_MS, thresholdFrom } from '../monitor/host/options.ts';
+import { checkPageTarget } from '../report/html.ts';
+import { writeStallsPage } from '../report/html-stalls.ts';
 import { LiveFindings } from '../report/live-findings.ts';
 import { summaryText } from '../report/summary-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
@@ -38,6 +40,7 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
     options.threshold ?? (process.env.LOOPSCOPE_THRESHOLD_MS || DEFAULT_THRESHOLD_MS),
   );
   const commandLine = commandLineFor(operands, process.argv.at(-operands.length - 1) === '--');
+  if (options.html !== undefined) checkPageTarget(options.html, options.json);
   const baseline = await readBaseline(options);
   // A reader that has gone away, as `head` does, must not end the run.
   process.stderr.on('error', () => {});
@@ -62,9 +65,10 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
     console.error(`loopscope: ${message} [LOOPSCOPE_NO_NODE_PROCESS]`);
     return endAs(ending, options.fail ? 2 : 0);
   }
-  const { summary, comparisons, failed } = judge(recording, baseline, options);
-  console.error(summaryText(summary, comparisons, paint));
-  endAs(ending, Number(failed));
+  const judgement = judge(recording, baseline, options);
+  console.error(summaryText(judgement.summary, judgement.comparisons, paint));
+  if (options.html !== undefined) writeStallsPage(options.html, judgement);
+  endAs(ending, Number(judgement.failed));
 }
 
 async function withRecordingFile<T>(wanted: string | undefined, use: (file: string) => Promise<T>): Promise<T> {

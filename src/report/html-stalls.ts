@@ -1,14 +1,16 @@
-import { compareCauses } from '../model/baseline.ts';
-import { type Cause, causeKey, rankCauses } from '../model/causes.ts';
+import type { Comparison } from '../model/baseline.ts';
+import { type Cause, causeKey } from '../model/causes.ts';
 import { headline } from '../model/describe.ts';
 import type { Excerpt, Finding, Place } from '../model/finding.ts';
 import { formatMs } from '../model/format.ts';
 import type { Recording } from '../model/recording.ts';
-import { summarize, verdictSentence } from '../model/summary.ts';
+import { type Summary, verdictSentence } from '../model/summary.ts';
 import { type Baseline, covers, type PackedFinding, type StallsData } from '../viewer/stalls/data.ts';
 import { writePage } from './html.ts';
 import { Table } from '../model/table.ts';
 import { packThreads } from './html-threads.ts';
+
+type Stalls = { recording: Recording; summary: Summary; comparisons: Comparison[] | undefined };
 
 /** The findings whose source the page can show: the longest of each cause on each route. */
 function longestOnEachRoute(findings: Finding[]): Set<Finding> {
@@ -23,12 +25,8 @@ function longestOnEachRoute(findings: Finding[]): Set<Finding> {
 const shownExcerpts = ({ culprit, caller, excerpts }: Finding): Excerpt[] =>
   [culprit, caller].flatMap((place) => (place && excerpts?.find((excerpt) => covers(excerpt, place))) ?? []);
 
-function packBaseline(recording: Recording, baseline: Recording): Baseline {
-  const comparable = ({ findings, repeats }: Recording) =>
-    rankCauses(findings, repeats).filter(({ worst }) => worst.kind !== 'paused');
-  const comparisons = compareCauses(comparable(recording), comparable(baseline));
+function packBaseline(comparisons: Comparison[], cwd: string): Baseline {
   const meanMs = (cause: Cause | null) => cause && cause.totalMs / cause.count;
-  const { cwd } = summarize(baseline);
   return {
     changes: comparisons
       .filter(({ change }) => change !== 'fixed')
@@ -48,8 +46,7 @@ function spanOf({ windows, findings }: Recording) {
   return { beganAt, durationMs: Math.max(endedAt - beganAt, 0) };
 }
 
-function packStalls(recording: Recording, baseline: Recording | undefined): StallsData {
-  const summary = summarize(recording);
+function packStalls({ recording, summary, comparisons }: Stalls): StallsData {
   const { beganAt, durationMs } = spanOf(recording);
   const { threads, indexOfThread } = packThreads(recording, beganAt);
   const [places, stacks, advice] = [new Table<Place>(), new Table<number[]>(), new Table<string>()];
@@ -91,10 +88,10 @@ function packStalls(recording: Recording, baseline: Recording | undefined): Stal
     stacks: stacks.values,
     advice: advice.values,
     repeats: recording.repeats,
-    baseline: baseline && packBaseline(recording, baseline),
+    baseline: comparisons && packBaseline(comparisons, cwd),
   };
 }
 
-export function writeStallsPage(file: string, recording: Recording, baseline?: Recording): void {
-  writePage(file, 'stalls', packStalls(recording, baseline));
+export function writeStallsPage(file: string, stalls: Stalls): void {
+  writePage(file, 'stalls', packStalls(stalls));
 }

@@ -18,15 +18,17 @@ function startsLikeOurPage(file: string): boolean {
 const unwritable = (file: string, cause: unknown) =>
   new LoopscopeError(
     'LOOPSCOPE_HTML_UNWRITABLE',
-    `Cannot write ${file} (${messageOf(cause)}). Give --html another path.`,
+    `Cannot write ${file} (${messageOf(cause)}). Choose another path for the page.`,
     {
       cause,
     },
   );
 
 /** Throws unless a page can be written to `file` with nothing lost. Call it before long work, too. */
-export function checkPageTarget(file: string): void {
+export function checkPageTarget(file: string, recordingFile?: string): void {
   try {
+    if (file === '') throw new Error('the name is empty');
+    if (recordingFile && resolve(recordingFile) === resolve(file)) throw new Error('the recording goes there');
     const existing = statSync(file, { throwIfNoEntry: false });
     if (existing?.isDirectory()) throw new Error('it is a folder');
     accessSync(existing ? file : dirname(resolve(file)), constants.W_OK);
@@ -36,7 +38,7 @@ export function checkPageTarget(file: string): void {
   }
   throw new LoopscopeError(
     'LOOPSCOPE_HTML_EXISTS',
-    `${file} exists and is not a loopscope page, so it was left alone. Give --html another path.`,
+    `${file} exists and is not a loopscope page, so it was left alone. Choose another path for the page.`,
   );
 }
 

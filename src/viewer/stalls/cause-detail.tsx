@@ -29,10 +29,10 @@ function factsOf(cause: RankedCause) {
     Phase: phase || queue ? <PhaseName finding={cause.worst} /> : null,
     Route: routesOf(cause, MOST_ROUTES),
     'Requests in flight': inFlight?.join(', '),
-    Longest: formatMs(cause.maxMs),
     Mean: cause.count > 1 && formatMs(cause.totalMs / cause.count),
-    'Share of the stall': share && formatPercent(share),
-    'Collecting garbage': gcMs && formatMs(gcMs),
+    Longest: formatMs(cause.maxMs),
+    'Its share of the stall': share && share < 0.95 && formatPercent(share),
+    'Garbage collection': gcMs && formatMs(gcMs),
     'Held by the CPU limit': throttledMs && formatMs(throttledMs),
     Pool:
       pool &&
@@ -56,7 +56,7 @@ export function CauseDetail({ cause, cwd }: { cause: RankedCause; cwd: string })
       {worst.advice && (
         <div class="advice">
           <h3 class="label">What to do</h3>
-          <p>{worst.advice}</p>
+          <p>{worst.advice.split('`').map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</p>
           {replacement && <code>{replacement}</code>}
         </div>
       )}
@@ -70,10 +70,10 @@ export function CauseDetail({ cause, cwd }: { cause: RankedCause; cwd: string })
         ))}
       </dl>
       {worst.stack.length > 0 && (
-        <details open={worst.stack.length <= 5}>
-          <summary class="label">Stack, {plural(worst.stack.length, 'frame')}</summary>
+        <div>
+          <h3 class="label">Stack, innermost first</h3>
           <Stack finding={worst} cwd={cwd} />
-        </details>
+        </div>
       )}
     </article>
   );

@@ -25,7 +25,8 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
     <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
       <span class="rank">{rank}</span>
       <span class="what">
-        <b>{what || KINDS[kind].name}</b> {place && <span class="mono">{formatPlace(place, cwd)}</span>}
+        <b>{what && !what.startsWith('(') ? what : KINDS[kind].name}</b>{' '}
+        {place && <span class="mono">{formatPlace(place, cwd)}</span>}
       </span>
       <b class="lost">{formatMs(cause.totalMs)}</b>
       <span class="about small">
@@ -55,16 +56,19 @@ export function CauseList({ report, groups, open, onOpen }: ListProps) {
   const [most, setMost] = useState(CAUSES_AT_FIRST);
   const changes = useMemo(() => new Map(report.baseline?.changes), [report]);
   const mostLostMs = Math.max(...groups.map(({ causes }) => causes[0]!.totalMs));
-  const shown = groups.map((group) => ({
-    ...group,
-    listed: group.causes.filter((cause, index) => index < (group.title ? most / 2 : most) || cause === open),
-  }));
-  const hidden = shown.reduce((count, { causes, listed }) => count + causes.length - listed.length, 0);
-  const rows = shown.reduce((count, { title, listed }) => count + listed.length + (title ? 1 : 0), hidden ? 1 : 0);
+  const shown = groups.map(({ title, causes }) => {
+    const limit = title ? most / 2 : most;
+    const listed = causes.filter((cause, index) => index < limit || cause === open || causes.length === limit + 1);
+    return { title, listed, hidden: causes.length - listed.length };
+  });
+  const rows = shown.reduce(
+    (sum, { title, listed, hidden }) => sum + listed.length + (title ? 1 : 0) + (hidden ? 1 : 0),
+    0,
+  );
   const { cwd } = report.load;
   return (
     <div class="causes" style={{ '--rows': rows }}>
-      {shown.map(({ title, listed }) => (
+      {shown.map(({ title, listed, hidden }) => (
         <Fragment key={title}>
           {title && <h3 class="label">{title}</h3>}
           {listed.map((cause) => (
@@ -79,13 +83,13 @@ export function CauseList({ report, groups, open, onOpen }: ListProps) {
               {cause === open && <CauseDetail cause={cause} cwd={cwd} />}
             </Fragment>
           ))}
+          {hidden > 0 && (
+            <button type="button" class="more" onClick={() => setMost(most * 4)}>
+              More causes ({hidden} left)
+            </button>
+          )}
         </Fragment>
       ))}
-      {hidden > 0 && (
-        <button type="button" class="more" onClick={() => setMost(most * 4)}>
-          More causes ({hidden} left)
-        </button>
-      )}
     </div>
   );
 }

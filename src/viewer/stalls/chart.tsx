@@ -1,3 +1,4 @@
+import { useMemo } from 'preact/hooks';
 import type { Windows } from './data.ts';
 import type { Range } from './time-range.ts';
 
@@ -33,7 +34,7 @@ type ChartProps = { windows: Windows; measure: Measure; range: Range; width: num
 
 export function Chart({ windows, measure, range, width, thresholdMs }: ChartProps) {
   const { height } = measure;
-  const pixels = highestPerPixel(windows, measure.key, range, width);
+  const pixels = useMemo(() => highestPerPixel(windows, measure.key, range, width), [windows, range, width]);
   const measured = pixels.filter((value) => value >= 0);
   const highest = Math.max(0, ...measured);
   const top = roundUp(Math.max(highest, measure.leastTop, thresholdMs ?? 0));
@@ -52,15 +53,17 @@ export function Chart({ windows, measure, range, width, thresholdMs }: ChartProp
     <div class={`chart ${measure.key}`}>
       <p class="chart-name">
         <b>{measure.name}</b> <span class="muted">{summary}</span>
+        {measured.length > 0 && (
+          <span class="muted scale">
+            {thresholdMs !== undefined && `dashes at ${measure.format(thresholdMs)}, `}top at {measure.format(top)}
+          </span>
+        )}
       </p>
       {measured.length > 0 && (
         <svg width={width} height={height} aria-hidden="true">
           <path class="area" d={area} />
           <path class="trace" d={line} />
           {thresholdMs !== undefined && <path class="threshold" d={`M0 ${y(thresholdMs)}H${width}`} />}
-          <text x={width - 4} y="12" text-anchor="end">
-            {measure.format(top)}
-          </text>
         </svg>
       )}
     </div>

@@ -33,7 +33,8 @@ export function Inspector({ report, stalls, stall, onSelect, onShowCause }: Insp
           Stall {index + 1} of {stalls.length}
         </h2>
         <p class="muted small">
-          at {formatOffset(stall.startMs, 10, report.durationMs)} ({stall.time}) in {report.threads[stall.thread]!.name}
+          at {formatOffset(stall.startMs, 10, report.durationMs)} in {report.threads[stall.thread]!.name},{' '}
+          {stall.time.replace('T', ' ').replace('Z', ' UTC')}
         </p>
         <div class="row push">
           <IconButton icon="back" label="Previous stall" disabled={!previous} onClick={() => onSelect(previous!)} />

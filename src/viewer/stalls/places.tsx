@@ -3,6 +3,8 @@ import type { Finding, Place } from '../../model/finding.ts';
 import { CodeLine, highlight } from '../shared/code.tsx';
 import { covers } from './data.ts';
 
+const FRAMES_AT_FIRST = 3;
+
 export function ownerOf(place: Place | null): 'own' | 'package' | 'runtime' {
   if (!place?.file || place.file.startsWith('node:')) return 'runtime';
   return packageOf(place.file) ? 'package' : 'own';
@@ -42,13 +44,23 @@ export function SourceLines({ finding: { caller, culprit, excerpts = [], kind },
 }
 
 export function Stack({ finding: { stack }, cwd }: Props) {
-  return (
+  const list = (places: Place[]) => (
     <ol class="stack mono">
-      {stack.map((place, index) => (
+      {places.map((place, index) => (
         <li key={index} class={ownerOf(place)}>
           {place.function || '(anonymous)'} <span class="muted">{place.file && formatPlace(place, cwd)}</span>
         </li>
       ))}
     </ol>
+  );
+  if (stack.length <= FRAMES_AT_FIRST + 1) return list(stack);
+  return (
+    <>
+      {list(stack.slice(0, FRAMES_AT_FIRST))}
+      <details>
+        <summary class="small muted">{stack.length - FRAMES_AT_FIRST} more frames</summary>
+        {list(stack.slice(FRAMES_AT_FIRST))}
+      </details>
+    </>
   );
 }

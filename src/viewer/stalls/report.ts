@@ -16,7 +16,7 @@ export function groupCauses(stalls: Stall[], repeats: StallsData['repeats']): Gr
   const groups = [
     { title: null, causes: summary.causes },
     { title: 'Start-up and launchers', causes: summary.apart },
-    { title: 'Marked as expected', causes: summary.expected },
+    { title: 'Expected or ignored', causes: summary.expected },
     { title: 'Suspended: no code is to blame', causes: summary.suspensions },
   ];
   return groups.filter(({ causes }) => causes.length > 0) as Group[];

@@ -133,7 +133,7 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
             return (
               <div class="thread" key={thread}>
                 <button type="button" class="thread-name" aria-expanded={open} onClick={() => setOpenThread(thread)}>
-                  <b>{name}</b> <span class="muted">{plural(own.length, 'stall')} marked</span>
+                  <b>{name}</b> <span class="muted">{plural(own.length, 'stall')}</span>
                 </button>
                 <div
                   class="surface"

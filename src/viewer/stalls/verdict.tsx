@@ -6,7 +6,8 @@ import type { Report } from './report.ts';
 function Headline({ report }: { report: Report }) {
   const { worst } = report.groups[0]!.causes[0]!;
   const sentence = headline(worst, report.load.cwd);
-  const blamed = blame(worst, report.load.cwd) ?? '';
+  const blamed =
+    worst.caller && worst.culprit ? formatPlace(worst.caller, report.load.cwd) : (blame(worst, report.load.cwd) ?? '');
   return (
     <h1>
       {sentence.slice(0, sentence.length - blamed.length)}
