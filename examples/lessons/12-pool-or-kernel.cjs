@@ -10,5 +10,7 @@ for (let job = 0; job < 4; job++) randomBytes(32, () => {});
 stat(__filename, () => report('file'));
 
 const server = createServer((socket) => socket.end()).listen(0, '127.0.0.1', () => {
-  connect(server.address().port, '127.0.0.1', () => report('socket')).on('close', () => server.close()).resume();
+  connect(server.address().port, '127.0.0.1', () => report('socket'))
+    .on('close', () => server.close())
+    .resume();
 });

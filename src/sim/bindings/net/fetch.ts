@@ -1,7 +1,10 @@
+import { createRequire } from 'node:module';
+import { sep } from 'node:path';
+import { isMap } from 'node:util/types';
+import { isLoaded } from '../native.ts';
 import { takeOver } from '../replace.ts';
 import { closureVariable, internalRequire } from '../internals.ts';
 
-type Undici = { fetch: object; getGlobalDispatcher(): object };
 type Wasm = {
   Module: new (bytes: unknown) => object;
   Instance: new (module: unknown, imports: unknown) => object;
@@ -9,16 +12,44 @@ type Wasm = {
   instantiate: unknown;
 };
 
-let resetTimers: (() => void) | undefined;
+type TimerWheel = { reset?: () => void };
 
-/** Empties the pools of the dispatcher behind global `fetch`, and its timer wheel, whose timer ended with the run. */
+const BUILT_IN = 'internal/deps/undici/undici';
+/** Node's copy of undici and those from npm all keep the global dispatcher here. */
+const DISPATCHERS = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
+
+let builtInWheel: TimerWheel | undefined;
+
+const symbolOf = (object: object, name: string) =>
+  Object.getOwnPropertySymbols(object).find(({ description }) => description === name);
+
+export const isUndiciSocket = (socket: object): boolean => symbolOf(socket, 'no ref') !== undefined;
+
+function timerWheels(): TimerWheel[] {
+  const { cache } = createRequire(process.execPath);
+  const wheels = Object.keys(cache)
+    .filter((file) => file.endsWith('timers.js') && file.includes(`${sep}undici${sep}`))
+    .map((file) => cache[file]!.exports as TimerWheel);
+  if (isLoaded(BUILT_IN)) {
+    builtInWheel ??= closureVariable<() => TimerWheel>(
+      internalRequire<{ fetch: object }>(BUILT_IN).fetch,
+      'require_timers',
+    )();
+    wheels.push(builtInWheel);
+  }
+  return wheels;
+}
+
+/** Empties the pools of the dispatcher behind `fetch`, and undici's timer wheel, whose timer ended with the run. */
 export function resetFetch(): void {
-  const undici = internalRequire<Undici>('internal/deps/undici/undici');
-  const dispatcher = undici.getGlobalDispatcher();
-  const key = Object.getOwnPropertySymbols(dispatcher).find(({ description }) => description === 'clients');
-  if (key) (Reflect.get(dispatcher, key) as Map<string, unknown>).clear();
-  resetTimers ??= closureVariable<() => { reset: () => void }>(undici.fetch, 'require_timers')().reset;
-  resetTimers();
+  const dispatchers = DISPATCHERS.flatMap((key) => (Reflect.get(globalThis, key) as object | undefined) ?? []);
+  if (dispatchers.length === 0) return;
+  for (const dispatcher of dispatchers) {
+    const key = symbolOf(dispatcher, 'clients');
+    const pools: unknown = key && Reflect.get(dispatcher, key);
+    if (isMap(pools)) pools.clear();
+  }
+  for (const wheel of timerWheels()) wheel.reset?.();
 }
 
 const isCalledByUndici = () => new Error().stack?.includes('undici') ?? false;

@@ -3,10 +3,9 @@ import type { Socket } from 'node:net';
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { beforeHandlesClose } from '../handle-model.ts';
-import { isLoaded } from '../native.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
-import { resetFetch } from './fetch.ts';
+import { isUndiciSocket, resetFetch } from './fetch.ts';
 import type { NativeStream } from './stream-base.ts';
 
 type ClientSocket = Socket & {
@@ -25,11 +24,14 @@ function removeFromAgent(socket: ClientSocket): void {
 function discard(socket: ClientSocket): void {
   const native = socket._handle?._parent ?? socket._handle;
   const model = modelOf(native);
-  if (model instanceof RealStream && model.isIdle && socket.listenerCount('agentRemove') === 0) return model.park();
+  const isHttp = socket.listenerCount('agentRemove') > 0 || isUndiciSocket(socket);
+  if (model instanceof RealStream && model.isIdle && !isHttp) return model.park();
   // It is still waiting for its address.
   if (native && !model) native.close();
   Object.assign(socket, { destroyed: true });
   removeFromAgent(socket);
+  // undici lets go of a socket that serves no request, and then only undici hears this.
+  if (isUndiciSocket(socket) && !native?.hasRef()) socket.emit('close', false);
 }
 
 /**
@@ -44,7 +46,7 @@ class ClientSockets {
     beforeHandlesClose(loop, () =>
       forReal(() => {
         for (const socket of this.#sockets.splice(0)) if (socket._handle) discard(socket);
-        if (isLoaded('internal/deps/undici/undici')) resetFetch();
+        resetFetch();
       }),
     );
   }
