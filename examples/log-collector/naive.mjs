@@ -2,18 +2,20 @@
 import { appendFileSync, mkdirSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { analyze } from './analyze.mjs';
 
 const dataDir = process.env.DATA_DIR ?? 'data';
 mkdirSync(dataDir, { recursive: true });
 
 async function receive(request) {
-  const body = await buffer(request);
-  const records = [JSON.parse(body)].flat();
-  for (const record of records) if (record.type === 'heavy') analyze(record);
-  const lines = records.map((record) => `${JSON.stringify(record)}\n`);
-  appendFileSync(join(dataDir, 'naive.ndjson'), lines.join(''));
+  const body = Buffer.concat(await request.toArray());
+  const parsed = JSON.parse(body);
+  const lines = [];
+  for (const record of Array.isArray(parsed) ? parsed : [parsed]) {
+    if (record.type === 'heavy') analyze(record);
+    lines.push(JSON.stringify(record));
+  }
+  appendFileSync(join(dataDir, 'naive.ndjson'), `${lines.join('\n')}\n`);
 }
 
 const server = createServer((request, response) => {

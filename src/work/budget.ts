@@ -8,11 +8,14 @@ const nextTick = process.nextTick.bind(process);
 
 /** How long all jobs together may run before the loop gets a turn. */
 const BUDGET_MS = 2;
+const CHARS_BETWEEN_CLOCK_READS = 16_384;
+const CHARS_FOR_A_CALL = 64;
 
 export type YieldOptions = { signal?: AbortSignal | undefined };
 type Waiter = { resume: () => void; fromTurn: number; next?: Waiter };
 
 const NOT_DUE = Promise.resolve();
+let unclockedChars = 0;
 let turn = 0;
 let spendingSince: number | undefined;
 let inCheckPhase = false;
@@ -25,6 +28,14 @@ export function isYieldDue(): boolean {
   spendingSince = now();
   scheduleEndOfTurn();
   return false;
+}
+
+/** For a job too small to be worth a look at the clock. A long row of them still has to yield. */
+export function isYieldDueAfter(chars: number): boolean {
+  unclockedChars += CHARS_FOR_A_CALL + chars;
+  if (unclockedChars < CHARS_BETWEEN_CLOCK_READS) return false;
+  unclockedChars = 0;
+  return isYieldDue();
 }
 
 /** Await this between steps of a long job. Once the shared budget is spent, timers and I/O run before it resolves. */

@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { stat } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
-import { isYieldDue, yieldIfDue } from '../../src/entries/work.ts';
+import { isYieldDue, parseJson, stringifyJson, yieldIfDue } from '../../src/entries/work.ts';
 import { countTurns, spin } from './turns.ts';
 
 test('a timer that is due runs before a job over budget goes on, whichever phase the job started in', async () => {
@@ -23,6 +23,15 @@ test('within the budget it does not wait for the loop', async () => {
   const turns = countTurns();
   for (let step = 0; step < 10_000; step++) await yieldIfDue();
   expect(turns.count).toBeLessThan(1000);
+});
+
+test.for([parseJson, stringifyJson])('a long row of small calls of %o lets the loop turn', async (call) => {
+  const turns = countTurns();
+  for (let step = 0; step < 1000; step++) {
+    await call('1');
+    spin(0.02);
+  }
+  expect(turns.count).toBeGreaterThan(0);
 });
 
 test('time spent idle is not charged', async () => {

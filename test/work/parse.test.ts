@@ -24,6 +24,7 @@ test.for(Object.keys(shapes))('the shape %s is parsed in slices, with few native
 });
 
 test('the loop turns during a large parse, and not during a small one', async () => {
+  await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
   const turns = countTurns();
   expect(await parseJson('{"a":[1]}')).toEqual({ a: [1] });
   expect(turns.count).toBe(0);

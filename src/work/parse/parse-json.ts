@@ -1,4 +1,4 @@
-import { yieldIfDue } from '../budget.ts';
+import { isYieldDueAfter, yieldIfDue } from '../budget.ts';
 import { checkSize, inMemory, type JsonInput, textOf } from '../input.ts';
 import { DEFAULT_MAX_BYTES, DEFAULT_MAX_DEPTH, limit } from '../limits.ts';
 import { isSmall, tryParse } from './native.ts';
@@ -34,6 +34,7 @@ export async function parseInSlices(input: JsonInput, options: ParseOptions, sli
     signal?.throwIfAborted();
     checkSize(whole.length, maxBytes);
     if (isSmall(whole.length, sliceChars, maxDepth)) value = tryParse(whole.toString());
+    if (isYieldDueAfter(whole.length)) await yieldIfDue({ signal });
   }
   if (value === undefined) {
     const parser = new Parser(sliceChars, maxDepth);

@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { types } from 'node:util';
-import { yieldIfDue } from '../budget.ts';
+import { isYieldDueAfter, yieldIfDue } from '../budget.ts';
 import { tooLarge } from '../errors.ts';
 import { DEFAULT_MAX_DEPTH, limit, MAX_STRING_CHARS } from '../limits.ts';
 import { type Format, type ReplacerFunction, Serializer } from './serializer.ts';
@@ -56,8 +56,8 @@ export async function stringifyInSlices(value: unknown, options: StringifyOption
     const slice = serializer.step();
     checkLength(text.length + slice.length, maxChars);
     text += slice;
+    if (!serializer.done || isYieldDueAfter(slice.length)) await yieldIfDue({ signal });
     if (serializer.done) return text === '' ? undefined : text;
-    await yieldIfDue({ signal });
   }
 }
 
