@@ -6,8 +6,12 @@ export function currentLoop(): Loop | undefined {
   return shared.realDepth === 0 ? shared.findLoop() : undefined;
 }
 
-/** Whoever runs the loop decides which code is inside it. */
-export function findLoopWith(find: () => Loop | undefined): void {
+type Leave = <T>(action: () => T) => T;
+let leaveContext: Leave | undefined;
+
+/** Whoever runs the loop decides which code is inside it. If it goes by async context, `leave` steps out of that. */
+export function findLoopWith(find: () => Loop | undefined, leave?: Leave): void {
+  leaveContext = leave;
   shared.findLoop = find;
 }
 
@@ -15,7 +19,7 @@ export function findLoopWith(find: () => Loop | undefined): void {
 export function forReal<T>(action: () => T): T {
   shared.realDepth++;
   try {
-    return action();
+    return leaveContext ? leaveContext(action) : action();
   } finally {
     shared.realDepth--;
   }

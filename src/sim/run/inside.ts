@@ -1,8 +1,9 @@
 // Tells the code of a simulation from the test runner's. Code is inside while the virtual loop is on the stack, and
 // also when something real, such as an `import()`, resumes a promise that was made inside.
-import { createHook, executionAsyncResource } from 'node:async_hooks';
+import { AsyncLocalStorage, createHook, executionAsyncResource, type HookCallbacks } from 'node:async_hooks';
 import { findLoopWith } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
+import { OPERATION_TYPE } from '../loop/operation.ts';
 import { shared } from '../loop/real.ts';
 import { escapes, isQueued } from './escapes.ts';
 
@@ -16,6 +17,9 @@ export interface Occupant {
 const OWNER = Symbol('loopscope');
 type Owned = { [OWNER]?: number };
 
+/** From Node 24, V8 carries a context across promises for nothing. Before that, a hook marks each promise. */
+const context = '_enable' in AsyncLocalStorage.prototype ? undefined : new AsyncLocalStorage<number | undefined>();
+
 let occupant: Occupant | undefined;
 let loop: Loop | undefined;
 /** A number, so that a promise that outlives its run does not keep the run in memory. */
@@ -24,7 +28,8 @@ let isCallingIn = false;
 
 export function isInside(): boolean {
   if (!loop) return false;
-  return loop.isDriving || isCallingIn || (executionAsyncResource() as Owned)[OWNER] === stay;
+  if (loop.isDriving || isCallingIn) return true;
+  return (context ? context.getStore() : (executionAsyncResource() as Owned)[OWNER]) === stay;
 }
 
 function findLoop(): Loop | undefined {
@@ -34,19 +39,26 @@ function findLoop(): Loop | undefined {
   return loop;
 }
 
-const hook = createHook({
+const callbacks: HookCallbacks & { trackPromises: boolean } = {
+  trackPromises: !context,
   init(id, type, _trigger, resource: Owned) {
-    if (shared.realDepth > 0 || !isInside()) return;
-    if (isQueued(type)) resource[OWNER] = stay;
-    else if (escapes(findLoop()!, type, resource)) occupant!.escaped(type, id);
+    if (type === OPERATION_TYPE || shared.realDepth > 0) return;
+    if (isQueued(type)) {
+      if (!context && isInside()) resource[OWNER] = stay;
+    } else if (findLoop() && escapes(loop!, type, resource)) occupant!.escaped(type, id);
   },
-});
+};
+const hook = createHook(callbacks);
+const leave = context && (<T>(action: () => T): T => context.run(undefined, action));
 
-export function moveIn(next: Occupant): void {
+/** `start` starts the occupant's loop. */
+export function moveIn(next: Occupant, start: () => void): void {
+  stay++;
+  findLoopWith(findLoop, leave);
+  if (context) context.run(stay, start);
+  else start();
   occupant = next;
   loop = next.loop;
-  stay++;
-  findLoopWith(findLoop);
   hook.enable();
 }
 

@@ -90,8 +90,7 @@ export class Run implements Program, Occupant, Scheduler {
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
     if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
-    this.loop.start(this);
-    moveIn(this);
+    moveIn(this, () => this.loop.start(this));
   }
 
   #loopOptions(): LoopOptions {
