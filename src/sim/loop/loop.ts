@@ -59,6 +59,8 @@ export class Loop {
   operationCount = 0;
   callbackCount = 0;
   hasStopped = false;
+  /** As a test runner keeps a process alive: unreferenced timers fire, and the loop never runs empty. */
+  isKeptAlive = false;
   hasDrawnRandom = false;
   /** The callback that is running, or ran last. */
   running: Operation | undefined;
@@ -113,6 +115,7 @@ export class Loop {
   /** Begins in the next real check phase. What a callback throws reaches the real process as an uncaught exception. */
   start(program: Program): void {
     this.program = program;
+    this.#isBlocked = false;
     this.#driver = new Driver(
       this,
       this.#live(program, new Callback(this, 'script', 'the script', () => program.main())),
@@ -147,21 +150,15 @@ export class Loop {
     for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
     do {
       this.iteration++;
-      if (this.#driver!.isUndrained) yield this.#drainOnly();
-      const couldBlock = this.pendingCallbacks.length === 0;
-      if (!couldBlock) yield* this.#runPending();
-      this.phase = 'poll';
-      while (this.beforePoll.length > 0) yield this.beforePoll.shift()!();
-      const mayBlock = couldBlock && this.mayBlock;
-      if (!mayBlock) this.clock.turn();
-      else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
-      else if (poll.isQuiet && !this.#sleep()) return;
-      if (!poll.isQuiet) {
-        this.#idleWakes = 0;
-        yield* poll.dispatch(mayBlock);
+      if (this.#hasOnlyTimers) {
+        // Most iterations of most programs: poll sleeps, and no other phase has anything to run.
+        this.phase = 'poll';
+        this.#idleWakes = 1;
+        poll.sleepUntilTimer();
+      } else {
+        yield* this.#beforeTimers();
+        if (this.#isBlocked) return;
       }
-      if (this.#driver!.isUndrained || this.#hasWorkAtHand || this.immediates.queue.length > 0)
-        yield* this.#afterPoll();
       this.phase = 'timers';
       if (this.probes.size > 0) for (const probe of this.probes) probe(this.clock.now);
       for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
@@ -169,8 +166,22 @@ export class Loop {
     } while (this.isAlive);
   }
 
-  *#afterPoll(): Steps {
+  *#beforeTimers(): Steps {
+    const { poll } = this;
     const driver = this.#driver!;
+    if (driver.isUndrained) yield this.#drainOnly();
+    const couldBlock = this.pendingCallbacks.length === 0;
+    if (!couldBlock) yield* this.#runPending();
+    this.phase = 'poll';
+    while (this.beforePoll.length > 0) yield this.beforePoll.shift()!();
+    const mayBlock = couldBlock && this.mayBlock;
+    if (!mayBlock) this.clock.turn();
+    else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
+    else if (poll.isQuiet && !this.#sleep()) return;
+    if (!poll.isQuiet) {
+      this.#idleWakes = 0;
+      yield* poll.dispatch(mayBlock);
+    }
     if (driver.isUndrained) yield this.#drainOnly();
     for (let round = 0; round < PENDING_ROUNDS && this.pendingCallbacks.length > 0; round++) yield* this.#runPending();
     this.phase = 'check';
@@ -208,6 +219,16 @@ export class Loop {
     return !this.#isBlocked;
   }
 
+  get #hasOnlyTimers(): boolean {
+    const queued = this.immediates.queue.length + this.pendingCallbacks.length + this.closeCallbacks.length;
+    return (
+      queued + this.beforePoll.length + this.handles.referenced.size === 0 &&
+      this.timers.referencedCount > 0 &&
+      !this.#driver!.isUndrained &&
+      this.poll.isQuiet
+    );
+  }
+
   get #hasWorkAtHand(): boolean {
     return this.immediates.referencedCount > 0 || this.pendingCallbacks.length > 0 || this.closeCallbacks.length > 0;
   }
@@ -215,6 +236,7 @@ export class Loop {
   get isAlive(): boolean {
     return (
       this.timers.referencedCount > 0 ||
+      this.isKeptAlive ||
       this.#hasWorkAtHand ||
       this.pool.running.length > 0 ||
       this.handles.referenced.size > 0

@@ -4,7 +4,7 @@ import { AsyncLocalStorage, createHook, executionAsyncResource, type HookCallbac
 import { findLoopWith } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
 import { OPERATION_TYPE } from '../loop/operation.ts';
-import { shared } from '../loop/real.ts';
+import { real, shared } from '../loop/real.ts';
 import { escapes, isQueued } from './escapes.ts';
 
 export interface Occupant {
@@ -14,6 +14,7 @@ export interface Occupant {
   escaped(type: string, asyncId: number): void;
 }
 
+const UNHOOK_AFTER_MS = 5;
 const OWNER = Symbol('loopscope');
 type Owned = { [OWNER]?: number };
 
@@ -25,6 +26,8 @@ let loop: Loop | undefined;
 /** A number, so that a promise that outlives its run does not keep the run in memory. */
 let stay = 0;
 let isCallingIn = false;
+let isHooked = false;
+let unhooking: NodeJS.Timeout | undefined;
 
 export function isInside(): boolean {
   if (!loop) return false;
@@ -59,12 +62,21 @@ export function moveIn(next: Occupant, start: () => void): void {
   else start();
   occupant = next;
   loop = next.loop;
-  hook.enable();
+  if (!isHooked) hook.enable();
+  isHooked = true;
+}
+
+function unhookIfVacant(): void {
+  unhooking = undefined;
+  if (loop) return;
+  hook.disable();
+  isHooked = false;
 }
 
 export function moveOut(): void {
   occupant = loop = undefined;
-  hook.disable();
+  // The hook does nothing now. Switching it is dear, and the next run is usually moments away.
+  unhooking ??= real.setTimeout(unhookIfVacant, UNHOOK_AFTER_MS).unref();
 }
 
 /** Calls code of the simulation from a real callback. */

@@ -59,7 +59,7 @@ export interface Test {
   readonly body: (context: unknown) => unknown;
   readonly beforeEach: readonly (() => unknown)[];
   readonly afterEach: readonly ((context: unknown) => unknown)[];
-  readonly allow: Allowed;
+  readonly allow: Allowed | undefined;
 }
 
 export const DEFAULT_MAX_CALLBACKS = 5_000_000;
@@ -142,14 +142,15 @@ function checkFields(caller: string, prefix: string, values: object, rules: Rule
   }
 }
 
+const listOf = <T>(value: OneOrMore<T> | undefined) => (value ? ([value].flat() as T[]) : []);
+
 /** Checks the arguments of `simulate` or `explore`. */
 export function testOf(caller: keyof typeof RULES, realm: typeof globalThis, body: unknown, options: unknown): Test {
   if (typeof body !== 'function')
     throw badOption(`The body is ${shown(body)}. Pass a function, as in ${caller}(async () => { ... }).`);
   if (!isRecord(options)) throw badOption(`The options are ${shown(options)}. Pass an object, such as { seed: 1 }.`);
   checkFields(caller, '', options, RULES[caller]);
-  const { beforeEach, afterEach, allow = {} } = options as CommonOptions<unknown>;
-  const listOf = <T>(value: OneOrMore<T> | undefined) => (value ? ([value].flat() as T[]) : []);
+  const { beforeEach, afterEach, allow } = options as CommonOptions<unknown>;
   return { realm, body: body as Test['body'], beforeEach: listOf(beforeEach), afterEach: listOf(afterEach), allow };
 }
 

@@ -3,85 +3,111 @@ import type { Loop } from '../loop/loop.ts';
 import { callIn, isInside } from './inside.ts';
 import { isRunnerListener } from './runner.ts';
 
-const EVENTS = ['uncaughtException', 'unhandledRejection', 'rejectionHandled'] as const;
-type ErrorEvent = (typeof EVENTS)[number];
+type ErrorEvent = 'uncaughtException' | 'unhandledRejection' | 'rejectionHandled';
 type Listener = (...args: unknown[]) => void;
+type Fail = (kind: 'exception' | 'rejection', error: unknown) => void;
 
-/**
- * For the length of a run, takes the place of the test runner's listeners on the real `process`. What comes from
- * outside the simulation is passed on to them. An error from inside fails the run, unless a listener that the run
- * itself added is there to handle it. The user's other listeners hear of it, but do not hide it.
- */
-export class ProcessErrors {
-  readonly #loop: Loop;
-  /** The real `process`, then the one that the test sees if that is another, as under Jest. */
-  readonly #emitters: EventEmitter[];
-  readonly #fail: (kind: 'exception' | 'rejection', error: unknown) => void;
-  readonly #earlier: Listener[] = [];
-  readonly #undo: (() => void)[] = [];
+const host: EventEmitter = process;
+const NONE: Listener[] = [];
 
-  constructor(loop: Loop, visible: EventEmitter, fail: (kind: 'exception' | 'rejection', error: unknown) => void) {
-    this.#loop = loop;
-    this.#emitters = visible === process ? [process] : [process, visible];
-    this.#fail = fail;
-    for (const event of EVENTS) this.#takeOver(event);
+const listenersOf = (emitter: EventEmitter | undefined, event: ErrorEvent): Listener[] =>
+  emitter?.listenerCount(event) ? (emitter.listeners(event) as Listener[]) : NONE;
+
+/** One event of the real `process`, with the test runner's listeners set aside and `listener` in their place. */
+class Takeover {
+  readonly #event: ErrorEvent;
+  readonly #sandboxed: EventEmitter | undefined;
+  readonly #listener: Listener;
+  readonly #runners: Listener[];
+  readonly #earlier: Listener[];
+
+  constructor(event: ErrorEvent, sandboxed: EventEmitter | undefined, listener: Listener) {
+    const onHost = listenersOf(host, event);
+    this.#event = event;
+    this.#sandboxed = sandboxed;
+    this.#listener = listener;
+    this.#runners = sandboxed || onHost === NONE ? onHost : onHost.filter(isRunnerListener);
+    this.#earlier = sandboxed ? listenersOf(sandboxed, event) : onHost;
+    if (onHost !== NONE) for (const runner of this.#runners) host.off(event, runner);
+    host.prependListener(event, listener);
   }
 
-  /** Also removes what the run added, as a run that was cut short never reaches its own `finally`. */
-  restore(): void {
-    for (const undo of this.#undo) undo();
+  /** Whether the run has added a listener of its own. */
+  get isHandled(): boolean {
+    return this.#addedTo(host).length + this.#addedTo(this.#sandboxed).length > 0;
   }
 
-  #takeOver(event: ErrorEvent): void {
-    const host: EventEmitter = process;
-    const runners: Listener[] = [];
-    for (const emitter of this.#emitters) {
-      for (const listener of emitter.listeners(event) as Listener[]) {
-        const isRunners = emitter === host && (this.#emitters.length > 1 || isRunnerListener(listener));
-        (isRunners ? runners : this.#earlier).push(listener);
-      }
-    }
-    const own = (...args: unknown[]) => {
-      const isOurs = isInside() || (event === 'uncaughtException' && this.#loop.hasJustThrown);
-      if (isOurs) callIn(() => this.#caught(event, args));
-      else this.#passOn(event, args, runners, own);
-    };
-    this.#earlier.push(own);
-    for (const listener of runners) host.off(event, listener);
-    host.prependListener(event, own);
-    this.#undo.push(() => {
-      host.off(event, own);
-      for (const emitter of this.#emitters)
-        for (const listener of this.#added(emitter, event)) emitter.off(event, listener);
-      for (const listener of runners.toReversed()) host.prependListener(event, listener);
-    });
+  #addedTo(emitter: EventEmitter | undefined): Listener[] {
+    const all = listenersOf(emitter, this.#event);
+    return all === NONE ? NONE : all.filter((each) => each !== this.#listener && !this.#earlier.includes(each));
   }
 
-  #added(emitter: EventEmitter, event: ErrorEvent): Listener[] {
-    return (emitter.listeners(event) as Listener[]).filter((listener) => !this.#earlier.includes(listener));
-  }
-
-  #isHandled(event: ErrorEvent): boolean {
-    return this.#emitters.some((emitter) => this.#added(emitter, event).length > 0);
-  }
-
-  #caught(event: ErrorEvent, args: unknown[]): void {
-    const [error] = args;
-    const isHandled = event === 'rejectionHandled' || this.#isHandled(event);
-    // With no listener for it, Node raises a rejection as an exception.
-    const becomesException = !isHandled && event === 'unhandledRejection' && this.#isHandled('uncaughtException');
-    this.#emitters[1]?.emit(event, ...args);
-    if (becomesException) (process as EventEmitter).emit('uncaughtException', error, 'unhandledRejection');
-    else if (!isHandled) this.#fail(event === 'uncaughtException' ? 'exception' : 'rejection', error);
-  }
-
-  #passOn(event: ErrorEvent, args: unknown[], runners: Listener[], own: Listener): void {
-    for (const listener of runners) listener.apply(process, args);
-    if (event === 'rejectionHandled' || runners.length > 0 || process.listenerCount(event) > 1) return;
-    // Nobody else listens, so this must end the process as it would have without the simulation.
-    if (event === 'uncaughtException') process.off(event, own);
+  /** Treats an event from outside the simulation as if there were no simulation. */
+  passOn(args: unknown[]): void {
+    const event = this.#event;
+    for (const runner of this.#runners) runner.apply(host, args);
+    if (event === 'rejectionHandled' || this.#runners.length > 0 || host.listenerCount(event) > 1) return;
+    if (event === 'uncaughtException') host.off(event, this.#listener);
     process.nextTick(() => {
       throw args[0];
     });
+  }
+
+  /** Also removes what the run added, as a run that was cut short never reaches its own `finally`. */
+  undo(): void {
+    const event = this.#event;
+    host.off(event, this.#listener);
+    if (host.listenerCount(event) > 0) for (const added of this.#addedTo(host)) host.off(event, added);
+    if (this.#sandboxed) for (const added of this.#addedTo(this.#sandboxed)) this.#sandboxed.off(event, added);
+    if (this.#runners !== NONE) for (const runner of this.#runners.toReversed()) host.prependListener(event, runner);
+  }
+}
+
+/**
+ * Catches a run's errors ahead of the test runner. An error fails the run, unless a listener that the run itself added
+ * is there to handle it. The user's other listeners hear of it, but do not hide it.
+ */
+export class ProcessErrors {
+  readonly #loop: Loop;
+  /** The `process` that the test sees, if that is not the real one, as under Jest. */
+  readonly #sandboxed: EventEmitter | undefined;
+  readonly #fail: Fail;
+  readonly #exceptions: Takeover;
+  readonly #rejections: Takeover;
+  #lateHandlers: Takeover | undefined;
+
+  constructor(loop: Loop, visible: EventEmitter, fail: Fail) {
+    this.#loop = loop;
+    this.#sandboxed = visible === host ? undefined : visible;
+    this.#fail = fail;
+    this.#exceptions = new Takeover('uncaughtException', this.#sandboxed, (...args) => this.#onException(args));
+    this.#rejections = new Takeover('unhandledRejection', this.#sandboxed, (...args) => this.#onRejection(args));
+  }
+
+  restore(): void {
+    this.#exceptions.undo();
+    this.#rejections.undo();
+    this.#lateHandlers?.undo();
+  }
+
+  #onException(args: unknown[]): void {
+    if (!isInside() && !this.#loop.hasJustThrown) return this.#exceptions.passOn(args);
+    const { isHandled } = this.#exceptions;
+    callIn(() => this.#sandboxed?.emit('uncaughtException', ...args));
+    if (!isHandled) this.#fail('exception', args[0]);
+  }
+
+  #onRejection(args: unknown[]): void {
+    if (!isInside()) return this.#rejections.passOn(args);
+    const { isHandled } = this.#rejections;
+    // Node warns of a rejection that is handled late, unless something listens for that.
+    this.#lateHandlers ??= new Takeover('rejectionHandled', this.#sandboxed, (...late) =>
+      isInside() ? this.#sandboxed?.emit('rejectionHandled', ...late) : this.#lateHandlers?.passOn(late),
+    );
+    this.#sandboxed?.emit('unhandledRejection', ...args);
+    if (isHandled) return;
+    // With no listener for it, Node raises a rejection as an exception.
+    if (this.#exceptions.isHandled) host.emit('uncaughtException', args[0], 'unhandledRejection');
+    else this.#fail('rejection', args[0]);
   }
 }

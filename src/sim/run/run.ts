@@ -3,7 +3,6 @@ import { LoopscopeError } from '../../model/errors.ts';
 import { IO_KINDS } from '../../model/trace.ts';
 import { setAccess } from '../bindings/io.ts';
 import { currentLoop, forReal } from '../loop/current.ts';
-import type { Handle } from '../loop/handles.ts';
 import type { Latencies } from '../loop/io.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
 import type { Observer } from '../loop/observer.ts';
@@ -51,6 +50,7 @@ const ABORT_TEARDOWN_MS = 100;
 const CALLBACKS_AFTER_FAILURE = 10_000;
 const ERRORS_AFTER_FAILURE = 100;
 const WIND_DOWN_ITERATIONS = 200;
+const END = 'the end of the test';
 /** In a long run, sites are captured for this many callbacks at either end. */
 const SITE_WINDOW = 10_000;
 
@@ -62,8 +62,6 @@ export class Run implements Program, Occupant, Scheduler {
   /** An earlier run has shown that nothing real comes to the rescue of a blocked body. */
   readonly #isImpatient: boolean;
   readonly #done: (outcome: Outcome) => void;
-  /** Keeps the loop alive as a test runner would, so that unreferenced timers fire. */
-  readonly #keepAlive: Handle;
   readonly #errors: ProcessErrors;
   readonly #promises: PendingPromises | undefined;
   #stage: 'body' | 'teardown' | 'wind-down' | 'over' = 'body';
@@ -84,9 +82,9 @@ export class Run implements Program, Occupant, Scheduler {
     this.#done = done;
     this.#callbackLimit = plan.maxCallbacks;
     this.loop = new Loop(this.#loopOptions());
-    setAccess(this.loop, test.allow);
+    if (test.allow) setAccess(this.loop, test.allow);
     this.loop.observer = plan.watch?.(this.loop);
-    this.#keepAlive = this.loop.open('the test');
+    this.loop.isKeptAlive = true;
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
     if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
@@ -114,21 +112,18 @@ export class Run implements Program, Occupant, Scheduler {
   }
 
   main(): void {
+    void this.#runBody();
+  }
+
+  async #runBody(): Promise<void> {
     const { beforeEach, body } = this.#test;
-    const start = async () => {
+    try {
       for (const setUp of beforeEach) this.#context = (await setUp()) ?? this.#context;
-      return await body(this.#context);
-    };
-    start().then(
-      (value) => {
-        this.#value = value;
-        this.#tearDown();
-      },
-      (error: unknown) => {
-        if (this.#stage === 'body') this.#fail('throw', error);
-        this.#tearDown();
-      },
-    );
+      this.#value = await body(this.#context);
+    } catch (error) {
+      if (this.#stage === 'body') this.#fail('throw', error);
+    }
+    this.#tearDown();
   }
 
   failed(error: Error): void {
@@ -172,7 +167,7 @@ export class Run implements Program, Occupant, Scheduler {
   }
 
   escaped(type: string, asyncId: number): void {
-    const { escapes } = this.#test.allow;
+    const escapes = this.#test.allow?.escapes;
     if (escapes === true || (escapes && escapes.includes(type))) return this.#awaitEscape(type, asyncId);
     const message =
       `A real ${type} was started${at(captureSite(this.#test.realm.Error))}, and the simulation cannot schedule it. ` +
@@ -194,7 +189,7 @@ export class Run implements Program, Occupant, Scheduler {
   }
 
   #describeWait(): string {
-    return describeWait(this.loop, this.#keepAlive, this.#promises);
+    return describeWait(this.loop, this.#promises);
   }
 
   #giveUp(kind: 'deadlock' | 'endless', reason: string, advice: string): void {
@@ -252,7 +247,10 @@ export class Run implements Program, Occupant, Scheduler {
     if (this.#stage !== 'teardown') return;
     this.#stage = 'wind-down';
     this.#reachVerdict();
-    this.#windDown(WIND_DOWN_ITERATIONS);
+    const windDown = () => this.#windDown(WIND_DOWN_ITERATIONS);
+    // Rejections that nobody handles are reported only when this drain ends.
+    if (this.loop.isDriving) this.loop.follow(END, windDown);
+    else this.#nextCallback(windDown);
   }
 
   /**
@@ -260,18 +258,16 @@ export class Run implements Program, Occupant, Scheduler {
    * for it: timers that the body left behind never fire.
    */
   #windDown(iterationsLeft: number): void {
-    this.#nextCallback(() => {
-      const { poll, immediates, pendingCallbacks, closeCallbacks } = this.loop;
-      const isBusy = !poll.isQuiet || immediates.referencedCount + pendingCallbacks.length + closeCallbacks.length > 0;
-      if (isBusy && iterationsLeft > 0) this.#windDown(iterationsLeft - 1);
-      else this.#finish();
-    });
+    const { poll, immediates, pendingCallbacks, closeCallbacks } = this.loop;
+    const isBusy = !poll.isQuiet || immediates.referencedCount + pendingCallbacks.length + closeCallbacks.length > 0;
+    if (isBusy && iterationsLeft > 0) this.#nextCallback(() => this.#windDown(iterationsLeft - 1));
+    else this.#finish();
   }
 
   /** Runs `action` on the virtual loop, after the current drain and before any time passes. */
   #nextCallback(action: () => void): void {
     if (this.#stage === 'over') return;
-    this.loop.closing('the end of the test', action);
+    this.loop.closing(END, action);
     this.#wake();
   }
 
@@ -300,7 +296,7 @@ export class Run implements Program, Occupant, Scheduler {
     const { loop } = this;
     loop.stop();
     moveOut();
-    real.clearTimeout(this.#realTimer);
+    if (this.#realTimer) real.clearTimeout(this.#realTimer);
     this.#promises?.stop();
     this.#errors.restore();
     this.#done({

@@ -27,7 +27,7 @@ export class Session {
   private constructor(test: Test) {
     const running = runningTest(test.realm);
     this.test = test;
-    this.touchedOutside = Boolean(test.allow.connections || test.allow.childProcesses);
+    this.touchedOutside = Boolean(test.allow?.connections || test.allow?.childProcesses);
     this.testName = running?.name;
     this.allowedMs = running?.remainingMs ?? Infinity;
   }

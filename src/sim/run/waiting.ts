@@ -45,15 +45,15 @@ function section(title: string, items: Iterable<string>): string {
   return lines.length === 0 ? '' : `\n${title}:${lines.map((line) => `\n  - ${line}`).join('')}`;
 }
 
-function* openThings(loop: Loop, except: object): Generator<string> {
-  for (const handle of loop.handles.open) if (handle !== except) yield `${handle.description}${at(handle.site)}`;
+function* openThings(loop: Loop): Generator<string> {
+  for (const handle of loop.handles.open) yield `${handle.description}${at(handle.site)}`;
   for (const job of loop.pool.running) yield `${job.label}${at(job.site)}`;
   for (const timer of loop.timers.pending()) if (timer.referenced) yield `${timer.label}${at(timer.site)}`;
   for (const immediate of loop.immediates.queue) yield `${immediate.label}${at(immediate.site)}`;
 }
 
-export function describeWait(loop: Loop, ownHandle: object, promises: PendingPromises | undefined): string {
+export function describeWait(loop: Loop, promises: PendingPromises | undefined): string {
   const awaits = section('It is waiting in', promises?.describe() ?? []);
-  const open = section('Still open', openThings(loop, ownHandle));
+  const open = section('Still open', openThings(loop));
   return `${awaits}${open || '\nNo timer, request or socket is left that could settle its promise.'}`;
 }
