@@ -16,9 +16,9 @@ const start = (framework, options, env = {}) =>
 function overload(app) {
   const answers = [];
   let running = true;
-  const clients = Array.from({ length: 40 }, async (_, client) => {
+  const clients = Array.from({ length: 50 }, async (_, client) => {
     for (let count = 0; running; count++) {
-      const path = `/teams/red/work/10?${client}-${count}`;
+      const path = `/teams/red/work/5?${client}-${count}`;
       answers.push({ path, ...(await app.ask(path)) });
     }
   });
@@ -28,9 +28,8 @@ function overload(app) {
 describe.each(['http', 'express', 'fastify', 'koa', 'hono'])('%s', (framework) => {
   test('sheds under overload, spares exempt paths, keeps async context, recovers, and names routes', async () => {
     const app = await start(framework, { exempt: ['/health'], retryAfterSeconds: 7 }, { LOOPSCOPE_ROUTES: '1' });
-    await app.ask('/teams/blue/work/150');
     const route = 'loopscope_route_stalls_total{scope="runtime",route="GET /teams/:team/work/:ms"}';
-    await eventually(async () => expect(await app.metric(route)).toBeGreaterThan(0));
+    await app.stallUntil('/teams/blue/work/150', route);
 
     const { answers, stop } = overload(app);
     const rejections = () => answers.filter(({ status }) => status === 503);

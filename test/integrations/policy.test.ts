@@ -73,12 +73,19 @@ describe.each([
   });
 });
 
-test('a burst is served whole, in the order it came', () => {
+test('accepted requests are quick even while overload sets in', () => {
+  for (const seed of seeds) {
+    const times = run([[6, 2]], {}, seed).flatMap(({ status, ms }) => (status === 200 ? ms : []));
+    expect(times.sort((a, b) => a - b)[Math.floor(times.length * 0.99)]).toBeLessThan(30);
+  }
+});
+
+test('a burst is served whole, and but for a few in the order it came', () => {
   const burst = Array.from({ length: 500 }, (_, index) => 1000 + index / 1000);
   const requests = serve([...arrivals([[1, 0.3]], COST_MS, 1), ...burst], { costMs: COST_MS });
   expect(rejected(requests)).toEqual([]);
-  const times = requests.slice(-400).map(({ ms }) => ms);
-  expect(times).toEqual(times.toSorted((a, b) => a - b));
+  const times = requests.slice(-500).map(({ ms }) => ms);
+  expect(times.filter((ms, index) => ms < times[index - 1]).length).toBeLessThan(20);
 });
 
 test('a request past the limit of the queue is rejected at once', () => {

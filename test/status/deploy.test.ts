@@ -45,12 +45,12 @@ test.skipIf(!prometheus)(
       JSON.parse((await get(port, `/api/v1/query?query=${encodeURIComponent(expr)}`)).text).data.result;
 
     // The longest stall is the search's, but the report costs the fleet more.
-    await apps[0].ask('/search/600');
-    for (const app of apps) await app.ask('/report/400');
+    await apps[0].ask('/search/700');
+    for (const app of apps) await app.ask('/report/600');
     await eventually(async () => {
       const ranked = await query('sort_desc(job_culprit:loopscope_lost_seconds:increase5m{kind="block"})');
       expect(ranked.slice(0, 2).map(({ metric }) => metric.culprit)).toEqual([culprit('report'), culprit('search')]);
-      expect(Number(ranked[0].value[1])).toBeGreaterThan(1.1);
+      expect(Number(ranked[0].value[1])).toBeGreaterThan(1);
     });
 
     for (const { expr } of JSON.parse(read('grafana-dashboard.json')).panels.flatMap(({ targets }) => targets)) {

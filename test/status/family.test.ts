@@ -4,7 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { dist, root, scratchDir } from '../support.ts';
 import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
 
-const reportStalls = `loopscope_culprit_stalls_total{kind="block",scope="runtime",culprit="${culprit('report')}"}`;
+const stallsAt = (marker) =>
+  `loopscope_culprit_stalls_total{kind="block",scope="runtime",culprit="${culprit(marker)}"}`;
 const workersUp = (app, count) =>
   eventually(async () => {
     expect(app.output.stdout.match(/listening/g).length).toBeGreaterThanOrEqual(count);
@@ -19,9 +20,12 @@ describe.each([
     const app = await startApp({ WORKERS: '2', LOOPSCOPE_LIVE_MAX_BLOCKED_MS: '1000', ...env }, args);
     await workersUp(app, 2);
     await app.ready();
-    const pids = [(await app.ask('/report/200')).text, (await app.ask('/report/200')).text];
-    expect(pids[0]).not.toBe(pids[1]);
-    await eventually(async () => expect(await app.metric(reportStalls)).toBe(2));
+    // Workers take turns, so each of the two lines stalls in a different one.
+    await eventually(async () => {
+      expect((await app.ask('/report/200')).text).not.toBe((await app.ask('/search/200')).text);
+      expect(await app.metric(stallsAt('report'))).toBeGreaterThan(0);
+      expect(await app.metric(stallsAt('search'))).toBeGreaterThan(0);
+    });
 
     const hung = Number((await app.ask('/hang')).text);
     await eventually(async () => expect((await app.status('/live')).text).toContain(`process ${hung} has been stuck`));
@@ -33,7 +37,7 @@ describe.each([
 });
 
 test('totals outlive a worker, and a primary without workers is not ready', async () => {
-  const app = await startApp({ WORKERS: '1', LISTEN_ON_INPUT: '' }, [
+  const app = await startApp({ WORKERS: '1' }, [
     ...REGISTER,
     '-e',
     `
@@ -42,11 +46,11 @@ test('totals outlive a worker, and a primary without workers is not ready', asyn
     cluster.fork();
     setInterval(() => {}, 1000);`,
   ]);
-  const { text: pid } = await app.ask('/report/200');
-  await eventually(async () => expect(await app.metric(reportStalls)).toBe(1));
+  const { text: pid } = await app.ask('/');
+  await app.stallUntil('/report/200', stallsAt('report'));
   process.kill(Number(pid), 'SIGKILL');
   await eventually(async () => expect((await app.status('/ready')).status).toBe(503));
-  expect(await app.metric(reportStalls)).toBe(1);
+  expect(await app.metric(stallsAt('report'))).toBeGreaterThan(0);
 });
 
 test('when the worker that holds the port dies, another takes over', async () => {

@@ -60,7 +60,7 @@ export async function startApp(env = {}, args = [...REGISTER, APP], command = pr
       return /listening (\d+)/.exec(output.stdout)[1];
     });
   const status = (path, init) => get(port, path, init);
-  return {
+  const app = {
     child,
     output,
     port,
@@ -73,5 +73,12 @@ export async function startApp(env = {}, args = [...REGISTER, APP], command = pr
       return Number(line?.split(' ').at(-1));
     },
     ready: () => eventually(async () => expect((await status('/ready')).status).toBe(200)),
+    /** On a crowded machine a short stall can rightly be put down to the process not running, so this asks again. */
+    stallUntil: (path, series) =>
+      eventually(async () => {
+        await app.ask(path);
+        expect(await app.metric(series)).toBeGreaterThan(0);
+      }),
   };
+  return app;
 }

@@ -69,6 +69,7 @@ export class Gate {
     else if (now - this.#turnStart > this.#longTurnMs && this.#busyMs(now) > this.#longTurnMs) this.#queueing = true;
     if (this.#queueing) return false;
     this.#overload.arrived();
+    this.#overload.started();
     this.#passedThisTurn++;
     return true;
   }
@@ -105,7 +106,10 @@ export class Gate {
       this.#firstStartAt = now;
     } else if (now - this.#firstStartAt >= this.#sliceMs) return;
 
-    const waiter = this.#overload.active ? this.#waiting.pop() : this.#waiting.shift();
+    // If it does turn out to be overload, the old requests were lost anyway.
+    const newestFirst = this.#overload.active || (this.#overload.suspected && this.#hasStale(now));
+    const waiter = newestFirst ? this.#waiting.pop() : this.#waiting.shift();
+    this.#overload.started();
     this.#startedThisTurn++;
     if (this.#pacing) {
       const gapMs = this.#cost.perRequestMs / (this.#overload.active ? PACE : 1);
@@ -187,8 +191,12 @@ export class Gate {
     this.#turnEnd.unref();
   }
 
+  #hasStale(now: number): boolean {
+    return now - (this.#waiting.peekFront()?.since ?? now) > this.#maxDelayMs / 4;
+  }
+
   #rejectOld(now: number): void {
-    while (now - (this.#waiting.peekFront()?.since ?? now) > this.#maxDelayMs / 4) {
+    while (this.#hasStale(now)) {
       const waiter = this.#waiting.shift();
       this.#finished++;
       waiter?.context.runInAsyncScope(waiter.decide, undefined, false);

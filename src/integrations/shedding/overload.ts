@@ -9,6 +9,8 @@ const MAX_LOAD = 2;
 /** Just under three intervals at `MAX_LOAD`. */
 const EVIDENCE_TO_START = 3.4;
 const EVIDENCE_TO_STOP = 1.5;
+/** Arrivals for each start, above which a queue counts as rising. */
+const RISING_LOAD = 1.45;
 
 /**
  * Tells overload from a backlog that will clear. Both mean long waits, but after a stall or a burst requests
@@ -21,9 +23,20 @@ export class Overload {
   #since = 0;
   #arrived = 0;
   #slow = false;
+  #rise = 0;
+
+  /** An early sign, wrong too often to reject anything by. It passes after a few starts. */
+  get suspected(): boolean {
+    return this.#rise >= MIN_SAMPLE / 2;
+  }
 
   arrived(): void {
     this.#arrived++;
+    this.#rise = Math.min(this.#rise + 1, MIN_SAMPLE);
+  }
+
+  started(): void {
+    this.#rise = Math.max(this.#rise - RISING_LOAD, 0);
   }
 
   /** Some request waited too long. */
