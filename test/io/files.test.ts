@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { scratchDir } from '../support.ts';
+import { node, scratchDir } from '../support.ts';
 import { report } from './support.ts';
 
 test('each call takes as many pool trips as on this Node', async () => {
@@ -22,4 +22,15 @@ test('birth, modification and change times follow the virtual clock', async () =
     again: [8, 8, 8],
   });
   expect(folder.slice(1)).toEqual([7, 7]);
+});
+
+test('a read beside a write can see the old, the emptied or the new file', async () => {
+  const script = `
+    const seen = new Set();
+    const file = path.join(process.argv[1], 'state');
+    require('loopscope/sim').explore(async () => {
+      fs.writeFileSync(file, 'old');
+      seen.add((await Promise.all([util.promisify(fs.writeFile)(file, 'new'), fs.promises.readFile(file, 'utf8')]))[1]);
+    }).then(() => console.log(JSON.stringify([...seen].sort())));`;
+  expect((await node(['-e', script, scratchDir()])).stdout).toBe('["","new","old"]\n');
 });

@@ -25,7 +25,7 @@ export abstract class HandleModel<Native extends NativeHandle = NativeHandle> {
   readonly loop: Loop;
   readonly native: Native;
   protected readonly entry: Handle;
-  protected isClosed = false;
+  isClosed = false;
   #isReferenced: boolean;
   #context = captureContext();
 
@@ -74,9 +74,13 @@ export abstract class HandleModel<Native extends NativeHandle = NativeHandle> {
     return this.#isReferenced && !this.isClosed;
   }
 
+  joinContext(): void {
+    this.#context = captureContext();
+  }
+
   /** An HTTP agent is handing the socket to another request. */
   asyncReset(resource: object): void {
-    this.#context = captureContext();
+    this.joinContext();
     callNative(this.native, 'asyncReset', resource);
   }
 

@@ -3,7 +3,7 @@ import { forReal } from './current.ts';
 import { IoOperation, type IoRequest } from './io.ts';
 import type { Loop } from './loop.ts';
 import { real } from './real.ts';
-import { WAIT } from './scheduler.ts';
+import { type Alternative, answer, mix, WAIT } from './scheduler.ts';
 
 /** What a job or a synchronous call uses. Two conflict when one writes and a path of one is, or holds, one of the other. */
 export interface Access {
@@ -15,6 +15,8 @@ export interface JobRequest<T> extends IoRequest {
   readonly access?: Access;
   /** The side effect, run with bindings passing through. Given a promise, the whole loop waits for it in real time. */
   work(): T | Promise<T>;
+  /** For a job of several system calls: a state that others can see before it is done, such as an emptied file. */
+  readonly firstHalf?: { readonly label: string; work(): unknown };
   /** The completion, run in poll. `error` is null unless `work` threw. */
   done(error: unknown, result: T): void;
 }
@@ -23,6 +25,7 @@ export class Job<T = unknown> extends IoOperation {
   readonly request: JobRequest<T>;
   thread = -1;
   hasWorked = false;
+  isHalfDone = false;
   /** Real work that has yet to end. */
   working: Promise<void> | undefined;
   /** It was seen not to have taken effect during this iteration, so this iteration's poll cannot deliver it. */
@@ -53,6 +56,21 @@ export class Job<T = unknown> extends IoOperation {
       }
     });
     this.loop.observer?.tookEffect?.(this);
+  }
+
+  get halfway(): Alternative[] {
+    const { firstHalf } = this.request;
+    if (!firstHalf || this.isHalfDone) return [];
+    return [{ ...answer(firstHalf.label, mix(this.key, 1)), site: this.site }];
+  }
+
+  workHalfway(): void {
+    this.isHalfDone = true;
+    try {
+      forReal(() => this.request.firstHalf!.work());
+    } catch {
+      // The whole job meets the same error.
+    }
   }
 
   run(): void {
@@ -133,8 +151,10 @@ export class Pool {
       if (rival.earliest > clock.now) continue;
       const isFirst = user ? rival.latest + clock.stallMs < user.earliest : rival.isCertain;
       const question = `has ${nameOf(rival)} taken effect before ${user ? nameOf(user) : 'a synchronous call'}?`;
-      if (isFirst || scheduler?.choose({ kind: 'effect', subject: user, alternatives: [WAIT, rival], question }))
-        this.#takeEffect(rival);
+      const alternatives = [WAIT, rival, ...rival.halfway];
+      const chosen = isFirst ? 1 : scheduler?.choose({ kind: 'effect', subject: user, alternatives, question });
+      if (chosen === 2) rival.workHalfway();
+      if (chosen === 1) this.#takeEffect(rival);
       else if (!user) rival.unfinishedIn = this.#loop.phase === 'poll' ? iteration : -1;
     }
   }

@@ -45,7 +45,7 @@ function pathOfDescriptor(fd: number): string {
   return statsOf(link, true) ? (rawFs('readlink', link, 'utf8') as string) : `${sep}descriptor ${fd}`;
 }
 
-export const isGuardingWrites = (): boolean => (currentAllow()?.writes ?? true) !== true;
+const isGuardingWrites = (): boolean => (currentAllow()?.writes ?? true) !== true;
 
 export function guardWholeFile(what: string, file: unknown): void {
   if (isGuardingWrites() && !cannotChange(what, 'create', file, [])) guardWrite(what, file);

@@ -72,13 +72,14 @@ export interface NativeFileHandle {
 }
 
 type NativeClass = { prototype: object };
+type JobClass = NativeClass & (new (...args: unknown[]) => object);
 
 export type FsBinding = Record<string, NativeMethod> & {
   kUsePromises: symbol;
   FileHandle: NativeClass & (new (fd: number) => NativeFileHandle);
-  ReadFileJob?: NativeClass;
-  WriteFileJob?: NativeClass;
-  CpDirJob?: NativeClass & (new (...args: unknown[]) => object);
+  ReadFileJob?: JobClass;
+  WriteFileJob?: JobClass;
+  CpDirJob?: JobClass;
 };
 
 export const fsBinding = (): FsBinding => internalBinding('fs');

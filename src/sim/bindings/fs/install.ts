@@ -10,6 +10,7 @@ import { absolute, FS_CALLS, type FsCall, fsBinding, keepOriginalFs, type Native
 import { CLOSED_FD, forgetDescriptor, isRetired } from './descriptors.ts';
 import { installDirectories } from './directories.ts';
 import { filesOf } from './files.ts';
+import { installFileHandles } from './handles.ts';
 import { makeFolders } from './mkdir.ts';
 import { answer, type Settle, submitTrip } from './trips.ts';
 import { installWholeFileJobs } from './whole-files.ts';
@@ -63,25 +64,6 @@ function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): un
     if (files.mayBlock(name, args)) return waitForOtherSide(loop, name, label, args, request, done);
     const quiet = isInReadFile && name !== 'open' && name !== 'close';
     submitTrip(loop, { label, quiet, access: files.accessOf(name, args), work: () => files.work(name, args), done });
-  });
-}
-
-function installFileHandles(): void {
-  intercept<NativeFileHandle>(fsBinding().FileHandle.prototype, 'close', (handle, _args, original) => {
-    const loop = currentLoop();
-    const { fd } = handle;
-    if (!loop || fd < 0) return (forgetDescriptor(fd), original());
-    // From here on the number is the run's to close.
-    const files = filesOf(loop);
-    handle.releaseFD();
-    files.open.set(fd, { path: '', mayBlock: false });
-    return answer(fsBinding().kUsePromises, (done) =>
-      submitTrip(loop, { label: 'fs.close', work: () => files.call('close', [fd]), done }),
-    );
-  });
-  intercept<NativeFileHandle>(fsBinding().FileHandle.prototype, 'closeSync', (handle, _args, original) => {
-    forgetDescriptor(handle.fd);
-    return original();
   });
 }
 

@@ -5,7 +5,7 @@ import { rawFs } from './calls.ts';
 export type RawStats = Float64Array | BigInt64Array;
 
 /** Each time takes two places: seconds, then nanoseconds. */
-export const FIELD = { device: 0, mode: 1, inode: 7, atime: 10, mtime: 12, ctime: 14, birthtime: 16 } as const;
+export const FIELD = { device: 0, mode: 1, inode: 7, size: 8, atime: 10, mtime: 12, ctime: 14, birthtime: 16 } as const;
 
 export function statsOf(file: unknown, staysOnLink = false): Float64Array | undefined {
   try {

@@ -1,85 +1,151 @@
+// Node 26 reads or writes a whole file, or copies a folder, in one trip: a native job that hides its arguments.
 import { constants } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { guardWholeFile, isGuardingWrites } from '../access/file-guard.ts';
+import { guardWholeFile } from '../access/file-guard.ts';
+import { currentAllow } from '../access/policy.ts';
 import { internalRequire } from '../internals.ts';
 import { holdCallback, intercept, type NativeMethod } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
-import { absolute, fsBinding, opensForWriting } from './calls.ts';
-import { filesOf } from './files.ts';
-import { statsOf, typeOf } from './stats.ts';
+import { absolute, effectOfFlags, fsBinding, opensForWriting, textOf } from './calls.ts';
+import { type Files, filesOf } from './files.ts';
+import { FIELD, statsOf, typeOf } from './stats.ts';
 import { submitTrip } from './trips.ts';
 
-type FileJob = { ondone: NativeMethod; source?: unknown; destination?: unknown };
+type FileJob = { ondone: NativeMethod };
+type Options = { flag?: unknown; mode?: unknown; encoding?: BufferEncoding };
 
-/** The job's arguments are hidden in the native object, so the real job runs, at the moment that the loop chooses. */
-function runJob(loop: Loop, label: string, job: FileJob, file: unknown, writes: boolean, start: () => unknown): void {
-  const files = filesOf(loop);
-  const path = absolute(file);
-  const opened = (results: unknown[], mayBlock: boolean) => {
-    // A large file is handed back open, to be read in pieces.
-    if (!writes && !results[0] && results[2] !== -1) files.open.set(results[2] as number, { path, mayBlock });
-  };
-  const deliver = (results: unknown[]) => void job.ondone(...results);
-  if (typeOf(statsOf(file)) === constants.S_IFIFO) {
-    return awaitReal(loop, label, holdCallback(job, 'ondone', start), (results) => {
-      opened(results, true);
-      deliver(results);
-    });
+interface Plan {
+  readonly flags: number;
+  readonly mode: number;
+  /** Missing for a read. */
+  readonly data?: NodeJS.ArrayBufferView;
+}
+
+/** A larger file is handed back open, to be read in pieces. */
+const ONE_TRIP_BYTES = 512 * 1024;
+const DEFAULT_MODE = 0o666;
+
+/** For the promise form, which looks the job's class up each time. */
+const constructorArguments = new WeakMap<object, unknown[]>();
+/** For the callback form, which does not: the public call that is making a job. */
+let planInProgress: (() => Plan) | undefined;
+
+function readAll(files: Files, fd: number): Buffer {
+  const pieces: Buffer[] = [];
+  for (;;) {
+    const piece = Buffer.allocUnsafe(4096 << Math.min(pieces.length, 7));
+    const count = files.work('read', [fd, piece, 0, piece.length, -1]) as number;
+    if (count === 0) return Buffer.from(new Uint8Array(Buffer.concat(pieces)).buffer);
+    pieces.push(piece.subarray(0, count));
   }
+}
+
+/** Gives what `ondone` is called with. */
+function carryOut(files: Files, file: unknown, { flags, mode, data }: Plan): unknown[] {
+  const fd = files.call('open', [file, flags, mode]) as number;
+  const size = data ? 0 : statsOf(fd)![FIELD.size]!;
+  if (size > ONE_TRIP_BYTES) return [null, undefined, fd, size];
+  try {
+    if (!data) return [null, readAll(files, fd), -1];
+    for (let offset = 0; offset < data.byteLength; )
+      offset += files.work('writeBuffer', [fd, data, offset, data.byteLength - offset, null]) as number;
+    return [null];
+  } catch (error) {
+    const path = textOf(file);
+    throw Object.assign(error as Error, { message: `${(error as Error).message} '${path}'`, path });
+  } finally {
+    files.call('close', [fd]);
+  }
+}
+
+function submitPlan(loop: Loop, label: string, job: FileJob, file: unknown, plan: Plan): void {
+  const files = filesOf(loop);
+  const openChanges = effectOfFlags(plan.flags) !== 'none' && !(plan.flags & constants.O_EXCL);
+  const open = () => files.call('close', [files.call('open', [file, plan.flags, plan.mode])]);
   submitTrip(loop, {
     label,
-    access: { paths: job.source ? [path, absolute(job.source)] : [path], writes },
-    work() {
-      const isNew = writes && !statsOf(file);
-      return holdCallback(job, 'ondone', start).then((results) => {
-        opened(results, false);
-        if (writes && !results[0]) files.times.record(file, isNew ? 'create' : 'content');
-        if (isNew) files.times.recordFolderOf(path);
-        return results;
-      });
-    },
-    done: (error, results) => deliver(error ? [error] : results),
+    access: { paths: [absolute(file)], writes: opensForWriting(plan.flags) },
+    firstHalf: plan.data && openChanges ? { label: `${label} (its open alone)`, work: open } : undefined,
+    work: () => carryOut(files, file, plan),
+    done: (error, results) => void (error ? job.ondone(error) : job.ondone(...results)),
   });
 }
 
-/** A read may be given flags that create or empty the file, and the job does not show them. */
-function guardReadFlags(): void {
-  const fs = process.getBuiltinModule('node:fs');
-  const { stringToFlags } = internalRequire<{ stringToFlags: (flag: unknown) => number }>('internal/fs/utils');
-  for (const form of [fs, fs.promises]) {
-    intercept(form, 'readFile', (_form, [path, options], read) => {
-      const { flag = 'r' } = (options ?? {}) as { flag?: unknown };
-      const file = path instanceof URL ? fileURLToPath(path) : path;
-      const isPath = typeof file === 'string' || Buffer.isBuffer(file);
-      if (isPath && isGuardingWrites() && opensForWriting(stringToFlags(flag))) guardWholeFile('fs.readFile', file);
-      return read();
-    });
-  }
+/** Without its arguments the real job has to run. The loop waits for it, so it takes effect only as it ends. */
+function runForReal(loop: Loop, label: string, job: FileJob, file: unknown, start: () => unknown): void {
+  const files = filesOf(loop);
+  const path = absolute(file);
+  const mayBlock = typeOf(statsOf(file)) === constants.S_IFIFO;
+  const work = async () => {
+    const isNew = !statsOf(file);
+    const results = await holdCallback(job, 'ondone', start);
+    if (results[0]) return results;
+    if (label !== 'fs.readFile') files.times.record(file, isNew ? 'create' : 'content');
+    else if (results[2] !== -1) files.open.set(results[2] as number, { path, mayBlock });
+    if (isNew) files.times.recordFolderOf(path);
+    return results;
+  };
+  const deliver = (results: unknown[]) => void job.ondone(...results);
+  if (mayBlock) awaitReal(loop, label, forReal(work), deliver);
+  else submitTrip(loop, { label, work, done: (error, results) => deliver(error ? [error] : results) });
 }
 
-/** Node 26 reads or writes a file, or copies a folder, in one trip. */
+function planOf(label: string, job: object): Plan | undefined {
+  const args = constructorArguments.get(job) as [unknown, number, number, Uint8Array] | undefined;
+  if (!args) return planInProgress?.();
+  if (label === 'fs.readFile') return { flags: args[1], mode: DEFAULT_MODE };
+  return label === 'fs.writeFile' ? { flags: args[1], mode: args[2], data: args[3] } : undefined;
+}
+
+/** Called only once Node has accepted the arguments. */
+function planOfCall(name: 'readFile' | 'writeFile', args: unknown[]): Plan {
+  const { stringToFlags } = internalRequire<{ stringToFlags: (flag: unknown) => number }>('internal/fs/utils');
+  const given = args[name === 'readFile' ? 1 : 2];
+  const options = (typeof given === 'string' ? { encoding: given } : typeof given === 'object' ? given : null) ?? {};
+  const { flag, mode, encoding } = options as Options;
+  if (name === 'readFile') return { flags: stringToFlags(flag), mode: DEFAULT_MODE };
+  return {
+    flags: stringToFlags(flag || 'w'),
+    mode: typeof mode === 'string' ? Number.parseInt(mode, 8) : Number(mode ?? DEFAULT_MODE),
+    data: typeof args[1] === 'string' ? Buffer.from(args[1], encoding || 'utf8') : (args[1] as Uint8Array),
+  };
+}
+
+const LABELS = { ReadFileJob: 'fs.readFile', WriteFileJob: 'fs.writeFile', CpDirJob: 'fs.cp' } as const;
+
 export function installWholeFileJobs(): void {
   const binding = fsBinding();
-  const { ReadFileJob, WriteFileJob, CpDirJob } = binding;
-  const jobs = [
-    [ReadFileJob, 'fs.readFile', false],
-    [WriteFileJob, 'fs.writeFile', true],
-    [CpDirJob, 'fs.cp', true],
-  ] as const;
-  for (const [Job, label, writes] of jobs) {
+  for (const name of ['ReadFileJob', 'WriteFileJob', 'CpDirJob'] as const) {
+    const [Job, label] = [binding[name], LABELS[name]];
     if (!Job) continue;
+    binding[name] = new Proxy(Job, {
+      construct(_Job, args: unknown[]) {
+        const job = new Job(...args);
+        constructorArguments.set(job, args);
+        return job;
+      },
+    });
     intercept<FileJob>(Job.prototype, 'run', (job, [path], start) => {
-      const file = path ?? job.destination;
-      if (writes) guardWholeFile(label, file);
+      if (!currentAllow()) return start();
+      const file = path ?? constructorArguments.get(job)?.[1];
+      const plan = planOf(label, job);
+      if (plan ? opensForWriting(plan.flags) : name !== 'ReadFileJob') guardWholeFile(label, file);
       const loop = currentLoop();
-      return loop ? runJob(loop, label, job, file, writes, start) : start();
+      if (!loop) return start();
+      const isModelled = plan && typeOf(statsOf(file)) !== constants.S_IFIFO;
+      return isModelled ? submitPlan(loop, label, job, file, plan) : runForReal(loop, label, job, file, start);
     });
   }
-  if (ReadFileJob) guardReadFlags();
-  if (!CpDirJob) return;
-  binding.CpDirJob = new Proxy(CpDirJob, {
-    construct: (Job, args) => Object.assign(new Job(...args), { source: args[0], destination: args[1] }),
-  });
+  if (!binding.ReadFileJob) return;
+  for (const name of ['readFile', 'writeFile'] as const) {
+    intercept(process.getBuiltinModule('node:fs'), name, (_fs, args, original) => {
+      planInProgress = () => planOfCall(name, args);
+      try {
+        return original();
+      } finally {
+        planInProgress = undefined;
+      }
+    });
+  }
 }

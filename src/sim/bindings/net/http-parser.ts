@@ -3,6 +3,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
 import { internalBinding, internalRequire } from '../internals.ts';
 import { intercept, type NativeMethod } from '../native.ts';
+import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { installHttpDate } from './http-date.ts';
 import { MemoryHandle } from './memory-handle.ts';
@@ -21,7 +22,7 @@ type ParserBinding = {
 };
 
 interface Feed {
-  readonly socket: MemoryHandle;
+  readonly socket: MemoryHandle | RealStream;
   /** When the request that is being read began, on the virtual clock. */
   startedAt: number | undefined;
   hasHeaders: boolean;
@@ -83,7 +84,7 @@ export function installHttpParser(): void {
   intercept<Parser>(HTTPParser.prototype, 'consume', (parser, [handle], consume) => {
     if (currentLoop()) installHttpDate();
     const socket = modelOf(handle);
-    if (!(socket instanceof MemoryHandle)) return consume();
+    if (!(socket instanceof MemoryHandle || socket instanceof RealStream)) return consume();
     const feed = { socket, startedAt: socket.loop.clock.now, hasHeaders: false };
     feeds.set(parser, feed);
     socket.consumer = (bytes) => parse(parser, feed, bytes, HTTPParser);

@@ -12,6 +12,7 @@ import {
 } from '../access/network-guard.ts';
 import { currentAllow, unsupported } from '../access/policy.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
+import { internalBinding } from '../internals.ts';
 import { intercept, type NativeRequest, ownerOf } from '../native.ts';
 import { unpark } from '../outside/parking.ts';
 import { RealStream } from '../outside/real-stream.ts';
@@ -21,7 +22,7 @@ import { installTls } from './tls.ts';
 import { noteSocket } from './leftovers.ts';
 import { MemoryHandle, pipeAddress, userBuffers } from './memory-handle.ts';
 import { networkOf } from './network.ts';
-import { type NativeStream, pipeClass, tcpClass, WRITE_METHODS } from './stream-base.ts';
+import { type NativeStream, pipeClass, type StreamClass, tcpClass, WRITE_METHODS } from './stream-base.ts';
 
 const { S_IFSOCK } = process.getBuiltinModule('node:fs').constants;
 
@@ -149,6 +150,15 @@ function installPipes(): void {
   });
 }
 
+/** For a stream that the run did not connect, such as standard input. */
+function installReading(prototype: object): void {
+  intercept<NativeStream>(prototype, 'readStart', (native, _args, readStart) => {
+    const loop = currentLoop();
+    if (!loop || native.fd < 0) return readStart();
+    return new RealStream(loop, native, 'a stream', `descriptor ${native.fd}`, true).readStart();
+  });
+}
+
 function installStreams(prototype: object): void {
   for (const method of WRITE_METHODS) {
     intercept<NativeStream>(prototype, method, (native, args, write) => {
@@ -169,12 +179,7 @@ function installStreams(prototype: object): void {
     const borrowed = loop && borrow(loop, native);
     return borrowed ? borrowed.shutdown(request as NativeRequest) : shutdown();
   });
-  // Such as standard input, or a socket made from a descriptor.
-  intercept<NativeStream>(prototype, 'readStart', (native, _args, readStart) => {
-    const loop = currentLoop();
-    if (!loop || native.fd < 0) return readStart();
-    return new RealStream(loop, native, 'a stream', `descriptor ${native.fd}`, true).readStart();
-  });
+  installReading(prototype);
   // A socket that is closed before it has connected still reports that in the close phase.
   intercept<NativeStream>(prototype, 'close', (native, [done], close) => {
     unpark(native);
@@ -202,6 +207,7 @@ export function installNet(): void {
   installPipes();
   installTls(waitForTls);
   for (const { prototype } of [tcpClass(), pipeClass()]) installStreams(prototype);
+  installReading(internalBinding<{ TTY: StreamClass }>('tty_wrap').TTY.prototype);
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, original) => {
     const { host, port, path, lookup } = optionsOfConnect(args);
     const loop = currentLoop();

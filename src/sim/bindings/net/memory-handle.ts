@@ -4,6 +4,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { HANDLE_METHODS, HandleModel } from '../handle-model.ts';
 import { absolute } from '../fs/calls.ts';
 import { errno, type NativeRequest, ownerOf } from '../native.ts';
+import { isShared, listenForReal } from '../outside/real-clients.ts';
 import { callNative, dropModel, standInFor } from '../stand-in.ts';
 import { type Address, bindResultOf, canonical, describeInto, isIpv6, isWildcard } from './addresses.ts';
 import type { Connection } from './connection.ts';
@@ -70,6 +71,8 @@ export class MemoryHandle extends HandleModel<NativeStream> {
   #wantsToRead = false;
   #resets = false;
   #typeOfService = 0;
+  #realPort = 0;
+  #onconnection: NativeStream['onconnection'] | undefined;
 
   constructor(loop: Loop, native: NativeStream) {
     super(loop, native, 'a socket');
@@ -99,20 +102,31 @@ export class MemoryHandle extends HandleModel<NativeStream> {
   }
 
   bindTo(address: string, port: number, flags = 0): number {
-    const status = bindResultOf(address);
+    const status = bindResultOf(address) || (isShared() ? this.#bindForReal(address, port, flags) : 0);
     if (status !== 0) return status;
     this.binding = {
       address: canonical(address),
-      port: port || networkOf(this.loop).freePort(),
+      port: port || this.#realPort || networkOf(this.loop).freePort(),
       isIpv6Only: (flags & IPV6_ONLY) !== 0,
       sharesPort: (flags & REUSE_PORT) !== 0,
     };
     return 0;
   }
 
-  listen(): number {
+  #bindForReal(address: string, port: number, flags: number): number {
+    const bound = { port: 0 };
+    const status = forReal(() => callNative(this.native, isIpv6(address) ? 'bind6' : 'bind', address, port, flags));
+    callNative(this.native, 'getsockname', bound);
+    this.#realPort = bound.port;
+    return status as number;
+  }
+
+  listen(backlog: number): number {
     if (!this.binding) return errno('EINVAL');
+    this.#onconnection = this.native.onconnection;
     const listener = new Listener(this.loop, this.binding, (accepted) => this.enter(() => this.#accept(accepted)));
+    const status = isShared() ? listenForReal(this, backlog, (callback) => this.enter(callback)) : 0;
+    if (status !== 0) return status;
     if (!networkOf(this.loop).listen(listener)) return errno('EADDRINUSE');
     this.#listener = listener;
     this.entry.description = `a server listening on ${placeOf(this.binding)}`;
@@ -127,7 +141,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
     client.binding = local;
     client.#remote = remote;
     client.#attach(connection);
-    this.native.onconnection(0, client.native);
+    this.#onconnection!.call(this.native, 0, client.native);
   }
 
   /** `failure` is the error for when nothing listens there. */
@@ -174,7 +188,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
     const { binding, native } = this;
     this.leave();
     dropModel(native);
-    if (!binding) return;
+    if (!binding || this.#realPort) return;
     const port = networkOf(this.loop).owns(binding) ? 0 : binding.port;
     forReal(() => callNative(native, isIpv6(binding.address) ? 'bind6' : 'bind', binding.address, port, 0));
   }
@@ -222,7 +236,6 @@ export class MemoryHandle extends HandleModel<NativeStream> {
         if (this.consumer) return this.consumer(result);
         this.#userBuffer?.set(result);
       }
-      // oxlint-disable-next-line typescript/unbound-method -- it is called on the handle
       const next = reportRead(native, native.onread, readOf(result));
       if (this.#userBuffer && isUint8Array(next)) this.#userBuffer = next;
     });

@@ -4,8 +4,8 @@ import type { NativeHandle, NativeRequest } from '../native.ts';
 /** A TCP socket or a pipe, as Node's JavaScript sees it. */
 export interface NativeStream extends NativeHandle {
   readonly fd: number;
-  onread(bytes?: ArrayBufferLike): Uint8Array | undefined;
-  onconnection(status: number, client: NativeStream): void;
+  onread: (bytes?: ArrayBufferLike) => Uint8Array | undefined;
+  onconnection: (status: number, client: NativeStream) => void;
   readStart(): number;
   readStop(): number;
   shutdown(request: NativeRequest): number;

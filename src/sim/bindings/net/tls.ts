@@ -79,7 +79,6 @@ export function installTls(onOutsideWrite: (loop: Loop, socket: NativeStream) =>
     const loop = currentLoop();
     if (!loop) return wrap();
     const socket = args[0] as NativeStream;
-    // oxlint-disable-next-line typescript/unbound-method -- it is called on the handle
     const onError = (count: number) => void reportRead(tls, tls.onread, { count, offset: 0, memory: undefined });
     if ('connect' in socket && !owners.has(socket)) args[0] = carry(socket, onError);
     const tls = wrap() as NativeStream;

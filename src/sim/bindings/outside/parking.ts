@@ -35,7 +35,6 @@ export function park(native: NativeStream): void {
   const slots = native as unknown as Slots;
   const owner = slots[ownerKey()]!;
   native.readStop();
-  // oxlint-disable-next-line typescript/unbound-method -- it is only put back
   readers.set(owner, native.onread);
   native.onread = () => undefined;
   slots[ownerKey()] = undefined;

@@ -21,6 +21,8 @@ type Stream = NativeStream & { reading?: boolean; pendingHandle?: unknown };
 export class RealStream extends RealHandle<Stream> {
   /** Opened before the run, so it is given back afterwards. */
   readonly #isBorrowed: boolean;
+  /** Takes the bytes in place of `onread`, as the HTTP server's parser does. */
+  consumer: ((bytes: Buffer) => void) | undefined;
   #isReading = false;
   #onread: Stream['onread'] | undefined;
   /** Read for real, and not yet delivered. */
@@ -82,7 +84,6 @@ export class RealStream extends RealHandle<Stream> {
   }
 
   #beginReading(): void {
-    // oxlint-disable-next-line typescript/unbound-method -- it is called on the handle
     const { onread } = this.native;
     if (onread !== this.#collect) this.#onread = onread;
     this.native.onread = this.#collect;
@@ -122,6 +123,7 @@ export class RealStream extends RealHandle<Stream> {
     if (pendingHandle) this.native.pendingHandle = pendingHandle;
     this.update();
     this.#arm();
+    if (this.consumer && read.memory) return this.consumer(Buffer.from(read.memory, read.offset, read.count));
     const nextBuffer = reportRead(this.native, this.#onread!, read);
     if (nextBuffer) this.callReal('useUserBuffer', nextBuffer);
     if (read.count > 0 && !read.memory && this.#isReading && !this.isClosed) this.callReal('readStart');
