@@ -52,7 +52,7 @@ function send(result: RunResult): void {
 
 function serve(): void {
   const request = receive();
-  markRun?.();
+  setTimeLeft?.(request.timeoutMs ?? settings.timeoutMs);
   run = new ScriptRun(settings, request, (result) =>
     forReal(() => {
       send(result);
@@ -61,7 +61,7 @@ function serve(): void {
       real.setImmediate(() => {
         run = undefined;
         restoreProcess();
-        markRun?.();
+        setTimeLeft?.(0);
         serve();
       });
     }),
@@ -89,7 +89,7 @@ function interceptModuleBodies(): void {
   };
 }
 
-const markRun = settings.withWatchdog ? startWatchdog(settings.timeoutMs, () => run?.timedOut()) : undefined;
+const setTimeLeft = settings.withWatchdog ? startWatchdog(() => run?.timedOut()) : undefined;
 process.argv = [process.execPath, settings.script, ...settings.args];
 delete process.mainModule;
 captureStandardStreams();

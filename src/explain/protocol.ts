@@ -24,7 +24,9 @@ export type Measurements = Record<string, number>;
 
 export interface RunRequest {
   readonly branch: Branch;
-  readonly traced?: boolean;
+  /** Record a trace of up to this many steps. */
+  readonly tracedSteps?: number;
+  readonly timeoutMs?: number;
   /** Absent for the first run, which takes them. */
   readonly measurements?: Measurements;
 }

@@ -61,8 +61,10 @@ export class Runner {
       this.#child ??= this.#spawn();
       (this.#child.stdio[CHANNEL_FD] as Duplex).write(`${JSON.stringify(this.#pending[this.#sentCount]!.request)}\n`);
     }
-    const limitMs = this.#withWatchdog ? this.#settings.timeoutMs + WATCHDOG_GRACE_MS : PATIENCE_MS;
-    if (window > 0) this.#alarm ??= setTimeout(() => this.#overdue(), limitMs);
+    if (window === 0) return;
+    const { timeoutMs = this.#settings.timeoutMs } = this.#pending[0]!.request;
+    const patienceMs = Math.min(timeoutMs, PATIENCE_MS);
+    this.#alarm ??= setTimeout(() => this.#overdue(), this.#withWatchdog ? timeoutMs + WATCHDOG_GRACE_MS : patienceMs);
   }
 
   #spawn(): ChildProcess {

@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { type Branch, type Departures, Frontier } from '../sim/search/exhaustive.ts';
+import { MAX_STEPS } from '../sim/trace/recorder.ts';
 import type { Measurements, RunResult, Settings } from './protocol.ts';
 import { hasSideEffects, Runner } from './runner.ts';
 import type { Scratch } from './scratch.ts';
@@ -28,6 +29,9 @@ const MAX_PROCESSES = 4;
 const PIPELINE = 8;
 /** Below this many waiting schedules, a second process would still be starting when the first had finished. */
 const WORTH_A_PROCESS = 100;
+const STEPS_BEFORE_A_PROBLEM = 5000;
+/** Enough to take a stack for each of the most steps that a trace holds. */
+const TRACING_MS = 60_000;
 const MAX_ORDERS = 10_000;
 
 const outcomeOf = ({ stdout, exitCode, problem }: RunResult) => JSON.stringify([stdout, exitCode, problem?.code]);
@@ -57,6 +61,8 @@ export class Search {
   #measurements: Measurements = {};
   #hasHalted = false;
   #isTainted = false;
+  /** A run neither ends its process nor does heavy work. */
+  #isCheap = true;
 
   constructor(settings: Settings, scratch: Scratch) {
     this.#settings = settings;
@@ -97,7 +103,10 @@ export class Search {
   /** Runs an order's schedule again to record its trace, which is too slow to do for every schedule. */
   async trace(found: Found): Promise<void> {
     const [runner] = this.#runners as [Runner];
-    const request = { branch: found.branch, measurements: this.#measurements, traced: true };
+    const limits = found.result.problem
+      ? { tracedSteps: STEPS_BEFORE_A_PROBLEM }
+      : { tracedSteps: MAX_STEPS, timeoutMs: this.#settings.timeoutMs + TRACING_MS };
+    const request = { branch: found.branch, measurements: this.#measurements, ...limits };
     let result = await runner.run(request);
     if (!found.result.problem && outcomeOf(result) !== outcomeOf(found.result) && runner.reusesProcess) {
       this.#useFreshProcesses();
@@ -146,9 +155,6 @@ export class Search {
       fill();
     });
   }
-
-  /** A run neither ends its process nor does heavy work. */
-  #isCheap = true;
 
   #mayGoOn({ maxSchedules, maxSearchMs }: Limits, deadline: number, inFlightCount: number): boolean {
     if (this.#hasHalted) return false;

@@ -1,9 +1,10 @@
 // The terminal form of `explain`.
 import { basename } from 'node:path';
+import { printable } from '../model/format.ts';
 import type { Verdict } from '../model/prediction.ts';
 import type { Explanation, Order, Site, Step, Trace } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
-import { type Paint, plain } from './terminal-text.ts';
+import type { Paint } from './terminal-text.ts';
 
 export interface OrderTextOptions {
   readonly paint: Paint;
@@ -22,7 +23,7 @@ const NOTES_PER_KIND = 5;
 
 const count = (n: number, noun: string) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
 const ms = (value: number) => `${Number(value.toFixed(1))} ms`;
-const place = ({ file, line }: Site) => `${plain(basename(file))}:${line}`;
+const place = ({ file, line }: Site) => `${printable(basename(file))}:${line}`;
 
 function group<T extends { step: number }>(list: readonly T[]): Map<number, T[]> {
   const groups = new Map<number, T[]>();
@@ -55,7 +56,7 @@ class OrderText {
 
   #headline(): string {
     const { script, orders, complete, nodeVersion } = this.#explanation;
-    const name = plain(basename(script));
+    const name = printable(basename(script));
     if (orders.length === 1 && orders[0]!.problem) return `${name} did not run to its end on Node ${nodeVersion}.`;
     const outputs = `${complete ? '' : 'at least '}${count(orders.length, 'possible output')}`;
     return `${name} has ${outputs} on Node ${nodeVersion}.`;
@@ -75,8 +76,8 @@ class OrderText {
     yield* this.#shorten(order.stdout, 'line', (line) => [`  ${this.#clip(line)}`]);
     if (order.parting) {
       const { from, question, answer, otherAnswer } = order.parting;
-      yield `\n  ${paint('yellow', 'Decided by:')} ${plain(question)}`;
-      yield `  Here: ${plain(answer)}. In order ${from + 1}: ${plain(otherAnswer)}.`;
+      yield `\n  ${paint('yellow', 'Decided by:')} ${printable(question)}`;
+      yield `  Here: ${printable(answer)}. In order ${from + 1}: ${printable(otherAnswer)}.`;
     }
     if (order.trace.steps.length > 0) yield* this.#trace(order.trace);
     else yield* order.stderr.slice(0, TAIL).map((line) => paint('red', `  ${this.#clip(line)}`));
@@ -93,11 +94,11 @@ class OrderText {
     yield paint('dim', `\n${row('iteration', 'time', 'phase')}callback and the line that scheduled it`);
     yield* this.#shorten(trace.steps, 'step', (step, index) => [
       ...(departures.get(index) ?? []).map(
-        ({ question, answer }) => margin + paint('yellow', plain(`? ${question} ${answer}`)),
+        ({ question, answer }) => margin + paint('yellow', printable(`? ${question} ${answer}`)),
       ),
       paint('dim', row(String(step.iteration), ms(step.timeMs), queueOf(trace, step))) + this.#step(trace, step),
       ...(this.#options.why && step.item !== undefined
-        ? [margin + paint('dim', `  ${plain(trace.texts[step.why]!)}`)]
+        ? [margin + paint('dim', `  ${printable(trace.texts[step.why]!)}`)]
         : []),
       ...this.#shorten(printed.get(index) ?? [], 'line', ({ stream, text }) => [
         margin +
@@ -112,10 +113,10 @@ class OrderText {
     const item = items[step.item ?? -1];
     if (!item) {
       const cause = texts[step.why]!.replace(/^.*? until /, '').replace(/\.$/, '');
-      return this.#paint('dim', `waited ${ms(step.waitedMs ?? 0)}, until ${plain(cause)}`);
+      return this.#paint('dim', `waited ${ms(step.waitedMs ?? 0)}, until ${printable(cause)}`);
     }
     const site = sites[item.site ?? -1];
-    return `${plain(texts[item.label]!)}${site ? this.#paint('dim', `  ${place(site)}`) : ''}`;
+    return `${printable(texts[item.label]!)}${site ? this.#paint('dim', `  ${place(site)}`) : ''}`;
   }
 
   *#notes({ notes }: Trace): Generator<string> {
@@ -124,7 +125,7 @@ class OrderText {
     for (const [kind, title] of Object.entries(titles)) {
       const texts = notes.filter((note) => note.kind === kind).map(({ text }) => text);
       const shown = this.#options.full ? texts : [...new Set(texts)].slice(0, NOTES_PER_KIND);
-      for (const text of shown) yield `  ${this.#paint('magenta', title)} ${plain(text)}`;
+      for (const text of shown) yield `  ${this.#paint('magenta', title)} ${printable(text)}`;
       if (texts.length > shown.length) yield `  And ${texts.length - shown.length} more like that.`;
     }
   }
@@ -147,7 +148,7 @@ class OrderText {
   }
 
   #clip(line: string): string {
-    return plain(this.#options.full || line.length <= LINE_LENGTH ? line : `${line.slice(0, LINE_LENGTH)}…`);
+    return printable(this.#options.full || line.length <= LINE_LENGTH ? line : `${line.slice(0, LINE_LENGTH)}…`);
   }
 
   /** The head and the tail of a long list. */
@@ -172,12 +173,12 @@ export const orderText = (explanation: Explanation, options: OrderTextOptions): 
   `${[...new OrderText(explanation, options).lines()].join('\n').trimEnd()}\n`;
 
 export function problemText({ code, message, site }: NonNullable<Order['problem']>): string {
-  const lines = [`loopscope: ${site ? `${place(site)}: ` : ''}${plain(message)} [${code}]`];
+  const lines = [`loopscope: ${site ? `${place(site)}: ` : ''}${printable(message)} [${code}]`];
   const source = site && readSource(site.file);
   if (site && source) {
     const { firstLine, lines: excerpt } = new SourceText(source).excerpt(site);
     const numbered = (text: string, line: number) =>
-      `${line === site.line ? '>' : ' '}${String(line).padStart(5)} | ${plain(text)}`;
+      `${line === site.line ? '>' : ' '}${String(line).padStart(5)} | ${printable(text)}`;
     lines.push(...excerpt.map((text, index) => numbered(text, firstLine + index)));
   }
   return `${lines.join('\n')}\n`;
@@ -192,7 +193,7 @@ export function verdictText(
     return `${paint(['bold', 'green'], 'Always.')} That is the only output that the script can give.\n`;
   if (!mistake) {
     const other = orders.find(({ parting }, index) => parting && (index === order || parting.from === order));
-    const choice = other ? ` It depends on this: ${plain(other.parting!.question)}` : '';
+    const choice = other ? ` It depends on this: ${printable(other.parting!.question)}` : '';
     const rest = complete ? `of ${orders.length}` : 'and the search was cut short';
     return `${paint(['bold', 'yellow'], 'Sometimes.')} That is order ${order + 1} ${rest}.${choice}\n`;
   }
@@ -200,14 +201,14 @@ export function verdictText(
   const { items, steps, texts, sites } = orders[order]!.trace;
   const item = items[steps[step ?? -1]?.item ?? -1];
   const site = sites[item?.site ?? -1];
-  const quoted = (text: string) => `"${plain(text)}"`;
+  const quoted = (text: string) => `"${printable(text)}"`;
   const lines = [
     `${paint(['bold', 'red'], verdict === 'never' ? 'Never.' : 'Not found, though the search was cut short.')} The first wrong line is line ${line + 1}.`,
     predicted === undefined ? '  Your prediction ends there.' : `  You predicted ${quoted(predicted)}.`,
     actual === undefined
       ? '  The script prints nothing more.'
-      : `  The script prints ${quoted(actual)}${item ? `, from ${plain(texts[item.label]!)}` : ''}${site ? ` at ${place(site)}` : ''}.`,
-    ...(rule ? [`  The rule: ${plain(rule)}`] : []),
+      : `  The script prints ${quoted(actual)}${item ? `, from ${printable(texts[item.label]!)}` : ''}${site ? ` at ${place(site)}` : ''}.`,
+    ...(rule ? [`  The rule: ${printable(rule)}`] : []),
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -8,7 +8,3 @@ export function painterFor(stream: NodeJS.WriteStream): Paint {
   const hasColours = styleText('red', ' ', { stream }) !== ' ';
   return (style, text) => (hasColours ? styleText(style, text, { validateStream: false }) : text);
 }
-
-/** Makes control characters visible, so that the user's text cannot drive the terminal. */
-export const plain = (text: string): string =>
-  text.replaceAll(/[^\P{Cc}\t]/gu, (control) => `\\x${control.charCodeAt(0).toString(16).padStart(2, '0')}`);

@@ -5,6 +5,7 @@ import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
 import { Loop, type Program } from '../../sim/loop/loop.ts';
 import { type Observer, together } from '../../sim/loop/observer.ts';
 import type { Operation } from '../../sim/loop/operation.ts';
+import { real } from '../../sim/loop/real.ts';
 import type { Choice, Scheduler } from '../../sim/loop/scheduler.ts';
 import { MAX_READINGS, UncertainClock } from '../../sim/loop/uncertain-clock.ts';
 import { captureSite } from '../../sim/run/site.ts';
@@ -47,6 +48,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
   #isLoading = false;
   #hasBegun = false;
   #glancesBefore = 0;
+  #callbackBeganAt = 0;
 
   constructor(settings: Settings, request: RunRequest, done: (result: RunResult) => void) {
     const { seed, epochMs, stallMs } = settings;
@@ -67,7 +69,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.#states = new StateNamer(loop, this.#clock);
     this.#scheduler = new BranchScheduler(request.branch, (choice) => this.#states.nameAt(choice), MAX_FORKS);
     this.#meter = new WorkMeter(loop, this.#clock, request.measurements);
-    this.#recorder = request.traced ? new TraceRecorder(loop) : undefined;
+    this.#recorder = request.tracedSteps ? new TraceRecorder(loop, request.tracedSteps) : undefined;
     this.#output = new Output(
       (stream, text) => this.#printed(stream, text),
       () => this.#limitOutput(),
@@ -115,6 +117,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
   }
 
   before(): void {
+    this.#callbackBeganAt = real.performanceNow();
     this.#glancesBefore = this.#clock.glanceCount;
   }
 
@@ -172,7 +175,10 @@ export class ScriptRun implements Program, Scheduler, Observer {
   }
 
   timedOut(): void {
-    this.stop(problems.stuckProblem(this.loop, this.#recorder, this.#settings.timeoutMs));
+    const { timeoutMs } = this.#settings;
+    const isTurning = this.loop.isDriving && real.performanceNow() - this.#callbackBeganAt < timeoutMs / 10;
+    if (!isTurning) return this.stop(problems.stuckProblem(this.loop, this.#recorder, timeoutMs));
+    this.stop(problems.repeatingProblem(this.loop, this.#recorder?.currentSite, `${timeoutMs / 1000} s (--timeout)`));
   }
 
   stop(problem: Problem): void {

@@ -3,6 +3,7 @@ import type { Observer } from '../../sim/loop/observer.ts';
 import type { Operation } from '../../sim/loop/operation.ts';
 import { real } from '../../sim/loop/real.ts';
 import type { UncertainClock } from '../../sim/loop/uncertain-clock.ts';
+import { captureStack } from '../../sim/trace/sites.ts';
 import type { Measurements } from '../protocol.ts';
 
 /** Below this, a measurement says more about the machine's mood than about the script. */
@@ -30,6 +31,8 @@ export class WorkMeter implements Observer {
   #readings = 0;
   #realAt = 0;
   #cpuAt = 0;
+  /** Until the script has read the clock or set a timer, as while modules load, nobody could tell. */
+  #hasLooked = false;
 
   constructor(loop: Loop, clock: UncertainClock, measurements: Measurements | undefined) {
     this.#loop = loop;
@@ -83,14 +86,13 @@ export class WorkMeter implements Observer {
   #measure(reading: number): void {
     const from = this.#realAt;
     this.#realAt = real.performanceNow();
-    if (this.#realAt - from < NOTICEABLE_MS) return;
+    const hadLooked = this.#hasLooked;
+    this.#hasLooked ||= this.#loop.timers.count > 0 || captureStack().frames.length > 0;
+    if (this.#realAt - from < NOTICEABLE_MS || (!hadLooked && this.#loop.poll.isQuiet)) return;
     const cpuFrom = this.#cpuAt;
     this.#cpuAt = cpuMs();
     const ms = Math.round(Math.min(this.#realAt - from, this.#cpuAt - cpuFrom));
-    const { timers, poll } = this.#loop;
-    // With nothing under way, as while modules load, nobody could tell.
-    const isNoticed = timers.count > 0 || !poll.isQuiet || this.#clock.glanceCount > 0;
-    if (ms < NOTICEABLE_MS || !isNoticed) return;
+    if (ms < NOTICEABLE_MS) return;
     this.measurements[`${this.#callback} ${reading}`] = ms;
     this.#due.push([reading, ms]);
   }

@@ -1,5 +1,6 @@
 import { syncBuiltinESMExports } from 'node:module';
 import { realGlobal, shared } from '../loop/real.ts';
+import { installBackgroundWork } from './background.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
 import { installLoopMetrics } from './loop-metrics.ts';
@@ -12,6 +13,7 @@ const PROCESS_BINDINGS: Record<string, () => void> = {
   clocks: installClocks,
   metrics: installLoopMetrics,
   ports: installPorts,
+  background: installBackgroundWork,
   io: installIo,
 };
 

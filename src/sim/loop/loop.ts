@@ -25,7 +25,6 @@ export interface LoopOptions {
   readonly seed?: number;
   /** What `Date.now()` gives as the run begins. The real time, unless set. */
   readonly epochMs?: number;
-  readonly poolSize?: number;
   /** How often in a row unreferenced timers alone may wake the loop before it counts as blocked. */
   readonly maxIdleWakes?: number;
   /** Called as each operation and handle is made. What it returns is their `site`. */
@@ -70,8 +69,8 @@ export class Loop {
   readonly scheduler: Scheduler | undefined;
   readonly captureSite: (() => unknown) | undefined;
   readonly captureHandleSite: (() => unknown) | undefined;
-  /** Passes on how long real work took. A search replaces it, to give every run the first run's figure. */
-  measured = (_name: string, ms: number): number => ms;
+  /** The virtual time for real work that took `ms`. None, so that runs repeat, unless `explain` replaces this. */
+  measured: (name: string, ms: number) => number = () => 0;
   latencies: Latencies;
   readonly seed: number;
   readonly epochMs: number;
@@ -88,7 +87,7 @@ export class Loop {
   pendingCallbacks: Operation[] = [];
   closeCallbacks: Operation[] = [];
   /** Real work that has to end before the next poll can tell what is ready. */
-  readonly beforePoll: (() => Promise<void>)[] = [];
+  readonly beforePoll: (() => Promise<unknown>)[] = [];
   /** Native timers that watch the loop. Each is told since when the loop has been free to run it. */
   readonly probes = new Set<(freeSinceMs: number) => void>();
   readonly #maxIdleWakes: number;
@@ -108,7 +107,7 @@ export class Loop {
     this.epochMs = options.epochMs ?? real.dateNow();
     this.clock = options.createClock?.(this) ?? new ExactClock(options.stallMs ?? DEFAULT_STALL_MS, options.scheduler);
     this.timers = new Timers(this);
-    this.pool = new Pool(this, options.poolSize);
+    this.pool = new Pool(this);
     this.#maxIdleWakes = options.maxIdleWakes ?? 10_000;
   }
 

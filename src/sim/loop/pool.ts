@@ -102,9 +102,8 @@ export class Pool {
   readonly #waitingLookups: Job[] = [];
   #size: number | undefined;
 
-  constructor(loop: Loop, size: number | undefined) {
+  constructor(loop: Loop) {
     this.#loop = loop;
-    this.#size = size;
   }
 
   /** Like libuv, it reads `UV_THREADPOOL_SIZE` at its first use. */

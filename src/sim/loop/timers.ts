@@ -98,7 +98,8 @@ export class Timers {
   }
 
   #inOrderOfDuration(): TimerList[] {
-    return this.#queue.members.toSorted((a, b) => a.ms - b.ms);
+    // Not from the queue, which may be halfway through a change.
+    return [...this.#byDuration.values()].filter((list) => list.head ?? list.position >= 0).sort((a, b) => a.ms - b.ms);
   }
 
   /** Sets a timer, or moves it to the tail of its list. */

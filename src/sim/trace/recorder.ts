@@ -36,6 +36,9 @@ export class TraceRecorder implements Observer, QueueListener {
   /** Ticks and microtasks since the last callback. */
   jobsInDrain = 0;
   readonly #loop: Loop;
+  readonly #maxSteps: number;
+  /** Intervals that Node keeps for itself, such as an HTTP server's check of its connections. */
+  readonly #housekeeping = new WeakSet<Operation>();
   readonly #texts = new Table<string>();
   readonly #sites = new Table<Site>();
   readonly #entries: Entry[] = [];
@@ -56,14 +59,15 @@ export class TraceRecorder implements Observer, QueueListener {
   #beganMs = 0;
   #callbackName = '';
 
-  constructor(loop: Loop) {
+  constructor(loop: Loop, maxSteps = MAX_STEPS) {
+    this.#maxSteps = maxSteps;
     this.#loop = loop;
     loop.nameOf = (operation) => this.#name(this.#waiting.get(operation)) ?? operation.label;
     loop.onStop(watchQueues(this));
   }
 
   get #isFull(): boolean {
-    return this.#steps.length >= MAX_STEPS;
+    return this.#steps.length >= this.#maxSteps;
   }
 
   get wantsDetail(): boolean {
@@ -86,7 +90,12 @@ export class TraceRecorder implements Observer, QueueListener {
   queued(operation: Operation): void {
     if (this.#isFull) return;
     const stack = captureStack();
+    if (this.#housekeeping.has(operation)) return;
     if (stack.frames.length > 0) this.#reveal();
+    else if (operation instanceof Timer && operation.repeats && operation !== this.#loop.running) {
+      this.#housekeeping.add(operation);
+      return;
+    }
     this.cancelled(operation);
     const entry = this.#addEntry(operation.kind, operation.label, this.#locate(stack), this.stamp());
     if (operation === this.#loop.running) entry.site = this.#current?.site;
@@ -118,6 +127,7 @@ export class TraceRecorder implements Observer, QueueListener {
   waited(fromMs: number, endedBy: Operation | undefined): void {
     const { clock, timers } = this.#loop;
     const timer = timers.lists[0]?.head;
+    if (!endedBy && timer && this.#housekeeping.has(timer) && timers.referencedCount === 0) return;
     let cause = 'something outside the simulation answered';
     if (endedBy) cause = `${this.#loop.nameOf(endedBy)} was ready`;
     else if (timers.first && clock.timeOf(timers.first) <= clock.now) {
@@ -134,6 +144,7 @@ export class TraceRecorder implements Observer, QueueListener {
     this.#hiddenJob = undefined;
     this.jobsInDrain = 0;
     this.#beganMs = this.#loop.clock.now;
+    if (this.#housekeeping.has(operation)) return;
     if (this.#isFull) {
       this.#omittedSteps++;
       return;

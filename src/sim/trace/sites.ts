@@ -11,12 +11,19 @@ export interface Stack {
 
 const NODE_FRAME = /[( ]node:(?!async_hooks|internal\/(?:async_hooks|promise_hooks|process\/task_queues))/;
 
+const MAX_KNOWN = 2000;
+/** A loop gives the same stack again and again, and reading one costs more than taking it. */
+const known = new Map<string, Stack>();
+
 export function captureStack(): Stack {
-  const site = captureSite() as { stack: unknown };
-  const nearest = String(site.stack)
-    .split('\n')
-    .find((line) => NODE_FRAME.test(line) || framesOf({ stack: line }).length > 0);
-  return { frames: framesOf(site), isDirect: nearest !== undefined && !NODE_FRAME.test(nearest) };
+  const text = String((captureSite() as { stack: unknown }).stack);
+  let stack = known.get(text);
+  if (stack) return stack;
+  const nearest = text.split('\n').find((line) => NODE_FRAME.test(line) || framesOf({ stack: line }).length > 0);
+  stack = { frames: framesOf({ stack: text }), isDirect: nearest !== undefined && !NODE_FRAME.test(nearest) };
+  if (known.size >= MAX_KNOWN) known.clear();
+  known.set(text, stack);
+  return stack;
 }
 
 /** The application's own line, or failing that a library's. */

@@ -1,0 +1,34 @@
+// Work that V8 does on threads of its own. No async hook sees it, so without this it would be lost silently.
+import { forReal } from '../loop/current.ts';
+import type { Loop } from '../loop/loop.ts';
+import { unsupported } from './access/policy.ts';
+import { takeOver } from './replace.ts';
+
+type Start = (...args: unknown[]) => Promise<unknown>;
+
+const COMPILE_TIME = { minMs: 0, maxMs: 50 };
+
+/** The loop stands still until the real work ends, and then lets the result enter at a poll. */
+function compile(loop: Loop, label: string, start: () => Promise<unknown>): Promise<unknown> {
+  const handle = loop.open(label);
+  const work = forReal(start);
+  const ended = forReal(() => Promise.allSettled([work]));
+  return new Promise((resolve, reject) => {
+    const run = () => {
+      handle.close();
+      void work.then(resolve, reject);
+    };
+    loop.beforePoll.push(() => ended);
+    loop.ready({ stream: handle, label, io: 'worker', cost: COMPILE_TIME, run });
+  });
+}
+
+export function installBackgroundWork(): void {
+  const wasm = Reflect.get(globalThis, 'WebAssembly') as Record<string, Start> | undefined;
+  for (const name of wasm ? ['compile', 'instantiate'] : []) {
+    takeOver(wasm!, name, (loop, args, _, original) => compile(loop, `WebAssembly.${name}`, () => original(...args)));
+  }
+  takeOver(Atomics, 'waitAsync', () => {
+    throw unsupported('Atomics.waitAsync', 'Have the other thread post a message instead.');
+  });
+}
