@@ -12,7 +12,7 @@ const load = createRequire(join(folder, 'package.json'));
 const { lstat } = fs;
 let delayOf;
 fs.lstat = (path, done) =>
-  lstat(path, (...results) => (delayOf(path) ? setTimeout(done, delayOf(path), ...results) : done(...results)));
+  lstat(path, (...results) => (delayOf(path) ? setTimeout(() => done(...results), delayOf(path)) : done(...results)));
 
 async function failures(delays) {
   delayOf = (path) => delays[path.split('/').at(-1)];

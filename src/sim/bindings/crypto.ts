@@ -85,11 +85,5 @@ export function installCrypto(): void {
         estimate = undefined;
       }
     });
-    takeOver(crypto, `${name}Sync`, (loop, args, self, original) => {
-      const result: unknown = Reflect.apply(original, self, args);
-      const { minMs, maxMs } = costOf(args);
-      loop.clock.spend(minMs, maxMs);
-      return result;
-    });
   }
 }

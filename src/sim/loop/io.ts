@@ -38,7 +38,7 @@ export interface IoRequest {
 export abstract class IoOperation extends Operation {
   readonly label: string;
   readonly io: IoKind;
-  readonly quiet: boolean;
+  quiet: boolean;
   readonly minMs: number;
   readonly maxMs: number;
   earliest: number;

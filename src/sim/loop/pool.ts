@@ -45,7 +45,11 @@ export class Job<T = unknown> extends IoOperation {
   work(): void {
     this.hasWorked = true;
     const succeed = (result: T) => void (this.#result = result);
-    const fail = (error: unknown) => void (this.#error = error);
+    const fail = (error: unknown) => {
+      this.#error = error;
+      // The user's code may be told at once.
+      this.quiet = false;
+    };
     forReal(() => {
       try {
         const result = this.request.work();

@@ -8,6 +8,8 @@ interface OpenFile {
   /** A named pipe, whose reads and writes wait for another process. */
   readonly mayBlock: boolean;
   handle?: NativeFileHandle;
+  /** The call that opened it for its own use, such as `readFile`. */
+  partOf?: string;
 }
 
 /** No process has this descriptor, so using it gives `EBADF`. */

@@ -6,7 +6,7 @@ import { takeOver } from '../replace.ts';
 import { fsBinding, type NativeFileHandle } from './calls.ts';
 import { forgetDescriptor } from './descriptors.ts';
 import { filesOf } from './files.ts';
-import { answer, submitTrip } from './trips.ts';
+import { answer, labelOf, submitTrip } from './trips.ts';
 
 type Streaming = NativeFileHandle & Pick<NativeStream, 'onread'>;
 
@@ -44,10 +44,11 @@ export function installFileHandles(): void {
     if (!loop || fd < 0) return (forgetDescriptor(fd), close());
     // From here on the number is the run's to close.
     const files = filesOf(loop);
+    const label = labelOf('close', files.open.get(fd)?.partOf);
     handle.releaseFD();
     files.open.set(fd, { path: '', mayBlock: false });
     return answer(fsBinding().kUsePromises, (done) =>
-      submitTrip(loop, { label: 'fs.close', work: () => files.call('close', [fd]), done }),
+      submitTrip(loop, { label, work: () => files.call('close', [fd]), done }),
     );
   });
   intercept<NativeFileHandle>(prototype, 'closeSync', (handle, _args, close) => (forgetDescriptor(handle.fd), close()));

@@ -6,13 +6,14 @@ import { freshInternal, internalRequire } from '../internals.ts';
 import { holdCallback, intercept, isLoaded, type NativeRequest } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
 import { takeOver } from '../replace.ts';
+import { wholeFileCaller } from './callers.ts';
 import { absolute, FS_CALLS, type FsCall, fsBinding, keepOriginalFs, type NativeFileHandle, rawFs } from './calls.ts';
 import { CLOSED_FD, forgetDescriptor, isRetired } from './descriptors.ts';
 import { installDirectories } from './directories.ts';
 import { filesOf } from './files.ts';
 import { installFileHandles } from './handles.ts';
 import { makeFolders } from './mkdir.ts';
-import { answer, type Settle, submitTrip } from './trips.ts';
+import { answer, labelOf, type Settle, submitTrip } from './trips.ts';
 import { installWholeFileJobs } from './whole-files.ts';
 
 const fs = process.getBuiltinModule('node:fs');
@@ -56,14 +57,19 @@ function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): un
     if (loop.pool.running.length > 0) loop.pool.beforeAccess(files.accessOf(name, args));
     return files.call(name, args);
   }
-  // The callback form of `readFile` carries its state from trip to trip, and calls back only after `open` or `close`.
-  const isInReadFile = typeof request === 'object' && 'context' in request;
-  const label = isInReadFile ? `fs.readFile (${name})` : `fs.${call.name ?? name}`;
+  const opens = call.flagsAt !== undefined;
+  const partOf = opens ? wholeFileCaller() : files.open.get(args[0] as number)?.partOf;
+  const label = labelOf(call.name ?? name, partOf);
   return answer(request, (done) => {
     if (name === 'mkdir' && args[2]) return makeFolders(loop, args[0], args[1], done);
     if (files.mayBlock(name, args)) return waitForOtherSide(loop, name, label, args, request, done);
-    const quiet = isInReadFile && name !== 'open' && name !== 'close';
-    submitTrip(loop, { label, quiet, access: files.accessOf(name, args), work: () => files.work(name, args), done });
+    const work = () => {
+      const result = files.work(name, args);
+      if (opens) files.open.get(typeof result === 'number' ? result : (result as NativeFileHandle).fd)!.partOf = partOf;
+      return result;
+    };
+    const quiet = partOf !== undefined && name !== 'close';
+    submitTrip(loop, { label, quiet, access: files.accessOf(name, args), work, done });
   });
 }
 

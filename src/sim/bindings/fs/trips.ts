@@ -1,6 +1,7 @@
 import type { Loop } from '../../loop/loop.ts';
 import { Job, type JobRequest } from '../../loop/pool.ts';
 import type { NativeRequest } from '../native.ts';
+import { isAskedByNode } from './callers.ts';
 import { fsBinding } from './calls.ts';
 
 export type Settle = (error: unknown, result?: unknown) => void;
@@ -18,20 +19,8 @@ export function answer(request: unknown, start: (settle: Settle) => void): Promi
   return undefined;
 }
 
-/** Whether Node itself asks for this trip, as the next step of a call such as `readFile`. Reads the stack. */
-function isAskedByNode(): boolean {
-  // oxlint-disable-next-line typescript/unbound-method -- it is only put back
-  const { prepareStackTrace, stackTraceLimit } = Error;
-  Error.stackTraceLimit = 20;
-  Error.prepareStackTrace = (_, frames) => frames;
-  const frames = new Error().stack as unknown as NodeJS.CallSite[];
-  Object.assign(Error, { prepareStackTrace, stackTraceLimit });
-  const ownFile = frames[0]?.getFileName();
-  return frames.every((frame) => {
-    const file = frame.getFileName();
-    return frame.isAsync() || !file || file === ownFile || file.startsWith('node:');
-  });
-}
+export const labelOf = (step: string, partOf: string | undefined): string =>
+  partOf ? `fs.${partOf} (${step})` : `fs.${step}`;
 
 /** One trip to the thread pool. */
 export function submitTrip<T>(loop: Loop, request: Omit<JobRequest<T>, 'io'>): void {

@@ -68,7 +68,7 @@ function submitPlan(loop: Loop, label: string, job: FileJob, file: unknown, plan
     access: { paths: [absolute(file)], writes: opensForWriting(plan.flags) },
     firstHalf: plan.data && openChanges ? { label: `${label} (its open alone)`, work: open } : undefined,
     work: () => carryOut(files, file, plan),
-    done: (error, results) => void (error ? job.ondone(error) : job.ondone(...results)),
+    done: (error, results) => void job.ondone(...(error ? [error] : results)),
   });
 }
 
