@@ -23,7 +23,7 @@ export function addJudgeOptions(command: Command): Command {
     .option(
       '--ignore <file|package>',
       'list its stalls as known, and never fail on them; repeatable',
-      (pattern, earlier: string[] = []) => [...earlier, pattern],
+      (pattern, earlier?: string[]) => [...(earlier ?? []), pattern],
     )
     .option('--baseline <file>', 'compare with an earlier recording; only new or worse causes fail')
     .option('--html <file>', 'write the report as one page that opens offline');

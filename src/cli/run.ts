@@ -1,13 +1,8 @@
-import { closeSync, mkdtempSync, openSync, readSync, rmSync, statSync } from 'node:fs';
-import { constants, tmpdir } from 'node:os';
-import { join, resolve } from 'node:path';
-import { StringDecoder } from 'node:string_decoder';
+import { constants } from 'node:os';
+import { join } from 'node:path';
 import type { Command } from 'commander';
-import { LoopscopeError } from '../model/errors.ts';
 import { ignoring } from '../model/ignore.ts';
-import type { Recording, RecordingRecord } from '../model/recording.ts';
-import { RecordingFile } from '../model/recording-file.ts';
-import { RecordingReader } from '../model/recording-reader.ts';
+import type { RecordingRecord } from '../model/recording.ts';
 import { DEFAULT_THRESHOLD_MS, thresholdFrom } from '../monitor/host/options.ts';
 import { checkPageTarget } from '../report/html.ts';
 import { writeStallsPage } from '../report/html-stalls.ts';
@@ -16,8 +11,7 @@ import { summaryText } from '../report/summary-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { type CommandLine, commandLineFor, type Ending, runCommand, withPreload } from './child-command.ts';
 import { addJudgeOptions, type JudgeOptions, judge, readBaseline } from './judgement.ts';
-
-const TAIL_MS = 100;
+import { whileRecording } from './live-recording.ts';
 
 type RunOptions = JudgeOptions & { threshold?: string; json?: string; source: boolean };
 
@@ -47,18 +41,17 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
   const paint = painterFor(process.stderr);
   const live = new LiveFindings(process.cwd(), paint, ignoring(options.ignore ?? []));
 
-  const { ending, recording } = await withRecordingFile(options.json, async (json) => {
-    const stopTailing = tail(json, (record) => {
-      const text = live.textFor(record);
-      if (text) console.error(text);
-    });
-    const ending = await runCommand(commandLine, {
+  const show = (record: RecordingRecord) => {
+    const text = live.textFor(record);
+    if (text) console.error(text);
+  };
+  const [ending, recording] = await whileRecording(options.json, show, (json) =>
+    runCommand(commandLine, {
       ...process.env,
       NODE_OPTIONS: withPreload(process.env.NODE_OPTIONS, join(import.meta.dirname, 'run-preload.cjs')),
       LOOPSCOPE_RUN: JSON.stringify({ json, thresholdMs, source: options.source }),
-    });
-    return { ending, recording: stopTailing() };
-  });
+    }),
+  );
 
   if (recording.headers.length === 0) {
     const message = `${operands[0]} started no Node process that could be watched. Run a command that starts Node 20.19 or later and passes NODE_OPTIONS on.`;
@@ -66,45 +59,9 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
     return endAs(ending, options.fail ? 2 : 0);
   }
   const judgement = judge(recording, baseline, options);
-  console.error(summaryText(judgement.summary, judgement.comparisons, paint));
+  console.error(`\n${summaryText(judgement.summary, judgement.comparisons, paint)}`);
   if (options.html !== undefined) writeStallsPage(options.html, judgement);
   endAs(ending, Number(judgement.failed));
-}
-
-async function withRecordingFile<T>(wanted: string | undefined, use: (file: string) => Promise<T>): Promise<T> {
-  const folder = wanted === undefined ? mkdtempSync(join(tmpdir(), 'loopscope-')) : undefined;
-  const file = resolve(wanted ?? join(folder as string, 'recording.ndjson'));
-  try {
-    new RecordingFile(file, { replace: true }).close();
-    if (!statSync(file).isFile())
-      throw new LoopscopeError(
-        'LOOPSCOPE_UNWRITABLE',
-        `${file} is not a regular file, so it cannot be read back. Choose a file.`,
-      );
-    return await use(file);
-  } finally {
-    if (folder) rmSync(folder, { recursive: true, force: true });
-  }
-}
-
-/** Follows a growing recording. The function that it returns reads the rest and gives the whole. */
-function tail(file: string, onRecord: (record: RecordingRecord) => void): () => Recording {
-  const descriptor = openSync(file, 'r');
-  const buffer = Buffer.allocUnsafe(1 << 16);
-  const decoder = new StringDecoder();
-  const reader = new RecordingReader();
-  const readNew = () => {
-    for (let size = readSync(descriptor, buffer); size > 0; size = readSync(descriptor, buffer)) {
-      reader.write(decoder.write(buffer.subarray(0, size))).forEach(onRecord);
-    }
-  };
-  const timer = setInterval(readNew, TAIL_MS).unref();
-  return () => {
-    clearInterval(timer);
-    readNew();
-    closeSync(descriptor);
-    return reader.read();
-  };
 }
 
 /** Ends as the command did, or with `statusIfClean`. */

@@ -1,5 +1,5 @@
 import type { Finding } from './finding.ts';
-import { formatMs, formatPlace } from './format.ts';
+import { formatMs, formatPlace, packageOf } from './format.ts';
 
 const QUEUE_NAMES = { nextTick: 'a nextTick callback', microtask: 'a microtask' };
 
@@ -9,11 +9,12 @@ export function headline(finding: Finding, cwd?: string): string {
   return what ? `${event(finding)}: ${what}` : event(finding);
 }
 
-/** "JSON.parse at server.js:39", with the application's line where the culprit is a dependency. */
+/** "JSON.parse at server.js:39", or for work in a package, "marked, called at server.js:12". */
 export function blame({ culprit, caller, native }: Finding, cwd?: string): string | null {
   if (!culprit) return native;
-  const own = `${native ?? culprit.function} at ${formatPlace(culprit, cwd)}`;
-  return caller ? `${own}, called from ${formatPlace(caller, cwd)}` : own;
+  if (!caller) return `${native ?? culprit.function} at ${formatPlace(culprit, cwd)}`;
+  const dependency = packageOf(culprit.file) ?? culprit.function;
+  return `${native ? `${native} in ` : ''}${dependency}, called at ${formatPlace(caller, cwd)}`;
 }
 
 function event(finding: Finding): string {
@@ -55,7 +56,10 @@ export function replacementLine({ culprit, caller, native, excerpts }: Finding):
   const excerpt = excerpts?.[0];
   if (!replacement || !culprit || caller || !excerpt) return null;
   const [before, after, ...more] = excerpt.lines[culprit.line - excerpt.firstLine]?.split(`${native}(`) ?? [];
-  // A member access on the result would bind tighter than `await`, and parseJson takes no reviver.
-  const isPlainCall = /^[^(),]*(\([^()]*\))?\)(?![.[?])/.test(after ?? '');
-  return isPlainCall && more.length === 0 ? `${before}await ${replacement}(${after}`.trim() : null;
+  // A member access on the result would bind tighter than `await`.
+  const isPlainCall = /^(?:[^()]|\([^()]*\))*\)(?![.[?])/.test(after ?? '');
+  const isInInlineFunction = /=>|\bfunction\b/.test(before ?? '');
+  return isPlainCall && !isInInlineFunction && more.length === 0
+    ? `${before}await ${replacement}(${after}`.trim()
+    : null;
 }

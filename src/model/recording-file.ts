@@ -1,9 +1,8 @@
-import { closeSync, fstatSync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { LoopscopeError, messageOf } from './errors.ts';
 import type { RecordingRecord } from './recording.ts';
 
 const HEADER_START = '{"type":"header","format":"loopscope"';
-const FINDING_START = '{"type":"finding","id":"';
 
 /** Appends whole records to a recording. Any number of processes may share the file. */
 export class RecordingFile {
@@ -11,7 +10,7 @@ export class RecordingFile {
   #endsMidLine = false;
 
   /** Refuses a file that holds anything but a recording. */
-  constructor(path: string, { replace = false } = {}) {
+  constructor(path: string) {
     try {
       this.#descriptor = openSync(path, 'a+');
     } catch (error) {
@@ -21,13 +20,12 @@ export class RecordingFile {
     const stats = fstatSync(this.#descriptor);
     if (!stats.isFile() || stats.size === 0) return;
     const start = this.#read(0, 256).trimStart();
-    if (![HEADER_START, FINDING_START].some((known) => start.startsWith(known))) {
+    if (!start.startsWith(HEADER_START)) {
       this.close();
       const message = `${path} exists and is not a recording, so it was left as it is. Choose another file.`;
       throw new LoopscopeError('LOOPSCOPE_NOT_A_RECORDING', message);
     }
-    if (replace) ftruncateSync(this.#descriptor);
-    else this.#endsMidLine = this.#read(stats.size - 1, 1) !== '\n';
+    this.#endsMidLine = this.#read(stats.size - 1, 1) !== '\n';
   }
 
   /** One write, so that records from several processes do not interleave. */

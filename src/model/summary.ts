@@ -62,7 +62,7 @@ export function summarize({ headers, findings, windows, repeats }: Recording): S
 }
 
 function groupOf({ worst }: Cause) {
-  if (worst.kind === 'paused') return 'suspensions';
+  if (worst.kind === 'paused' && !worst.launcher) return 'suspensions';
   if (worst.expected) return 'expected';
   return isApart(worst) ? 'apart' : 'causes';
 }

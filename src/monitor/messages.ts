@@ -8,6 +8,8 @@ export type RequestInfo = { route: string; traceId?: string; spanId?: string };
 export type Span = Interval & {
   shape: 'callback' | 'chain' | 'drain';
   ms: number;
+  /** The ticks and microtasks in a chain. */
+  steps?: number;
   phase: Phase | null;
   queue: Queue | null;
   request: RequestInfo | null;
@@ -78,7 +80,7 @@ export type WatchdogData = {
 };
 
 export type Questions = {
-  sourceMaps: { ask: string[]; answer: Record<string, string> };
+  sourceMaps: { ask: Map<string, boolean>; answer: Record<string, string> };
   poolJobs: { ask: Interval; answer: PoolAnswer };
 };
 

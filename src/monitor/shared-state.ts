@@ -19,6 +19,8 @@ export const SLOT = {
   microtasks: 11,
   request: 12,
   newestRequest: 13,
+  /** Where jobs are watched: 1 once the application has used the thread pool. */
+  poolUsed: 20,
   /** The watchdog writes these. */
   poolWaitMs: 14,
   stalls: 15,

@@ -18,8 +18,10 @@ function excerptLines({ firstLine, lines }: Excerpt, place: Place, paint: Paint)
   });
 }
 
-function facts({ pool, gcMs, durationMs, kind, share, inFlight, threadId, note }: Finding): string[] {
+function facts(finding: Finding, cwd: string): string[] {
+  const { culprit, caller, pool, gcMs, durationMs, kind, share, inFlight, threadId, note } = finding;
   return [
+    caller && culprit && `Inside it: ${culprit.function} at ${formatPlace(culprit, cwd)}.`,
     pool &&
       `The pool has ${pool.threads === null ? 'an unknown number of threads' : plural(pool.threads, 'thread')} on ${plural(pool.cores, 'core')}.`,
     pool?.jobs && `This line had ${plural(pool.jobs, 'job')} in it.`,
@@ -44,7 +46,7 @@ export function findingText(finding: Finding, cwd: string, paint: Paint): string
           ...excerptLines(excerpt, place, paint),
         ]
       : []),
-    ...(facts(finding).length > 0 ? [printable(facts(finding).join(' '))] : []),
+    ...facts(finding, cwd).map(printable),
     ...(finding.advice ? [`${paint('green', 'Fix:')} ${printable(finding.advice)}`] : []),
     ...(replacement ? [`     ${paint('green', printable(replacement))}`] : []),
   ];

@@ -38,7 +38,7 @@ export class LiveFindings {
     this.#tallies.set(key, tally);
     this.#tallyOfFinding.set(record.id, tally);
     const repeat = record.ongoing ? null : this.#count(tally, 1, record.durationMs);
-    if (!known) return `\n${this.#paint('red', 'loopscope:')} ${findingText(record, this.#cwd, this.#paint)}\n`;
+    if (!known) return `\n${this.#paint('red', 'loopscope:')} ${findingText(record, this.#cwd, this.#paint)}`;
     const hasEnded = tally.first.ongoing && tally.first.id === record.id && !record.ongoing;
     return hasEnded ? this.#aside(`${this.#name(tally)} ended after ${formatMs(record.durationMs)}`) : repeat;
   }

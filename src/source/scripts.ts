@@ -1,4 +1,5 @@
 import { isAbsolute } from 'node:path';
+import { packageOf } from '../model/format.ts';
 import { type Frame, FunctionSource, isTopLevel } from './function-source.ts';
 import { pathOf, SourceMap, sourceMapUrlIn } from './source-map.ts';
 import { readSource, SourceText } from './text.ts';
@@ -17,15 +18,16 @@ export class Scripts {
   readonly #originals = new Map<string, SourceText | null>();
   #cachedCharacters = 0;
 
-  /** The URLs of scripts that seem to have been compiled in memory, as tsx and Jest do. */
-  compiledInMemory(frames: Iterable<Frame>): string[] {
-    const urls = new Set<string>();
+  /** Scripts that may have been compiled in memory, as by tsx or Jest, each with whether the file shows that it was. */
+  unverified(frames: Iterable<Frame>): Map<string, boolean> {
+    const urls = new Map<string, boolean>();
     for (const frame of frames) {
       const script = this.#script(frame.url);
       if (!script.text || script.askedHost) continue;
-      if (NEEDS_COMPILING.test(script.file) || !startsHere(script.text, frame)) urls.add(frame.url);
+      if (!startsHere(script.text, frame) || NEEDS_COMPILING.test(script.file)) urls.set(frame.url, true);
+      else if (!packageOf(script.file) && !urls.has(frame.url)) urls.set(frame.url, false);
     }
-    return [...urls];
+    return urls;
   }
 
   /** The host's answer for one of those URLs. */

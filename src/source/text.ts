@@ -47,6 +47,14 @@ export class SourceText {
     return text.length > EXCERPT_LINE_LENGTH ? `${text.slice(0, -1)}…` : text;
   }
 
+  line(line: number): string {
+    return this.text.slice(this.offsetOf(line, 0), this.offsetOf(line + 1, 0));
+  }
+
+  wordsOn(line: number): string[] {
+    return this.line(line).split(/[^\w$]+/);
+  }
+
   excerpt({ file, line }: Place): Excerpt {
     const firstLine = Math.max(1, line - EXCERPT_CONTEXT_LINES);
     const lines: string[] = [];

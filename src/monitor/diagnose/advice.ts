@@ -1,7 +1,7 @@
 import type { Activity, Finding } from '../../model/finding.ts';
-import { formatMs, plural } from '../../model/format.ts';
+import { formatMs, packageOf, plural } from '../../model/format.ts';
 
-type Facts = Pick<Finding, 'activity' | 'native' | 'caller' | 'pool' | 'throttledMs'>;
+type Facts = Pick<Finding, 'activity' | 'native' | 'culprit' | 'caller' | 'pool' | 'throttledMs'>;
 
 const WORK = "from 'loopscope/work'";
 const WORKER = 'a worker thread (such as a Piscina pool)';
@@ -20,8 +20,8 @@ function poolAdvice({ pool }: Facts): string {
 }
 
 const ADVICE: Record<Activity, (facts: Facts) => string> = {
-  javascript: ({ caller }) =>
-    caller
+  javascript: ({ culprit }) =>
+    culprit && packageOf(culprit.file)
       ? `Use the package's asynchronous form if it has one, give it less to do in each call, or move the call to ${WORKER}.`
       : `Put \`await yieldIfDue()\` (${WORK}) inside the loop, or move the work to ${WORKER}.`,
   json: ({ native, caller }) => {
@@ -29,7 +29,7 @@ const ADVICE: Record<Activity, (facts: Facts) => string> = {
       native === 'JSON.stringify'
         ? ['stringifyJson(value)', 'or send it in pages']
         : ['parseJson(text)', 'and limit the size of the input'];
-    return `${caller ? 'Do this step yourself with' : 'Replace it with'} \`await ${call}\` (${WORK}), ${more}.`;
+    return `${caller ? 'Do this step yourself with' : 'Replace it with'} \`await ${call}\` (${WORK}) in an async function, ${more}.`;
   },
   regexp: () =>
     'Remove nested or overlapping quantifiers from the pattern, such as (a+)*, and limit the length of its input.',
@@ -41,7 +41,10 @@ const ADVICE: Record<Activity, (facts: Facts) => string> = {
       : `Use ${asyncForm(native)} (node:fs/promises), or do it once at start-up and keep the result.`,
   'sync-crypto': ({ native }) => `Use ${asyncForm(native)}, or crypto.subtle. Both run in the thread pool.`,
   'sync-compression': ({ native }) => `Use ${asyncForm(native)} or a zlib stream. Both run in the thread pool.`,
-  'child-process': ({ native }) => `Use ${asyncForm(native)}, and await its result.`,
+  'child-process': ({ native }) =>
+    native?.endsWith('Sync') === false
+      ? "Starting a process copies this one's page tables, which takes longer the more memory it has. Start fewer, or keep a child running."
+      : `Use ${asyncForm(native)}, and await its result.`,
   'module-loading': () =>
     'Load modules before taking traffic. To start faster, bundle the application or turn on the compile cache (NODE_COMPILE_CACHE).',
   native: () =>

@@ -1,5 +1,5 @@
 import type { Place } from '../../model/finding.ts';
-import type { FunctionSource } from '../../source/function-source.ts';
+import { type FunctionSource, isTopLevel } from '../../source/function-source.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import { type BuiltIn, builtInAmong, isLoader, isRegExp, nodeBuiltIn, regExpMethod } from './built-ins.ts';
 import { groupsOf, largestGroup } from './diagnosis.ts';
@@ -135,7 +135,7 @@ function stackOf(sources: FunctionSource[], lineIn: (index: number) => Line, cal
 }
 
 function doubtAbout(source: FunctionSource, { exact, candidates }: Line): string | undefined {
-  if (exact) return undefined;
+  if (exact || (isTopLevel(source.frame) && source.ownership === 'dependency')) return undefined;
   if (!source.text())
     return `The source of ${source.name} could not be read, or is not what ran, so its line is where it starts in the code that ran.`;
   const choices =

@@ -3,6 +3,7 @@ import type { Place } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import { type Call, namesImportedFrom } from '../../source/outline.ts';
+import type { SourceText } from '../../source/text.ts';
 import { framelessBuiltIn, isLoader, isRegExp, nodeModuleOf, regExpMethod } from './built-ins.ts';
 import { groupsOf } from './diagnosis.ts';
 import type { Sample } from './profile.ts';
@@ -60,6 +61,18 @@ export function ownLine(source: FunctionSource, samples: readonly Sample[]): Lin
 
 const lastWordOf = (name: string) => /[\w$#]*$/.exec(name)?.[0];
 
+/** Prefers the calls that hold the pattern, or a name that it is assigned to. */
+function callsUsingPattern(calls: Call[], text: SourceText, pattern: string): Call[] {
+  const literal = `/${pattern}/`;
+  const at = text.text.indexOf(literal);
+  const name = /([\w$]+)\s*[:=]\s*$/.exec(text.text.slice(Math.max(0, at - 100), Math.max(0, at)))?.[1];
+  const matching = calls.filter(regExpMethod);
+  const using = matching.filter(
+    ({ line }) => text.line(line).includes(literal) || (name && text.wordsOn(line).includes(name)),
+  );
+  return using.length > 0 ? using : matching;
+}
+
 /** The calls in `source` that can lead to `callees[0]`. The rest of `callees` is what that went on to call. */
 export function callsLeadingTo(source: FunctionSource, callees: readonly FunctionSource[]): Call[] {
   const [callee] = callees;
@@ -67,14 +80,13 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
   const text = source.text();
   if (!callee || !outline || !text) return [];
   const { calls } = outline;
-  if (isRegExp(callee.frame)) return calls.filter(regExpMethod);
+  if (isRegExp(callee.frame)) return callsUsingPattern(calls, text, callee.frame.name.slice('RegExp: '.length));
 
   const named = calls.filter((call) => call.name === lastWordOf(callee.frame.name));
   if (isLoader(callee.frame)) {
     const loaded = callees.find(({ ownership }) => ownership === 'application' || ownership === 'dependency');
     const specifier = loaded && (packageOf(loaded.file) ?? basename(loaded.file).replace(/\.\w+$/, ''));
-    const lineOf = ({ line }: Call) => text.text.slice(text.offsetOf(line, 0), text.offsetOf(line + 1, 0));
-    return calls.filter((call) => call.name === 'require' && (!specifier || lineOf(call).includes(specifier)));
+    return calls.filter((call) => call.name === 'require' && (!specifier || text.line(call.line).includes(specifier)));
   }
   const module = callee.ownership === 'node' ? nodeModuleOf(callee.frame) : packageOf(callee.file);
   const imported = module && module !== packageOf(source.file) ? namesImportedFrom(text, module) : new Set<string>();

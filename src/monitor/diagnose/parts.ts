@@ -6,7 +6,7 @@ import { groupsOf } from './diagnosis.ts';
 export type Part = Interval & {
   ms: number;
   samples: Located[];
-  timed: (Pick<Span, 'phase' | 'queue' | 'request'> & { shape: Span['shape'] | 'crowd' | 'rest' }) | null;
+  timed: (Pick<Span, 'phase' | 'queue' | 'request' | 'steps'> & { shape: Span['shape'] | 'crowd' | 'rest' }) | null;
 };
 
 const CROWD_SIZE = 5;

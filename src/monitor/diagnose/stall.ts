@@ -7,12 +7,14 @@ import { codeSamples, gcShare, isMostlyCollecting } from './garbage-collection.t
 import { loopPosition } from './loop-position.ts';
 import { type Part, partsOf } from './parts.ts';
 import type { Sample } from './profile.ts';
-import { blameForChain, looksLikeChain } from './starvation.ts';
+import { blameForChain, isChain, looksLikeChain } from './starvation.ts';
 import { type Freeze, lostTime, suspension } from './suspension.ts';
 import { unsampled } from './unsampled.ts';
 
 /** Below this share of the samples, the application's code was only passing by. */
 const MIN_OWNED_SHARE = 0.2;
+/** Where the samples are spread out, fewer than this on one line could have fallen anywhere. */
+const MIN_SAMPLES_AMONG_MANY = 3;
 const STARVED_CPU_SHARE = 0.3;
 
 export type Evidence = {
@@ -69,17 +71,27 @@ function diagnosePart(part: Part, stall: Stall, forced: Located[]): Diagnosis {
   const hostKnowsQueue = timed?.shape === 'callback' || timed?.shape === 'chain';
   const queue = seen.inLoader && isStartUp ? null : hostKnowsQueue ? timed.queue : seen.queue;
   const chain =
-    queue && !seen.inLoader && (timed ? timed.shape === 'chain' : looksLikeChain(samples, queue)) ? queue : null;
+    queue &&
+    !seen.inLoader &&
+    (timed ? timed.shape === 'chain' && isChain(code, timed.steps) : looksLikeChain(samples, queue))
+      ? queue
+      : null;
 
   const ownedShare = byFunction(code).flat().length / Math.max(1, code.length);
-  const blame = chain ? blameForChain(code, chain) : ownedShare >= MIN_OWNED_SHARE ? blameFor(code) : null;
+  const suspect = chain ? blameForChain(code, chain) : ownedShare >= MIN_OWNED_SHARE ? blameFor(code) : null;
+  const isChance =
+    suspect && suspect.samples.length < MIN_SAMPLES_AMONG_MANY && suspect.samples.length * 2 <= code.length;
+  const blame = isChance ? null : suspect;
   const diagnosis: Diagnosis = {
     ...blank(part, part.ms),
-    activity: seen.inLoader ? 'module-loading' : 'unknown',
+    activity: seen.inLoader || suspect?.activity === 'module-loading' ? 'module-loading' : 'unknown',
     phase: isStartUp ? 'main' : (timed?.phase ?? seen.phase),
     queue,
-    ...timed?.request,
-    ...(blame ? accusation(blame, code.length) : { note: whyNoLine(samples, seen.inLoader) }),
+    // A collection with no code to blame interrupted that request by chance.
+    ...((blame || gcShare(samples) <= 0.5) && timed?.request),
+    ...(blame
+      ? accusation(blame, code.length)
+      : { note: isChance ? 'No one line stands out.' : whyNoLine(samples, seen.inLoader) }),
     expected: isExpected(part, part.ms, stall.expected),
     ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),
     ...(gcShare(samples) > 0 && { gcMs: Math.round(gcShare(samples) * part.ms) }),

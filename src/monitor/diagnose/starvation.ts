@@ -7,6 +7,7 @@ import { placeAt } from './lines.ts';
 const QUEUEING_CALLS = { nextTick: /^nextTick$/, microtask: /^(?:then|finally|queueMicrotask)$/ };
 /** The share of samples in the queue's own code that one long callback would never give. */
 const MACHINERY_SHARE = 0.15;
+const ENDLESS_STEPS = 10_000;
 
 /** The function that the queue kept calling. */
 function queuedFunction(samples: readonly Located[]): { source: FunctionSource; samples: Located[] } | null {
@@ -27,6 +28,12 @@ function queueingLines({ outline }: FunctionSource, queue: Queue): number[] {
   return inLoops.length > 0 ? inLoops : outline.awaitLines;
 }
 
+/** Ordinary asynchronous code also drains dozens of microtasks. A chain has very many, or returns to one function. */
+export function isChain(code: readonly Located[], steps = 0): boolean {
+  const repeated = queuedFunction(code)?.samples.length ?? 0;
+  return steps >= ENDLESS_STEPS || (repeated >= 3 && repeated > code.length * 0.6);
+}
+
 /** For when callbacks are not counted: the queue's own code shows in the samples, or the callback queues itself. */
 export function looksLikeChain(samples: readonly Located[], queue: Queue): boolean {
   const isMachinery = ({ state, sources }: Located) =>
@@ -39,9 +46,7 @@ export function looksLikeChain(samples: readonly Located[], queue: Queue): boole
   if (machinery >= Math.max(2, samples.length * MACHINERY_SHARE) && lines.length > 0) return true;
   const text = source?.text();
   if (!source?.frame.name || !text) return false;
-  const wordsOn = (line: number) =>
-    text.text.slice(text.offsetOf(line, 0), text.offsetOf(line + 1, 0)).split(/[^\w$]+/);
-  return lines.some((line) => line > source.line && wordsOn(line).includes(source.frame.name));
+  return lines.some((line) => line > source.line && text.wordsOn(line).includes(source.frame.name));
 }
 
 /** A chain is the fault of the line that keeps it going, wherever its steps spend their time. */

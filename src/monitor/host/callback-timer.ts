@@ -137,7 +137,7 @@ export class CallbackTimer {
     if (ms >= state.get(SLOT.thresholdMs)) {
       const isChain = queued >= CHAIN_LENGTH && this.#longestInTurnMs < ms / 2;
       const queue = isChain ? (this.#tickMs > activeMs / 2 ? 'nextTick' : 'microtask') : null;
-      this.#keep({ shape: isChain ? 'chain' : 'drain', from, to, ms, queue }, request);
+      this.#keep({ shape: isChain ? 'chain' : 'drain', from, to, ms, steps: queued, queue }, request);
     } else if (ms > 0) {
       const phase = state.get(SLOT.phase) + 1;
       this.#crowdCount++;

@@ -210,6 +210,7 @@ export class Engine {
     this.#follower?.tidy(at);
     this.#openRequests.forgetFinished();
     this.#poolJobs.tidy(at);
+    this.state.slots[SLOT.poolUsed] ||= Number(this.#poolJobs.hasSeenJob);
     this.#serving?.update();
     if (this.#expected.length > 0) this.#expected = [];
     if (this.#fallback) return;

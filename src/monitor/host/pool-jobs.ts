@@ -25,7 +25,8 @@ type Job = {
 };
 
 function captureStack(): NodeJS.CallSite[] {
-  const { prepareStackTrace, stackTraceLimit } = Error;
+  const prepareStackTrace: unknown = Reflect.get(Error, 'prepareStackTrace');
+  const { stackTraceLimit } = Error;
   // `Reflect.set` does not throw under --frozen-intrinsics.
   if (!Reflect.set(Error, 'prepareStackTrace', (_error: Error, sites: NodeJS.CallSite[]) => sites)) return [];
   Reflect.set(Error, 'stackTraceLimit', STACK_DEPTH);
@@ -74,6 +75,10 @@ export class PoolJobs {
       init: (id, type, _trigger, resource) => IN_JAVASCRIPT.has(type) || this.#created(id, type, resource),
       before: (id) => this.#open.size > 0 && this.#completed(id),
     });
+  }
+
+  get hasSeenJob(): boolean {
+    return this.#done.length > 0 || [...this.#open.values()].some((job) => job.certain);
   }
 
   stop(): void {

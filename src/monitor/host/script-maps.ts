@@ -1,19 +1,26 @@
-import { findSourceMap } from 'node:module';
+import Module, { findSourceMap } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
 const asUrl = (script: string) => (script.startsWith('file:') ? script : pathToFileURL(script).href);
+
+const loaderOfScripts = () => (Module as unknown as { _extensions: Record<string, unknown> })._extensions['.js'];
+const nodesOwnLoader = loaderOfScripts();
+
+/** These tools can leave a function at its old line and column, and move the lines inside it. */
+const compilesEverything = () =>
+  Boolean(process.env.JEST_WORKER_ID ?? process.env.VITEST) || loaderOfScripts() !== nodesOwnLoader;
 
 /**
  * Source maps that exist only in this thread's memory, as JSON or a URL, by script.
  * Node has those of tsx. For Jest, Vitest and ts-node only the debugger does, and asking it takes a while.
  */
-export function sourceMapsInMemory(scripts: string[], mayUseDebugger: boolean): Record<string, string> {
+export function sourceMapsInMemory(scripts: Map<string, boolean>, mayUseDebugger: boolean): Record<string, string> {
   const maps: Record<string, string> = {};
   const missing = new Map<string, string>();
-  for (const script of scripts) {
+  for (const [script, wasCompiled] of scripts) {
     const payload = findSourceMap(script)?.payload;
     if (payload) maps[script] = JSON.stringify(payload);
-    else missing.set(asUrl(script), script);
+    else if (wasCompiled || compilesEverything()) missing.set(asUrl(script), script);
   }
   if (missing.size === 0 || !mayUseDebugger) return maps;
 

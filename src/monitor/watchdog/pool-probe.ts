@@ -38,13 +38,13 @@ export class PoolProbe {
   }
 
   /** The first use of the pool fixes its size, so wait until the application has used it, or has had the time to. */
-  tick(at: number, loopIsRunning: boolean): void {
+  tick(at: number, loopIsRunning: boolean, isKnownUsed: boolean): void {
     if (!this.#mayProbe) {
       if (loopIsRunning) this.#loopRunningAt ??= at;
       const threads = threadCount();
       this.#threadsBefore ??= threads;
       this.#threadsAdded = (threads ?? 0) - (this.#threadsBefore ?? 0);
-      const isPoolStarted = this.#settingAtStart !== undefined || this.#threadsAdded >= 2;
+      const isPoolStarted = isKnownUsed || this.#settingAtStart !== undefined || this.#threadsAdded >= 2;
       this.#mayProbe = loopIsRunning && (isPoolStarted || at - (this.#loopRunningAt ?? at) > SETTLED_MS);
     }
     if (!this.#mayProbe || this.waitingSince !== null) return;

@@ -40,7 +40,7 @@ export class PoolWatch {
   tick(at: number): void {
     const { state } = this.#owner;
     if (this.#around.settings.follow || this.#probeEvery++ % 2 === 0)
-      this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0);
+      this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0, state.get(SLOT.poolUsed) === 1);
     const since = this.#probe.waitingSince;
     const waitingMs = since === null ? -1 : this.#unfrozenMs({ from: since, to: at });
     while (at - (this.#longestWaits[0]?.at ?? at) > STATS_WINDOW_MS) this.#longestWaits.shift();

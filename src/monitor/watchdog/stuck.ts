@@ -37,5 +37,13 @@ function spansSoFar(state: SharedState, stall: Pick<Span, 'from' | 'to' | 'ms' |
     return [{ ...stall, shape: 'callback', queue: QUEUES[state.get(SLOT.queue)] ?? null, request }];
   }
   if (ticks + microtasks < ENDLESS_CHAIN_LENGTH) return [];
-  return [{ ...stall, shape: 'chain', queue: ticks > microtasks ? 'nextTick' : 'microtask', request }];
+  return [
+    {
+      ...stall,
+      shape: 'chain',
+      steps: ticks + microtasks,
+      queue: ticks > microtasks ? 'nextTick' : 'microtask',
+      request,
+    },
+  ];
 }

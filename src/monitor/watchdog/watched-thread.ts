@@ -8,6 +8,7 @@ import { busiestLines } from '../diagnose/busiest.ts';
 import { locate } from '../diagnose/culprit.ts';
 import type { Profile, Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
+import { isParked, runsTasks } from '../diagnose/task-worker.ts';
 import type { Interval, Settings, Stall } from '../messages.ts';
 import { newFindingId, toFinding } from '../output/records.ts';
 import { type Beat, type SharedState, SLOT } from '../shared-state.ts';
@@ -55,6 +56,7 @@ export class WatchedThread {
   /** Diagnoses run one at a time, so findings keep their order. */
   #work: Promise<void> = Promise.resolve();
   #backlog = 0;
+  #runsTasks = false;
   #beatsSeen = 0;
   #overdueTicks = 0;
   #hang: Hang | undefined;
@@ -111,15 +113,15 @@ export class WatchedThread {
 
   closeWindow(): void {
     const window = this.windows.close();
-    if (window) this.#around.onWindow(window);
+    if (window && !this.#runsTasks) this.#around.onWindow(window);
   }
 
   /** Gets from the host the source maps that the frames need and only it has. */
   async prepareSources(frames: Iterable<Frame>, timeoutMs = SOURCE_MAP_TIMEOUT_MS): Promise<void> {
     const { scripts } = this.#around;
-    const urls = scripts.compiledInMemory(frames);
-    const maps = urls.length > 0 ? await this.host.ask('sourceMaps', urls, timeoutMs) : null;
-    if (maps) for (const url of urls) scripts.supply(url, maps[url] ?? null);
+    const urls = scripts.unverified(frames);
+    const maps = urls.size > 0 ? await this.host.ask('sourceMaps', urls, timeoutMs) : null;
+    if (maps) for (const url of urls.keys()) scripts.supply(url, maps[url] ?? null);
   }
 
   #whyNoProfile(): string {
@@ -193,7 +195,11 @@ export class WatchedThread {
       cpuMsIn: (interval) => clock.cpuMsIn(interval),
       scripts,
     });
-    return diagnoses.map((diagnosis) => toFinding(diagnosis, { threadId: this.threadId, launcher }));
+    if (this.threadId !== 0) this.#runsTasks ||= diagnoses.some(runsTasks);
+    const kept = this.#runsTasks
+      ? diagnoses.flatMap((diagnosis) => (isParked(diagnosis) ? [] : { ...diagnosis, expected: true }))
+      : diagnoses;
+    return kept.map((diagnosis) => toFinding(diagnosis, { threadId: this.threadId, launcher }));
   }
 
   #enqueue(job: () => Promise<void>): void {

@@ -1,0 +1,2 @@
+// Starts and ends, for timing just that.
+process.exitCode = 0;

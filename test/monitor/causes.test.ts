@@ -1,0 +1,249 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { root } from '../support.ts';
+import { marked, project, record, spin } from './support.ts';
+
+/** Doubles `size` until `work` takes long enough to be sampled well on this machine. */
+const sized = (make, work) => `
+  let input;
+  for (let size = 50000, ms = 0; ms < 250; size *= ms < 60 ? 4 : 1.6) {
+    input = (${make})(Math.floor(size));
+    const start = Date.now();
+    (${work})(input.slice());
+    ms = Date.now() - start;
+  }`;
+
+const CAUSES = {
+  'a loop in a timer': {
+    expected: { kind: 'block', activity: 'javascript', phase: 'timers', queue: null },
+    code: `setTimeout(() => {
+      ${spin()} // CULPRIT
+    }, 50);`,
+  },
+  'JSON.parse as the last statement of an I/O callback': {
+    expected: { kind: 'block', activity: 'json', native: 'JSON.parse', phase: 'poll', queue: null },
+    code: `${sized("(n) => `[${'1.2345678e-7,'.repeat(n * 4)}0]`", 'JSON.parse')}
+      setTimeout(() => require('fs').stat('.', () => {
+        const text = input;
+        JSON.parse(text); // CULPRIT
+      }), 50);`,
+  },
+  'a backtracking pattern among other patterns': {
+    expected: { activity: 'regexp', native: 'String.prototype.match', phase: 'check' },
+    code: `let input = 'a'.repeat(18);
+      /^(a+)+$/.test('a!');
+      for (let ms = 0; ms < 250; ) { input += 'a'; const start = Date.now(); /^(a+)+$/.test(input + '!'); ms = Date.now() - start; }
+      setTimeout(() => setImmediate(() => {
+        const name = input.replace(/^ +/, '') + '!';
+        name.match(/^(a+)+$/); // CULPRIT
+        /x/.test(name);
+      }), 50);`,
+  },
+  'a child process under another name': {
+    expected: { activity: 'child-process', native: 'child_process.execFileSync' },
+    code: `const { execFileSync: run } = require('node:child_process');
+      setTimeout(() => {
+        const args = ['-e', 'setTimeout(() => {}, 300)'].map(String);
+        run(process.execPath, args, { env: {} }); // CULPRIT
+        console.log(args.length);
+      }, 50);`,
+  },
+  'one long microtask after I/O': {
+    file: 'app.mjs',
+    expected: { kind: 'block', phase: 'poll', queue: 'microtask' },
+    code: `import { stat } from 'node:fs/promises';
+      setTimeout(async () => {
+        await stat('.');
+        ${spin()} // CULPRIT
+      }, 50);`,
+  },
+  'many short timers': {
+    expected: { kind: 'block', activity: 'many-callbacks', phase: 'timers' },
+    code: `function step() {
+        for (let n = 0, end = Date.now() + 3; ++n % 5000 || Date.now() < end; ); // CULPRIT
+      }
+      setTimeout(() => { for (let i = 0; i < 150; i++) setTimeout(step, 20); }, 50);`,
+  },
+  'ticks that each do some work': {
+    expected: { kind: 'starvation', activity: 'tick-chain', queue: 'nextTick', phase: 'timers' },
+    code: `const work = () => { ${spin(3)} };
+      function next(left) {
+        work();
+        if (left > 0) process.nextTick(() => next(left - 1)); // CULPRIT
+      }
+      setTimeout(next, 50, 120);`,
+  },
+  'a loop that awaits nothing': {
+    expected: { kind: 'starvation', activity: 'promise-chain', queue: 'microtask', phase: 'check' },
+    code: `async function poll() {
+        for (const end = Date.now() + 400; Date.now() < end; ) {
+          await null; // CULPRIT
+        }
+      }
+      setTimeout(() => setImmediate(poll), 50);`,
+  },
+  'a tick after a close callback': {
+    expected: { kind: 'block', phase: 'close', queue: 'nextTick' },
+    code: `const net = require('node:net');
+      const server = net.createServer((peer) => peer.resume()).listen(0, '127.0.0.1', () => {
+        const socket = net.connect(server.address().port, '127.0.0.1', () => setTimeout(() => socket.destroy(), 50));
+        socket.on('close', () => process.nextTick(() => {
+          ${spin()} // CULPRIT
+          server.close();
+        }));
+      });`,
+  },
+  'objects that all survive': {
+    expected: { kind: 'gc', activity: 'gc', phase: 'timers' },
+    code: `let kept = null;
+      setTimeout(() => {
+        for (let n = 0, end = Date.now() + 600; ++n % 5000 || Date.now() < end; ) kept = { kept, more: { n } }; // CULPRIT
+      }, 50);`,
+  },
+  'a pool full of hashes, with more numerous victims': {
+    expected: { kind: 'pool', native: 'crypto.scrypt', phase: null, pool: { threads: 4, jobs: 12 } },
+    code: `setTimeout(() => {
+        for (let i = 0; i < 12; i++) {
+          require('node:crypto').scrypt('a', 'salt', 64, { p: 4 }, () => {}); // CULPRIT
+        }
+        for (let i = 0; i < 20; i++) require('node:fs').stat('.', () => {});
+      }, 50);`,
+  },
+  'a pool that the application made smaller after it started': {
+    expected: { kind: 'pool', native: 'crypto.pbkdf2', pool: { threads: 1 } },
+    code: `setTimeout(() => {
+        process.env.UV_THREADPOOL_SIZE = '1';
+        require('node:crypto').pbkdf2('a', 'salt', 1.5e6, 64, 'sha512', () => {}); // CULPRIT
+      }, 200);`,
+  },
+  'a stall that ends in process.exit': {
+    expected: { kind: 'block', phase: 'timers', ongoing: false },
+    code: `setTimeout(() => {
+      ${spin()} // CULPRIT
+      process.exit();
+    }, 50);`,
+  },
+  'a worker thread': {
+    expected: { kind: 'block', phase: 'timers', threadId: 2 },
+    code: `const { Worker, isMainThread } = require('node:worker_threads');
+      if (isMainThread) new Worker(__filename);
+      else setTimeout(() => {
+        ${spin()} // CULPRIT
+      }, 300);`,
+  },
+  'a cluster worker': {
+    expected: { kind: 'block', phase: 'timers' },
+    code: `const cluster = require('node:cluster');
+      if (cluster.isPrimary) cluster.fork();
+      else setTimeout(() => {
+        ${spin()} // CULPRIT
+        process.disconnect();
+      }, 50);`,
+  },
+  'recursion deeper than a sample reaches': {
+    expected: { kind: 'block', phase: 'timers', queue: null },
+    code: `function down(depth) {
+        if (depth > 0) return down(depth - 1) + 1;
+        ${spin()} // CULPRIT
+      }
+      setTimeout(down, 50, 2000);`,
+  },
+};
+
+test.for(Object.entries(CAUSES))('%s', async ([, { file = 'app.cjs', code, expected }]) => {
+  const dir = project({ [file]: code });
+  const { findings } = await record(dir, [file]);
+  expect(findings.find(({ kind }) => kind !== 'paused')).toMatchObject({
+    ...expected,
+    culprit: marked(join(dir, file)),
+    caller: null,
+  });
+});
+
+test.for(['app.cjs', 'app.mjs'])('top-level work in %s is start-up, and does not fail the run', async (file) => {
+  const dir = project({ [file]: `\n${spin()} // CULPRIT\nsetTimeout(() => {}, 30);` });
+  const { recording, status, stderr } = await record(dir, ['--fail', file]);
+  expect(recording.findings).toMatchObject([{ phase: 'main', queue: null, culprit: marked(join(dir, file)) }]);
+  expect(stderr).toContain('Start-up and launchers');
+  expect(status).toBe(0);
+  expect((await record(dir, ['--include-startup', file])).status).toBe(1);
+});
+
+test('work in a package names the line that called it', async () => {
+  const dir = project({
+    'node_modules/slow/index.js': `module.exports = function inner() {\n${spin()} // CULPRIT\n};`,
+    'app.cjs': `const crunch = require('slow');
+      setTimeout(() => {
+        console.log('before');
+        crunch(); // CALLER
+        console.log('after');
+      }, 50);`,
+  });
+  const { findings } = await record(dir, ['app.cjs']);
+  expect(findings[0]).toMatchObject({
+    culprit: marked(join(dir, 'node_modules/slow/index.js')),
+    caller: marked(join(dir, 'app.cjs'), 'CALLER'),
+  });
+});
+
+test('slow callbacks that run back to back each get a finding', async () => {
+  const dir = project({
+    'app.cjs': `setTimeout(() => {
+      setImmediate(() => { ${spin(400)} }); // FIRST
+      setImmediate(() => { ${spin(250)} }); // SECOND
+    }, 50);`,
+  });
+  const { findings } = await record(dir, ['app.cjs']);
+  const culprits = findings.flatMap(({ culprit }) => culprit?.line ?? []);
+  expect(culprits.sort()).toEqual([2, 3]);
+});
+
+test('a request keeps its route through promises, and others are not blamed', async () => {
+  const dir = project({
+    'app.cjs': `const http = require('node:http');
+      const server = http.createServer(async (request, response) => {
+        await new Promise((resolve) => setTimeout(resolve, request.method === 'PUT' ? 60 : 20));
+        if (request.method === 'PUT') ${spin()} // CULPRIT
+        if (request.method === 'GET') await new Promise((resolve) => setTimeout(resolve, 200));
+        response.end();
+      }).listen(0, '127.0.0.1', async () => {
+        const call = (method, path) => new Promise((done) =>
+          http.request({ port: server.address().port, host: '127.0.0.1', method, path, agent: false }, (reply) => reply.resume().on('end', done)).end());
+        await Promise.all([call('PUT', '/users/8472/avatar?token=hunter2'), call('GET', '/feed')]);
+        server.close();
+      });`,
+  });
+  const { findings, recording } = await record(dir, ['--no-source', 'app.cjs']);
+  expect(findings[0]).toMatchObject({
+    route: 'PUT /users/:id/avatar',
+    phase: 'timers',
+    queue: 'microtask',
+    culprit: marked(join(dir, 'app.cjs')),
+  });
+  expect(JSON.stringify(recording)).not.toMatch(/hunter2|8472\//);
+});
+
+test('of two calls that samples cannot tell apart, neither is blamed alone', async () => {
+  const dir = project({
+    'app.cjs': `const crypto = require('node:crypto');
+      setTimeout(() => {
+        crypto.pbkdf2Sync('a', 'salt', 1, 64, 'sha512');
+        crypto.pbkdf2Sync('b', 'salt', 1e6, 64, 'sha512');
+      }, 50);`,
+  });
+  const [finding] = (await record(dir, ['app.cjs'])).findings;
+  expect(finding).toMatchObject({ activity: 'sync-crypto', native: 'crypto.pbkdf2Sync', culprit: { line: 2 } });
+  expect(finding.note).toContain('one of lines 3, 4');
+});
+
+test('a pool of workers, busy or parked, is the cure and not a finding', async () => {
+  const dir = project({
+    'task.cjs': `module.exports = () => { ${spin(300)} };`,
+    'app.cjs': `const pool = new (require(${JSON.stringify(join(root, 'node_modules/piscina'))}))({ filename: __dirname + '/task.cjs', minThreads: 1, maxThreads: 1 });
+      pool.run().then(() => setTimeout(() => pool.run().then(() => pool.destroy()), 1200));`,
+  });
+  const { findings } = await record(dir, ['app.cjs']);
+  expect(findings.filter(({ threadId, expected, kind }) => threadId !== 0 && !expected && kind !== 'paused')).toEqual(
+    [],
+  );
+});

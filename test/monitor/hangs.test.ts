@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { dist } from '../support.ts';
+import { marked, project, readRecording, start, until } from './support.ts';
+
+function watch(code, env = {}) {
+  const dir = project({ 'app.cjs': code });
+  const file = join(dir, 'recording.ndjson');
+  const host = start(['--require', dist('register'), 'app.cjs'], { cwd: dir, env: { LOOPSCOPE_JSON: file, ...env } });
+  return {
+    ...host,
+    script: join(dir, 'app.cjs'),
+    findings: () => readRecording(file).findings.filter(({ phase }) => phase !== 'main'),
+  };
+}
+
+const HANGS = {
+  'an endless loop': [{ kind: 'block', phase: 'timers' }, 'setTimeout(() => {\n for (;;); // CULPRIT\n}, 50);'],
+  'an endless chain of ticks': [
+    { kind: 'starvation', queue: 'nextTick' },
+    'function again() {\n process.nextTick(again); // CULPRIT\n}\nsetTimeout(again, 50);',
+  ],
+  'an endless loop in a worker': [
+    { kind: 'block', threadId: 2 },
+    `const { Worker, isMainThread } = require('node:worker_threads');
+     if (isMainThread) new Worker(__filename);
+     else setTimeout(() => {
+       for (;;); // CULPRIT
+     }, 300);`,
+  ],
+};
+
+test.for(Object.entries(HANGS))('%s is on record before SIGKILL', async ([, [expected, code]]) => {
+  const { child, closed, findings, script } = watch(code);
+  await until(() => findings().some(({ culprit }) => culprit));
+  child.kill('SIGKILL');
+  await closed;
+  expect(findings().find(({ culprit }) => culprit)).toMatchObject({
+    ...expected,
+    ongoing: true,
+    culprit: marked(script),
+  });
+});
+
+test('a hang names the request that is running', async () => {
+  const { findings } = watch(
+    `const server = require('node:http').createServer(() => { for (;;); }).listen(0, '127.0.0.1', () => {
+      setTimeout(() => require('node:http').get({ host: '127.0.0.1', port: server.address().port, path: '/orders/42?key=1' }), 50);
+    });`,
+    { LOOPSCOPE_ROUTES: '1' },
+  );
+  expect(await until(() => findings().find(({ culprit }) => culprit))).toMatchObject({
+    route: 'GET /orders/:id',
+    phase: 'poll',
+  });
+});
+
+test('a hang that ends replaces its own report', async () => {
+  const { findings, closed } = watch(`setTimeout(() => {
+    while (!require('node:fs').readFileSync(process.env.LOOPSCOPE_JSON, 'utf8').includes('"ongoing":true'));
+  }, 50);`);
+  await closed;
+  expect(findings().filter(({ kind }) => kind !== 'paused')).toMatchObject([{ ongoing: false, phase: 'timers' }]);
+});
+
+test('a suspended process blames no code, even in the middle of a callback', async () => {
+  const { child, output, findings } = watch(
+    `function work() { for (const end = Date.now() + 4; Date.now() < end; ); setImmediate(work); }
+     setTimeout(() => { console.log('ready'); work(); }, 200);`,
+    { LOOPSCOPE_THRESHOLD_MS: '250' },
+  );
+  await until(() => output.stdout);
+  child.kill('SIGSTOP');
+  await sleep(900);
+  child.kill('SIGCONT');
+  await until(() => findings().length > 0);
+  expect(findings()).toMatchObject([{ kind: 'paused', culprit: null, ongoing: false }]);
+});

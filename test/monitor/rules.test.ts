@@ -1,0 +1,96 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { DelayTally } from '../../src/model/delay.ts';
+import { replacementLine } from '../../src/model/describe.ts';
+import { RepeatCap } from '../../src/monitor/output/repeat-cap.ts';
+import { routeLabel } from '../../src/monitor/route-label.ts';
+import { outlineOf } from '../../src/source/outline.ts';
+import { SourceText } from '../../src/source/text.ts';
+
+test.for([
+  ['GET /', 'GET /'],
+  ['GET /api/v2/user-profiles/42?token=abc', 'GET /api/v2/user-profiles/:id'],
+  ['PUT /files/550e8400-e29b-41d4-a716-446655440000/raw', 'PUT /files/:id/raw'],
+  ['GET /reset/eyJhbGciOiJIUzI1NiJ9.e30.abc', 'GET /reset/:id'],
+  ['GET /invite/xKqPzRmWvT', 'GET /invite/:id'],
+  ['GET /users/kim@example.com', 'GET /users/:id'],
+  ['GET /oauth2/getToken;jsessionid=1', 'GET /oauth2/getToken'],
+  ['GET http://user:secret@example.com/a', 'GET /a'],
+])('%s is labelled %s', ([line, label]) => {
+  expect(routeLabel(line)).toBe(label);
+});
+
+test('however many stalls and culprits come, output is capped and every stall is counted', () => {
+  const cap = new RepeatCap();
+  let admitted = 0;
+  for (let index = 0; index < 100_000; index++) {
+    const culprit = { file: '/app.js', line: index % 5000, function: 'f' };
+    const finding = {
+      id: `${index}`,
+      kind: 'block',
+      culprit,
+      caller: null,
+      route: `GET /${index % 7}`,
+      durationMs: 60,
+      threadId: 0,
+    };
+    if (cap.admits(finding, index / 100)) admitted++;
+  }
+  const repeats = cap.takeRepeats(1000);
+  expect(admitted).toBeLessThanOrEqual(1001 * 20);
+  expect(admitted + repeats.reduce((total, { count }) => total + count, 0)).toBe(100_000);
+  expect(cap.takeRepeats(1000)).toEqual([]);
+});
+
+test('percentiles of merged windows are at most a third above the true ones', () => {
+  const delays = fc.array(fc.double({ min: 0.1, max: 1e6, noNaN: true }), { minLength: 1 });
+  const property = fc.property(fc.array(delays, { minLength: 1 }), (windows) => {
+    const merged = new DelayTally();
+    for (const window of windows) {
+      const tally = new DelayTally();
+      for (const ms of window) tally.record(ms);
+      merged.merge(tally.read());
+    }
+    const sorted = windows.flat().sort((a, b) => a - b);
+    const truth = sorted[Math.ceil(sorted.length * 0.9) - 1];
+    expect(merged.read().p90Ms).toBeGreaterThanOrEqual(truth - 0.01);
+    expect(merged.read().p90Ms).toBeLessThanOrEqual((truth * 4) / 3 + 0.01);
+  });
+  fc.assert(property, { seed: 1 });
+});
+
+test("an outline holds a TypeScript function's own calls, and not those of the functions inside it", () => {
+  const text = new SourceText(`class Store {
+    async load<T>(id: string, { fresh = now() } = {}): Promise<{ rows: T[] }> {
+      const raw = await this.db?.query<Row[]>(\`select \${quote(id)} }\`); // not(this)
+      for (const row of raw) {
+        rows.map((row) => hidden(row), { method() { hidden(); } });
+      }
+      return /[}(]/.test(id) ? JSON.parse(raw) : null;
+    }
+    other() { hidden(); }
+  }`);
+  const outline = outlineOf(text, text.text.indexOf('load'));
+  expect(outline.calls.map(({ line, path }) => `${line} ${path.join('.')}`)).toEqual([
+    '3 this.db.query',
+    '3 quote',
+    '5 rows.map',
+    '7 .test',
+    '7 JSON.parse',
+  ]);
+  expect(outline).toMatchObject({ firstLine: 2, lastLine: 8, loops: [{ line: 4, endLine: 6 }], awaitLines: [3] });
+});
+
+test.for([
+  ['  const rows = JSON.parse(String(body), revive);', 'const rows = await parseJson(String(body), revive);'],
+  ['const { length } = JSON.parse(body).rows;', null],
+  ['lines.map((line) => JSON.parse(line));', null],
+])('the replacement for %j is %j', ([line, replacement]) => {
+  const finding = {
+    native: 'JSON.parse',
+    culprit: { line: 1 },
+    caller: null,
+    excerpts: [{ firstLine: 1, lines: [line] }],
+  };
+  expect(replacementLine(finding)).toBe(replacement);
+});
