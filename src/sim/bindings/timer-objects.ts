@@ -15,11 +15,16 @@ export class Timeout extends Timer {
   declare readonly args: unknown[] | undefined;
   declare _repeat: number | null;
 
+  static {
+    // Most timers do without a field of their own for this.
+    Timeout.prototype._repeat = null;
+  }
+
   constructor(loop: Loop, callback: TimerCallback, ms: number, args: unknown[] | undefined, repeats: boolean) {
     super(loop, Math.trunc(ms), true);
     this.callback = callback;
-    this.args = args;
-    this._repeat = repeats ? ms : null;
+    if (args) this.args = args;
+    if (repeats) this._repeat = ms;
     loop.timers.start(this);
   }
 

@@ -19,13 +19,15 @@ export abstract class Operation extends AsyncResource implements Alternative {
 
   constructor(loop: Loop, site?: unknown) {
     super(OPERATION_TYPE);
-    const parent = loop.running;
-    const birthOrder = parent ? parent.children++ : loop.operationCount;
     this.loop = loop;
     this.id = ++loop.operationCount;
+    // Fields that only a search or a trace reads are left off otherwise: a million timers would feel each one.
+    if (site ?? loop.captureSite) this.site = site ?? loop.captureSite?.();
+    if (!loop.scheduler) return;
+    const parent = loop.running;
+    const birthOrder = parent ? parent.children++ : this.id - 1;
     this.key = mix(parent?.key ?? 0, birthOrder);
     this.chain = parent && birthOrder === 0 ? parent.chain : this.key;
-    this.site = site ?? loop.captureSite?.();
     this.children = 0;
   }
 
