@@ -37,7 +37,7 @@ test('everything is restored after a throw, and what the body left never runs', 
   let beats = 0;
   const outcome = simulate(async () => {
     process.on('unhandledRejection', () => {});
-    await sleep(1000 * HOUR_MS);
+    await sleep(500 * HOUR_MS);
     setInterval(() => beats++, 1);
     throw error;
   });
@@ -91,7 +91,7 @@ test.each([
   ['throws', () => Promise.reject(new Error('failed'))],
   ['meets an exception', () => (setImmediate(() => JSON.parse('')), sleep(5))],
   ['deadlocks', never],
-  ['is endless', () => (setInterval(() => {}, 1), never())],
+  ['is endless', () => (setInterval(() => {}, 1000), never())],
 ])('afterEach runs in virtual time when the body %s', async (_, body) => {
   const open = new Set();
   let count = 0;

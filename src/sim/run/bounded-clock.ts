@@ -10,7 +10,7 @@ const NO_TIME = taking(0);
 const ONE_MS = taking(1);
 
 /**
- * Bounds the time that passes while I/O is kept waiting. Without this a fast interval would let every step of a long
+ * Bounds the time that late I/O and stalls add to a run. Without this a fast interval would let every step of a long
  * job take the greatest latency, and a generous timeout would fire for no fault of the code.
  */
 export class BoundedClock extends ExactClock {
@@ -30,7 +30,11 @@ export class BoundedClock extends ExactClock {
   override readForPass(first: Deadline, timerCount: number): Moment {
     const { poll, mayBlock, immediates } = this.#loop;
     const isAlone = timerCount === 1 && poll.isQuiet && mayBlock && immediates.queue.length === 0;
-    return isAlone ? this.read() : super.readForPass(first, timerCount);
+    if (isAlone || this.#leftMs < this.stallMs) return this.read();
+    const from = this.now;
+    const moment = super.readForPass(first, timerCount);
+    this.#leftMs -= this.now - from;
+    return moment;
   }
 
   override leastWaitFor(deadline: Deadline): number {

@@ -12,7 +12,7 @@ import { BoundedClock } from './bounded-clock.ts';
 import { moveIn, moveOut, type Occupant } from './inside.ts';
 import type { MaxLatencies, Test } from './options.ts';
 import { ProcessErrors } from './process-errors.ts';
-import { isRunnerImporting } from './runner.ts';
+import { awaitRunnerImports } from './runner.ts';
 import { at, captureSite, currentOrigin, traceTicks } from './site.ts';
 import { describeWait, PendingPromises } from './waiting.ts';
 
@@ -48,6 +48,7 @@ const RESCUE_MS = 250;
 const ABORT_TEARDOWN_MS = 100;
 /** What a body that has already failed may use to reach its `finally` blocks. */
 const CALLBACKS_AFTER_FAILURE = 10_000;
+const TEARDOWN_CALLBACKS = 100_000;
 const ERRORS_AFTER_FAILURE = 100;
 const WIND_DOWN_ITERATIONS = 200;
 const END = 'the end of the test';
@@ -88,6 +89,7 @@ export class Run implements Program, Occupant, Scheduler {
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
     if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
+    awaitRunnerImports(test.realm, this.loop);
     moveIn(this, () => this.loop.start(this));
   }
 
@@ -153,7 +155,6 @@ export class Run implements Program, Occupant, Scheduler {
     this.#isBlocked = true;
     const mayBeRescued = !this.#failure && (!this.#isImpatient || this.#touchedOutside);
     this.#inRealTime(mayBeRescued ? RESCUE_MS : 0, () => {
-      if (mayBeRescued && isRunnerImporting(this.#test.realm)) return this.ended();
       const advice = Object.hasOwn(this.#test.realm.setTimeout, 'clock')
         ? 'Fake timers are installed, and nothing advances them. Remove them: the simulation has virtual time already.'
         : 'Find what should have settled that promise. If it was started outside the simulation, start it inside.';
@@ -222,7 +223,6 @@ export class Run implements Program, Occupant, Scheduler {
   /** Leaves a stage that will not end by itself. */
   #moveOn(): void {
     if (this.#stage !== 'body' || this.#test.afterEach.length === 0) return this.#finish();
-    this.#callbackLimit = this.loop.callbackCount + CALLBACKS_AFTER_FAILURE;
     this.#nextCallback(() => this.#tearDown());
   }
 
@@ -230,6 +230,7 @@ export class Run implements Program, Occupant, Scheduler {
     if (this.#stage !== 'body') return;
     this.#stage = 'teardown';
     if (this.#test.afterEach.length === 0) return this.#beginWindDown();
+    if (this.#failure) this.#callbackLimit = this.loop.callbackCount + TEARDOWN_CALLBACKS;
     void this.#runAfterEach().then(() => this.#beginWindDown());
   }
 

@@ -1,37 +1,42 @@
-import { executionAsyncResource } from 'node:async_hooks';
+// All that loopscope knows about node:test, Vitest and Jest. None of them publishes what a search needs to know.
+import { executionAsyncId, executionAsyncResource } from 'node:async_hooks';
+import { closureVariable, internalRequire } from '../bindings/internals.ts';
+import { currentLoop } from '../loop/current.ts';
+import type { Handle } from '../loop/handles.ts';
+import type { Loop } from '../loop/loop.ts';
+import { real } from '../loop/real.ts';
 
 /** What the test runner says about the test that is running now. */
-export type RunningTest = {
-  name: string;
-  /** Real time until the runner gives up on the test; Infinity without a timeout. */
-  remainingMs: number;
-};
+export interface RunningTest {
+  readonly name: string;
+  /** Infinity without a timeout. */
+  readonly timeoutMs: number;
+  /** At most this much of the timeout is used up. It may include hooks and earlier tries, which do not count. */
+  readonly spentMs: number;
+  /** The runner has given up on it and moved on. */
+  isOver(): boolean;
+}
 
-type VitestTask = { type: string; name: string; timeout?: number; result?: { startTime?: number } };
-type VitestRealm = {
-  __vitest_worker__?: {
-    current?: VitestTask;
-    resolvingModules?: Set<string>;
-    evaluatedModules?: { idToModuleMap: Map<string, { promise?: unknown; evaluated: boolean }> };
-  };
-};
-type JestState = {
-  testTimeout: number;
-  currentlyRunningTest: { name: string; timeout?: number; startedAt: number | null } | null;
-};
-type NodeTest = { name?: unknown; timeout?: number | null; startTime?: unknown };
+type VitestTask = { type: string; name: string; timeout?: number; result?: { startTime?: number; state?: string } };
+type VitestRealm = { __vitest_worker__?: { current?: VitestTask; resolvingModules?: Set<string> } };
+type JestTest = { name: string; timeout?: number; startedAt: number | null; status: string | null };
+type JestState = { testTimeout: number; currentlyRunningTest: JestTest | null };
+type NodeTest = { name: string; timeout?: number | null; startTime?: unknown; signal: AbortSignal };
 
-const remaining = (timeoutMs: number | null | undefined, spentMs: number): number =>
-  timeoutMs ? timeoutMs - Math.max(0, spentMs) : Number.POSITIVE_INFINITY;
-
-// The runner reads the real clock, and a test may have replaced `Date` by now.
-const since = (epochMs: number | null | undefined): number =>
-  epochMs ? performance.timeOrigin + performance.now() - epochMs : 0;
+const since = (epochMs: number | null | undefined): number => (epochMs ? Math.max(0, real.dateNow() - epochMs) : 0);
 
 function vitestTest(realm: object): RunningTest | undefined {
   const task = (realm as VitestRealm).__vitest_worker__?.current;
   if (task?.type !== 'test') return undefined;
-  return { name: task.name, remainingMs: remaining(task.timeout, since(task.result?.startTime)) };
+  const { name, timeout, result } = task;
+  // A test that is retried begins as failed.
+  const isOver = () => result?.state === 'fail';
+  return {
+    name,
+    timeoutMs: timeout || Infinity,
+    spentMs: since(result?.startTime),
+    isOver: isOver() ? () => false : isOver,
+  };
 }
 
 function jestTest(realm: object): RunningTest | undefined {
@@ -40,14 +45,39 @@ function jestTest(realm: object): RunningTest | undefined {
   const state = key && (realm as Record<symbol, JestState>)[key];
   const test = state?.currentlyRunningTest;
   if (!test) return undefined;
-  return { name: test.name, remainingMs: remaining(test.timeout || state.testTimeout, since(test.startedAt)) };
+  const timeoutMs = test.timeout || state.testTimeout || Infinity;
+  return {
+    name: test.name,
+    timeoutMs,
+    spentMs: since(test.startedAt),
+    isOver: () => state.currentlyRunningTest !== test,
+  };
 }
 
-/** A `node:test` test is the current async resource until its function first awaits. */
+const HARNESS = 'internal/test_runner/harness';
+let nodeTests: Map<number, NodeTest> | undefined;
+let modulesSeen = 0;
+
+/** The runner keeps a private table from each async resource to its test. */
+function findNodeTests(): Map<number, NodeTest> | undefined {
+  const { moduleLoadList } = process as unknown as { moduleLoadList: string[] };
+  if (nodeTests || moduleLoadList.length === modulesSeen) return nodeTests;
+  modulesSeen = moduleLoadList.length;
+  if (!moduleLoadList.includes(`NativeModule ${HARNESS}`)) return undefined;
+  try {
+    nodeTests = closureVariable(internalRequire<{ test: object }>(HARNESS).test, 'testResources');
+  } catch {
+    // On a Node that has renamed it, the search does not know the timeout, as under any other runner.
+  }
+  return nodeTests;
+}
+
 function nodeTest(): RunningTest | undefined {
-  const { name, timeout, startTime } = executionAsyncResource() as NodeTest;
-  if (typeof name !== 'string' || typeof startTime !== 'bigint') return undefined;
-  return { name, remainingMs: remaining(timeout, Number(process.hrtime.bigint() - startTime) / 1e6) };
+  const resource = executionAsyncResource() as NodeTest;
+  const test = typeof resource.startTime === 'bigint' ? resource : findNodeTests()?.get(executionAsyncId());
+  if (typeof test?.startTime !== 'bigint' || test.signal.aborted) return undefined;
+  const spentMs = Number(process.hrtime.bigint() - test.startTime) / 1e6;
+  return { name: test.name, timeoutMs: test.timeout || Infinity, spentMs, isOver: () => test.signal.aborted };
 }
 
 export const runningTest = (realm: object): RunningTest | undefined =>
@@ -57,10 +87,21 @@ export const runningTest = (realm: object): RunningTest | undefined =>
 export const isRunnerListener = (listener: () => void): boolean =>
   /rootTest\.harness|catchError\(\w+, "Un(caught|handled) /.test(Function.prototype.toString.call(listener));
 
-/** Vitest serves `import()` from another process, which takes real time. */
-export function isRunnerImporting(realm: object): boolean {
-  const worker = (realm as VitestRealm).__vitest_worker__;
-  if (!worker) return false;
-  const modules = worker.evaluatedModules?.idToModuleMap.values() ?? [];
-  return Boolean(worker.resolvingModules?.size) || [...modules].some(({ promise, evaluated }) => promise && !evaluated);
+/** Vitest serves `import()` from another process. Virtual time stands still until it has answered. */
+export function awaitRunnerImports(realm: object, loop: Loop): void {
+  const resolving = (realm as VitestRealm).__vitest_worker__?.resolvingModules;
+  if (!resolving) return;
+  const handles = new Map<string, Handle>();
+  resolving.add = (id) => {
+    if (currentLoop() && !handles.has(id)) handles.set(id, loop.open(`the import of ${id}`, { outside: 'awaited' }));
+    return Set.prototype.add.call(resolving, id);
+  };
+  resolving.delete = (id) => {
+    handles.get(id)?.close();
+    handles.delete(id);
+    return Set.prototype.delete.call(resolving, id);
+  };
+  loop.onStop(() => {
+    for (const name of ['add', 'delete']) Reflect.deleteProperty(resolving, name);
+  });
 }

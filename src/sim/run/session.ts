@@ -1,14 +1,27 @@
 import { LoopscopeError } from '../../model/errors.ts';
+import { currentLoop } from '../loop/current.ts';
 import { real } from '../loop/real.ts';
 import type { Test } from './options.ts';
 import { type Outcome, Run, type RunPlan } from './run.ts';
-import { runningTest } from './runner.ts';
+import { type RunningTest, runningTest } from './runner.ts';
 
-/** A run is stopped at this share of the time that the test has left, so that it can say why before the runner does. */
+/** A run is stopped at this share of the test's timeout, so that it can say why before the runner does. */
 const ABORT_SHARE = 0.92;
+/** However late in its test a search begins, it counts on this share of the timeout. */
+const LEAST_SHARE = 0.25;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
-let isOccupied = false;
+let holder: Session | undefined;
+
+const timedOut = (wait: string) =>
+  new LoopscopeError(
+    'LOOPSCOPE_TIMEOUT',
+    `The test's timeout is used up, and a run is not done.${wait}\n` +
+      'Give the test a longer timeout, unless something here never ends.',
+  );
+
+export const isTimeout = (error: unknown): boolean =>
+  error instanceof LoopscopeError && error.code === 'LOOPSCOPE_TIMEOUT';
 
 /** One call of `simulate` or `explore`. It has the process to itself, and makes its runs one after another. */
 export class Session {
@@ -19,17 +32,22 @@ export class Session {
   readonly allowedMs: number;
   /** Something real takes part, so the same schedule may not give the same run. */
   touchedOutside: boolean;
+  readonly #running: RunningTest | undefined;
   readonly #startedAt = real.performanceNow();
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
   #hasSeenDeadlock = false;
+  #onEnd: (() => void) | undefined;
 
   private constructor(test: Test) {
     const running = runningTest(test.realm);
     this.test = test;
     this.touchedOutside = Boolean(test.allow?.connections || test.allow?.childProcesses);
+    this.#running = running;
     this.testName = running?.name;
-    this.allowedMs = running?.remainingMs ?? Infinity;
+    this.allowedMs = running
+      ? Math.max(running.timeoutMs - running.spentMs, running.timeoutMs * LEAST_SHARE)
+      : Infinity;
   }
 
   static async hold<T>(
@@ -37,25 +55,20 @@ export class Session {
     signal: AbortSignal | undefined,
     work: (session: Session) => Promise<T>,
   ): Promise<T> {
-    if (isOccupied) {
-      throw new LoopscopeError(
-        'LOOPSCOPE_OVERLAP',
-        'Another simulation is running in this process. Await each simulate() and explore(), ' +
-          'do not nest them, and do not run their tests concurrently.',
-      );
-    }
-    if (signal?.aborted) throw signal.reason;
     const session = new Session(test);
+    while (holder) await holder.#makeWay();
+    if (signal?.aborted) throw signal.reason;
     const onAbort = () => session.#abort(() => signal?.reason);
     const timeout = session.#armTimeout();
     signal?.addEventListener('abort', onAbort);
-    isOccupied = true;
+    holder = session;
     try {
       return await work(session);
     } finally {
-      isOccupied = false;
-      real.clearTimeout(timeout);
+      holder = undefined;
+      if (timeout) real.clearTimeout(timeout);
       signal?.removeEventListener('abort', onAbort);
+      session.#onEnd?.();
     }
   }
 
@@ -64,28 +77,38 @@ export class Session {
   }
 
   /** Rejects if the run could not be judged, as after an escape. */
-  async run(plan: RunPlan): Promise<Outcome> {
-    if (this.#abortReason) throw this.#abortReason('');
+  run(plan: RunPlan): Promise<Outcome> {
+    if (this.#running?.isOver()) this.#abortReason ??= timedOut;
+    if (this.#abortReason) return Promise.reject(this.#abortReason(''));
     const isImpatient = this.#hasSeenDeadlock && !this.touchedOutside;
-    const outcome = await new Promise<Outcome>((resolve) => {
-      this.#run = new Run(this.test, plan, isImpatient, resolve);
+    return new Promise((resolve, reject) => {
+      this.#run = new Run(this.test, plan, isImpatient, (outcome) => {
+        const { failure } = outcome;
+        this.#run = undefined;
+        this.touchedOutside ||= outcome.touchedOutside;
+        this.#hasSeenDeadlock ||= failure?.kind === 'deadlock';
+        if (failure?.kind === 'fatal') reject(failure.error);
+        else resolve(outcome);
+      });
     });
-    this.#run = undefined;
-    this.touchedOutside ||= outcome.touchedOutside;
-    this.#hasSeenDeadlock ||= outcome.failure?.kind === 'deadlock';
-    if (outcome.failure?.kind === 'fatal') throw outcome.failure.error;
-    return outcome;
+  }
+
+  /** One test that timed out must not fail the next as well. */
+  #makeWay(): Promise<void> {
+    if (currentLoop() || this.#onEnd || !this.#running?.isOver()) {
+      throw new LoopscopeError(
+        'LOOPSCOPE_OVERLAP',
+        'Another simulation is running in this process. Await each simulate() and explore(), ' +
+          'do not nest them, and do not run their tests concurrently.',
+      );
+    }
+    this.#abort(timedOut);
+    return new Promise((resolve) => (this.#onEnd = resolve));
   }
 
   #armTimeout(): NodeJS.Timeout | undefined {
-    if (this.allowedMs > MAX_TIMER_MS) return undefined;
-    const reason = (wait: string) =>
-      new LoopscopeError(
-        'LOOPSCOPE_TIMEOUT',
-        `The test runner's timeout is about to pass, and a run is not done.${wait}\n` +
-          'Give the test a longer timeout, unless the list shows something that never ends.',
-      );
-    return real.setTimeout(() => this.#abort(reason), Math.max(1, this.allowedMs * ABORT_SHARE));
+    const timeoutMs = this.#running?.timeoutMs ?? Infinity;
+    return timeoutMs > MAX_TIMER_MS ? undefined : real.setTimeout(() => this.#abort(timedOut), timeoutMs * ABORT_SHARE);
   }
 
   #abort(reason: (wait: string) => unknown): void {
@@ -93,6 +116,3 @@ export class Session {
     this.#run?.abort(reason);
   }
 }
-
-export const isTimeout = (error: unknown): boolean =>
-  error instanceof LoopscopeError && error.code === 'LOOPSCOPE_TIMEOUT';

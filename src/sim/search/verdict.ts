@@ -12,10 +12,13 @@ const SHRINK_SHARE = 0.8;
 const MAX_SHRINK_MS = 10_000;
 const MAX_SHRINK_RUNS = 2000;
 
+const NOT_AGAIN =
+  'The same schedule passed when it ran again. Either the body depends on something that no schedule fixes, ' +
+  'such as the date or random bytes from crypto, or state leaks from one run into the next.';
+const NO_LONGER = 'A schedule that had passed fails now, so state leaks from one run into the next.';
 const LEAK_ADVICE =
-  'State leaks from one run into the next, through a variable, a file or a cache, so the order may not be the cause. ' +
-  'Make that state inside the body, or reset it in the beforeEach and afterEach options. ' +
-  'If the replay below fails in a new process, the order is the cause after all.';
+  'Make the variables, files and caches that it uses inside the body, or reset them in the beforeEach and afterEach ' +
+  'options. If the replay below fails in a new process, the order is the cause after all.';
 
 /** What is known about a race. Each step improves it, and it can be reported after any. */
 class Inquiry {
@@ -35,17 +38,17 @@ class Inquiry {
   async conduct(passing: Trial): Promise<void> {
     const session = this.#session;
     const again = await repeat(session, this.failing);
-    if (!hasFailed(again) && !session.touchedOutside) return this.#leak('The same schedule passed when it ran again.');
+    if (!hasFailed(again) && !session.touchedOutside) return this.#leak(NOT_AGAIN);
     const plain = await runTrial(session, this.failing.conditions, ordinary);
     if (!plain.failure) return this.#blameDepartures(plain);
     const passingAgain = await repeat(session, passing);
-    if (passingAgain.failure && !session.touchedOutside) return this.#leak('A schedule that had passed fails now.');
+    if (passingAgain.failure && !session.touchedOutside) return this.#leak(NO_LONGER);
     await this.#blameOrdinary(plain as FailedTrial, passing);
   }
 
   #leak(evidence: string): void {
     this.isLeak = true;
-    this.story = `${evidence} ${LEAK_ADVICE}`;
+    this.story = `${evidence}\n${LEAK_ADVICE}`;
   }
 
   async #blameDepartures(plain: Trial): Promise<void> {
@@ -62,7 +65,7 @@ class Inquiry {
     if (other.failure) {
       const { best, note } = await this.#shrink(passing, other);
       if (best.recorder.deeds.length > 0)
-        this.story = `It fails in the ordinary schedule, and passes only when, for one:\n${tellDepartures(best.recorder)}${note}`;
+        this.story = `It fails in the ordinary schedule, and passes when:\n${tellDepartures(best.recorder)}${note}`;
     } else if (plain.hasDrawnRandom) {
       this.story = 'It fails in the ordinary schedule for some values of Math.random(), which the replay repeats.';
     }
