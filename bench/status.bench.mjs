@@ -1,5 +1,5 @@
 // The status server: its latency during a hang, what abuse costs the host, and what opening the port costs.
-// node bench/status.bench.mjs [hang] [abuse] [footprint]
+// node bench/status.bench.mjs [hang] [abuse] [footprint] [routes]
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { Agent, get } from 'node:http';
@@ -11,14 +11,15 @@ import { median, printTable, root } from './support.mjs';
 
 const APP = `
   const watcher = require('loopscope').monitor({ port: 0 });
-  const server = require('node:http').createServer((request, response) => {
+  const server = require('node:http').createServer(async (request, response) => {
+    if (request.url === '/awaits') for (let count = 0; count < 50; count++) await null;
     response.end('ok');
     if (request.url === '/hang') setTimeout(() => { for (;;); });
   });
   server.listen(0, '127.0.0.1', () => console.log('http://127.0.0.1:' + server.address().port, watcher.statusUrl()));`;
 
-async function withApp(use) {
-  const child = spawn(process.execPath, ['-e', APP], { cwd: root });
+async function withApp(use, env = {}) {
+  const child = spawn(process.execPath, ['-e', APP], { cwd: root, env: { ...process.env, ...env } });
   try {
     await use(
       ...String(await once(child.stdout, 'data'))
@@ -77,20 +78,21 @@ function misbehave(status) {
   };
 }
 
+async function throughput(url) {
+  const result = await autocannon({ url, duration: 1, pipelining: 10 });
+  return result['2xx'] / result.duration;
+}
+
 const abuse = () =>
   withApp(async (url, status) => {
-    const throughput = async () => {
-      const result = await autocannon({ url, duration: 1, pipelining: 10 });
-      return result['2xx'] / result.duration;
-    };
-    await throughput();
+    await throughput(url);
     const ratios = [];
     let answered = 0;
     for (let round = 0; round < 5; round++) {
-      const quiet = await throughput();
+      const quiet = await throughput(url);
       const stop = misbehave(status);
       await sleep(300);
-      ratios.push((await throughput()) / quiet);
+      ratios.push((await throughput(url)) / quiet);
       if ((await read(`${status}/live`)) === 'ok\n') answered++;
       stop();
       await sleep(100);
@@ -115,6 +117,23 @@ function footprint() {
   printTable('loopscope/register, median of 11', ['none', 'open'].map(row));
 }
 
-const cases = { hang, abuse, footprint };
+async function routes() {
+  const compare = async (plain, followed) => {
+    const rows = [];
+    for (const [handler, path] of [
+      ['empty', '/'],
+      ['50 awaits', '/awaits'],
+    ]) {
+      const ratios = [];
+      for (let round = 0; round < 4; round++)
+        ratios.push((await throughput(followed + path)) / (await throughput(plain + path)));
+      rows.push({ handler, 'of the throughput without it': median(ratios.slice(1)) });
+    }
+    printTable('LOOPSCOPE_ROUTES, median of 3 rounds after one to warm up', rows);
+  };
+  await withApp((plain) => withApp((followed) => compare(plain, followed), { LOOPSCOPE_ROUTES: '1' }));
+}
+
+const cases = { hang, abuse, footprint, routes };
 const wanted = process.argv.slice(2);
 for (const name of wanted.length > 0 ? wanted : Object.keys(cases)) await cases[name]();

@@ -23,6 +23,7 @@ export function createStatusServer(pages: Pages): Server {
   const silent = new Set<Socket>();
   /** Least recently used first. */
   const served = new Set<Socket>();
+  const rendered = new Map<() => Page, Page>();
 
   function answer(request: IncomingMessage, response: ServerResponse): void {
     const { socket } = request;
@@ -44,7 +45,15 @@ export function createStatusServer(pages: Pages): Server {
     const page = pages.get(url.replace(/\/?(\?.*)?$/, ''));
     if (!page) return textPage(404, `Not found. There are ${[...pages.keys()].join(', ')}.`);
     // HAProxy checks with OPTIONS unless told otherwise.
-    return method === 'GET' || method === 'HEAD' || method === 'OPTIONS' ? page() : textPage(405, 'Use GET.');
+    return method === 'GET' || method === 'HEAD' || method === 'OPTIONS' ? render(page) : textPage(405, 'Use GET.');
+  }
+
+  /** Once in a turn of the loop, however many requests a client pipelines. */
+  function render(page: () => Page): Page {
+    if (rendered.size === 0) setImmediate(() => rendered.clear());
+    const result = rendered.get(page) ?? page();
+    rendered.set(page, result);
+    return result;
   }
 
   const limits = {
