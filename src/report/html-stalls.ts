@@ -10,6 +10,8 @@ import { writePage } from './html.ts';
 import { Table } from '../model/table.ts';
 import { packThreads } from './html-threads.ts';
 
+const NO_INPUT = 'The input holds no findings. Either nothing stalled, or the monitor does not write to this log.';
+
 type Stalls = { recording: Recording; summary: Summary; comparisons: Comparison[] | undefined };
 
 /** The findings whose source the page can show: the longest of each cause on each route. */
@@ -80,7 +82,7 @@ function packStalls({ recording, summary, comparisons }: Stalls): StallsData {
       header && `threshold ${formatMs(header.thresholdMs)}`,
     ].filter((fact) => typeof fact === 'string'),
     durationMs,
-    verdict: verdictSentence(summary),
+    verdict: header || recording.findings.length > 0 ? verdictSentence(summary) : NO_INPUT,
     load: { delay, utilization, poolWaitMs, busiest, cwd },
     threads,
     findings: recording.findings.map(pack),

@@ -21,11 +21,12 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
   const { kind, rank, native, culprit, caller, ongoing } = cause.worst;
   const place = caller ?? culprit;
   const what = native ?? (caller && culprit ? (packageOf(culprit.file) ?? culprit.function) : culprit?.function);
+  const isNamed = Boolean(what) && !what?.startsWith('(');
   return (
     <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
       <span class="rank">{rank}</span>
       <span class="what">
-        <b>{what && !what.startsWith('(') ? what : KINDS[kind].name}</b>{' '}
+        <KindGlyph kind={kind} /> <b>{isNamed ? what : KINDS[kind].name}</b>{' '}
         {place && <span class="mono">{formatPlace(place, cwd)}</span>}
       </span>
       <b class="lost">{formatMs(cause.totalMs)}</b>
@@ -33,13 +34,13 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
         {comparison && (
           <span>
             <span class={`tag ${comparison.change}`}>{comparison.change}</span>
-            {comparison.meanBeforeMs !== null && ` mean was ${formatMs(comparison.meanBeforeMs)}`}
+            {comparison.change !== 'same' &&
+              comparison.meanBeforeMs !== null &&
+              ` mean was ${formatMs(comparison.meanBeforeMs)}`}
           </span>
         )}
         {ongoing && <span class="tag worse">never came back</span>}
-        <span>
-          <KindGlyph kind={kind} /> {KINDS[kind].name}
-        </span>
+        {isNamed && <span>{KINDS[kind].name}</span>}
         <PhaseName finding={cause.worst} />
         <span>{routesOf(cause, 1)}</span>
       </span>

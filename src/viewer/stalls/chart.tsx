@@ -55,7 +55,7 @@ export function Chart({ windows, measure, range, width, thresholdMs }: ChartProp
         <b>{measure.name}</b> <span class="muted">{summary}</span>
         {measured.length > 0 && (
           <span class="muted scale">
-            {thresholdMs !== undefined && `dashes at ${measure.format(thresholdMs)}, `}top at {measure.format(top)}
+            {thresholdMs !== undefined && `dashed: the threshold; `}scale 0 to {measure.format(top)}
           </span>
         )}
       </p>

@@ -18,8 +18,7 @@ export function toCpuProfile({ frames, ticks, intervalMs }: Samples) {
   }));
   frames.forEach(({ parent }, frame) => nodes[parent + 1]?.children.push(idOf(frame)));
   const interval = Math.round(intervalMs * 1000);
-  // Readers time a sample by the next one, so a closing sample gives the last real one its length.
-  const samples = [...ticks.map(idOf), ROOT_ID];
+  const samples = ticks.map(idOf);
   const timeDeltas = samples.map((_, index) => (index === 0 ? 0 : interval));
   return { nodes, startTime: 0, endTime: ticks.length * interval, samples, timeDeltas };
 }

@@ -1,4 +1,5 @@
 import type { Place, Samples } from '../../model/finding.ts';
+import { ownerOf } from './owner.ts';
 
 export type FlameNode = {
   id: number;
@@ -7,11 +8,14 @@ export type FlameNode = {
   self: number;
   parent?: FlameNode;
   children: FlameNode[];
+  /** The calls that this node stands for, if it is folded. */
+  folded?: Place[];
 };
 export type FlameBox = { node: FlameNode; depth: number; left: number; width: number };
 
 /** Anything narrower is under a pixel or two. Zooming in on its parent shows it. */
 const NARROWEST = 0.002;
+const FEWEST_TO_FOLD = 3;
 
 /** The call tree with its sample counts, widest call first, under a root that stands for the whole stall. */
 export function flameTree({ frames, ticks }: Samples): FlameNode {
@@ -26,6 +30,25 @@ export function flameTree({ frames, ticks }: Samples): FlameNode {
     if (!node.parent || node.total === 0) continue;
     node.parent.total += node.total;
     node.parent.children.push(node);
+  }
+  return root;
+}
+
+const onlyPassesOn = ({ place, self, children }: FlameNode) =>
+  self === 0 && children.length === 1 && ownerOf(place) !== 'own';
+
+/** Folds each run of frames, outside the application, that only pass a call on. A framework can have dozens. */
+export function foldPlumbing(root: FlameNode): FlameNode {
+  const open = [...root.children];
+  for (const node of open) {
+    const run: Place[] = [];
+    let end = node;
+    for (; onlyPassesOn(end); end = end.children[0]!) run.push(end.place!);
+    if (run.length >= FEWEST_TO_FOLD) {
+      Object.assign(node, { place: null, folded: run, children: [end] });
+      end.parent = node;
+    }
+    open.push(...node.children);
   }
   return root;
 }

@@ -1,11 +1,16 @@
 import { useMemo, useState } from 'preact/hooks';
-import { formatMs, formatPlace } from '../../model/format.ts';
+import { formatMs, formatPlace, packageOf } from '../../model/format.ts';
 import type { Place, Samples } from '../../model/finding.ts';
-import { type FlameBox, type FlameNode, flameTree, layOutFlame } from './flame-layout.ts';
-import { ownerOf } from './places.tsx';
+import { type FlameBox, type FlameNode, flameTree, foldPlumbing, layOutFlame } from './flame-layout.ts';
+import { ownerOf } from './owner.ts';
 
 const ROW_REM = 1.65;
-const nameOf = ({ place }: FlameNode) => (place ? place.function || '(anonymous)' : 'The whole stall');
+
+function nameOf({ place, folded }: FlameNode): string {
+  if (!folded) return place ? place.function || '(anonymous)' : 'The whole stall';
+  const owners = new Set(folded.map(({ file }) => packageOf(file) ?? 'Node'));
+  return `${folded.length} frames of ${[...owners].join(', ')}`;
+}
 
 function neighbour(boxes: FlameBox[], node: FlameNode, key: string): FlameNode | undefined {
   const depth = boxes.find((box) => box.node === node)?.depth;
@@ -15,10 +20,11 @@ function neighbour(boxes: FlameBox[], node: FlameNode, key: string): FlameNode |
   return row[row.indexOf(node) + (key === 'ArrowLeft' ? -1 : 1)];
 }
 
-type FlameProps = { samples: Samples; cwd: string };
+type FlameProps = { samples: Samples; cwd: string; isFolded: boolean };
 
-export function Flame({ samples, cwd }: FlameProps) {
-  const root = useMemo(() => flameTree(samples), [samples]);
+/** Give it a new `key` for other samples or another folding. */
+export function Flame({ samples, cwd, isFolded }: FlameProps) {
+  const root = useMemo(() => (isFolded ? foldPlumbing(flameTree(samples)) : flameTree(samples)), []);
   const [zoomed, setZoomed] = useState(root);
   const [current, setCurrent] = useState(root);
   const [hovered, setHovered] = useState<FlameNode>();
@@ -50,11 +56,14 @@ export function Flame({ samples, cwd }: FlameProps) {
             <button
               type="button"
               key={node.id}
-              class={ownerOf(node.place)}
+              class={node.folded ? 'folded' : ownerOf(node.place)}
               style={{ top: `${depth * ROW_REM}rem`, left: `${left * 100}%`, width: `${width * 100}%` }}
               tabIndex={node === current ? 0 : -1}
-              onFocus={() => setCurrent(node)}
-              onPointerEnter={() => setHovered(node)}
+              onFocus={() => {
+                setCurrent(node);
+                setHovered(undefined);
+              }}
+              onPointerMove={() => setHovered(node)}
               onClick={() => {
                 setZoomed(node === zoomed ? root : node);
                 setCurrent(node);

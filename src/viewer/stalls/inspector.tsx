@@ -1,4 +1,4 @@
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import { headline } from '../../model/describe.ts';
 import { Icon, IconButton } from '../shared/icon.tsx';
 import { saveCpuProfile } from './cpuprofile.ts';
@@ -23,6 +23,7 @@ type InspectorProps = {
 /** One stall alone. */
 export function Inspector({ report, stalls, stall, onSelect, onShowCause }: InspectorProps) {
   const samples = useMemo(() => samplesOf(stall, report), [stall]);
+  const [isFolded, setIsFolded] = useState(true);
   const index = stalls.indexOf(stall);
   const [previous, next] = [stalls[index - 1], stalls[index + 1]];
   const { cwd } = report.load;
@@ -54,11 +55,18 @@ export function Inspector({ report, stalls, stall, onSelect, onShowCause }: Insp
         </div>
       </div>
       <div class="panel inspector">
-        <p class="stall-headline" aria-live="polite">
-          {headline(stall, cwd)}
-        </p>
+        <div class="row">
+          <p class="stall-headline" aria-live="polite">
+            {headline(stall, cwd)}
+          </p>
+          {samples && (
+            <label class="row push small">
+              <input type="checkbox" checked={!isFolded} onChange={() => setIsFolded(!isFolded)} /> Show every frame
+            </label>
+          )}
+        </div>
         {samples ? (
-          <Flame key={stall.id} samples={samples} cwd={cwd} />
+          <Flame key={`${stall.id} ${isFolded}`} {...{ samples, cwd, isFolded }} />
         ) : (
           <>
             <p class="muted">

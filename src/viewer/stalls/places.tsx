@@ -1,14 +1,10 @@
-import { formatPlace, packageOf } from '../../model/format.ts';
+import { formatPlace } from '../../model/format.ts';
 import type { Finding, Place } from '../../model/finding.ts';
 import { CodeLine, highlight } from '../shared/code.tsx';
 import { covers } from './data.ts';
+import { ownerOf } from './owner.ts';
 
 const FRAMES_AT_FIRST = 3;
-
-export function ownerOf(place: Place | null): 'own' | 'package' | 'runtime' {
-  if (!place?.file || place.file.startsWith('node:')) return 'runtime';
-  return packageOf(place.file) ? 'package' : 'own';
-}
 
 type Props = { finding: Finding; cwd: string };
 

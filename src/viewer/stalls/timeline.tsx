@@ -94,7 +94,9 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
       <div class="row section-head">
         <h2 id="timeline">Timeline</h2>
         <p class="muted small timeline-hint">
-          {pointer ? readout(openThread, pointer.ms) : 'Drag across it to zoom. Pick a mark to see that stall.'}
+          {pointer
+            ? readout(openThread, pointer.ms)
+            : `Drag across it to zoom.${stalls.length > 0 ? ' Pick a mark to see that stall; its number is its cause.' : ''}`}
         </p>
         <div class="row push">
           <IconButton
@@ -145,7 +147,14 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
                   onPointerMove={(event) => setPointer({ ...pointer, ms: msAt(event) })}
                   onPointerUp={(event) => release(event, thread)}
                 >
-                  {own.length > 0 && <Lane stalls={own} selected={selected} range={range} width={width} />}
+                  {own.length > 0 && (
+                    <Lane
+                      stalls={own}
+                      selected={selected?.thread === thread ? selected : undefined}
+                      range={range}
+                      width={width}
+                    />
+                  )}
                   {open &&
                     MEASURES.map((measure) => (
                       <Chart

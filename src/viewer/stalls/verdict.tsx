@@ -62,7 +62,7 @@ export function Verdict({ report }: { report: Report }) {
             <ul class="hints">
               <li>Send the slow request, or put the service under load, while it is being watched.</li>
               <li>
-                Catch shorter stalls with <code>loopscope run --threshold 20</code>.
+                Catch shorter stalls by giving <code>loopscope run</code> a lower <code>--threshold</code>.
               </li>
               <li>
                 Watch production with <code>node --require loopscope/register</code>, then give its log to{' '}
