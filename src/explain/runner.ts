@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
 import { withTemporaryFolder } from './guard.ts';
 import { CHANNEL_FD, failure, type RunRequest, type RunResult, type Settings } from './protocol.ts';
-import { type Scratch, scriptEnvironment } from './scratch.ts';
+import { NODE_FLAGS, type Scratch, scriptEnvironment } from './scratch.ts';
 
 /** Modules that were loaded are never freed. */
 const RUNS_PER_PROCESS = 3000;
@@ -75,7 +75,7 @@ export class Runner {
     const allow = withTemporaryFolder(this.#settings.allow, temporary);
     const settings = JSON.stringify({ ...this.#settings, allow, withWatchdog: this.#withWatchdog });
     const program = join(import.meta.dirname, 'explain-run.cjs');
-    const child = spawn(process.execPath, [`--max-old-space-size=${HEAP_MB}`, program, settings], {
+    const child = spawn(process.execPath, [`--max-old-space-size=${HEAP_MB}`, ...NODE_FLAGS, program, settings], {
       env: scriptEnvironment(temporary),
       stdio: ['ignore', ...files, 'pipe'],
     });

@@ -40,3 +40,6 @@ export function scriptEnvironment(temporary: string): NodeJS.ProcessEnv {
   const { FORCE_COLOR: _, ...inherited } = process.env;
   return { ...inherited, TMPDIR: temporary, TMP: temporary, TEMP: temporary };
 }
+
+/** The script gets the flags that this Node was given, bar the debugger's port. */
+export const NODE_FLAGS = process.execArgv.filter((flag) => !flag.startsWith('--inspect'));

@@ -9,14 +9,14 @@ import { linesOf } from '../model/prediction.ts';
 import type { Explanation } from '../model/trace.ts';
 import { ALLOW_KEY, GUARD_PROGRAM, withTemporaryFolder } from './guard.ts';
 import { CHANNEL_FD, type RunResult, type Settings } from './protocol.ts';
-import { type Scratch, scriptEnvironment } from './scratch.ts';
+import { NODE_FLAGS, type Scratch, scriptEnvironment } from './scratch.ts';
 
 type Outcome = Pick<RunResult, 'stdout' | 'exitCode'>;
 type Verification = NonNullable<Explanation['verification']>;
 
 async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch: Scratch): Promise<Outcome> {
   const temporary = mkdtempSync(join(scratch.folder, 'real-'));
-  const child = spawn(process.execPath, ['--require', GUARD_PROGRAM, script, ...args], {
+  const child = spawn(process.execPath, [...NODE_FLAGS, '--require', GUARD_PROGRAM, script, ...args], {
     env: { ...scriptEnvironment(temporary), [ALLOW_KEY]: JSON.stringify(withTemporaryFolder(allow, temporary)) },
     stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
     timeout: timeoutMs,

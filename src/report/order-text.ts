@@ -17,6 +17,7 @@ export interface OrderTextOptions {
 export const TRACED_ORDERS = 6;
 const LISTED_ORDERS = 24;
 const HEAD = 45;
+const ENDLESS_HEAD = 10;
 const TAIL = 15;
 const LINE_LENGTH = 240;
 const NOTES_PER_KIND = 5;
@@ -35,6 +36,8 @@ class OrderText {
   readonly #explanation: Explanation;
   readonly #options: OrderTextOptions;
   readonly #paint: Paint;
+  /** The order at hand repeats itself, so its beginning says it all. */
+  #isEndless = false;
 
   constructor(explanation: Explanation, options: OrderTextOptions) {
     this.#explanation = explanation;
@@ -63,6 +66,7 @@ class OrderText {
   }
 
   *#order(order: Order, index: number): Generator<string> {
+    this.#isEndless = order.problem !== undefined && order.trace.omittedSteps > 0;
     const paint = this.#paint;
     const { orders, verification } = this.#explanation;
     const remarks = [
@@ -153,9 +157,10 @@ class OrderText {
 
   /** The head and the tail of a long list. */
   *#shorten<T>(list: readonly T[], noun: string, render: (each: T, index: number) => string[]): Generator<string> {
-    const skipped = this.#options.full ? 0 : list.length - HEAD - TAIL;
+    const [head, tail] = this.#isEndless ? [ENDLESS_HEAD, 1] : [HEAD, TAIL];
+    const skipped = this.#options.full ? 0 : list.length - head - tail;
     for (let index = 0; index < list.length; index++) {
-      if (index === HEAD && skipped > 1) {
+      if (index === head && skipped > 1) {
         yield this.#paint('dim', `  … ${count(skipped, noun)} left out (--full shows them) …`);
         index += skipped;
       }

@@ -81,8 +81,7 @@ export class Port implements Wakeup {
     shadow(native, 'close', (close, args) => {
       close(...args);
       if (this.#loop.hasStopped) return;
-      if (this.peer) this.peer.#peerClosed();
-      else this.#loop.local(otherThreads).expectAnswers();
+      if (!this.peer) this.#loop.local(otherThreads).expectAnswers();
       this.close();
     });
   }
@@ -173,10 +172,11 @@ export class Port implements Wakeup {
     this.handle.close();
     this.#loop.local(otherThreads).ports.delete(this);
     this.#loop.wakeups.close(this);
-    if (this.#native.listenerCount('close') === 0) return;
-    this.#loop.closing('a message port closes', () =>
-      (this.#native.dispatchEvent as Method)(new realGlobal.Event('close')),
-    );
+    this.#loop.closing('a message port closes', () => {
+      // Only now does the other end learn of it.
+      if (this.peer) this.peer.#peerClosed();
+      (this.#native.dispatchEvent as Method)(new realGlobal.Event('close'));
+    });
   }
 }
 

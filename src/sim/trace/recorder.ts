@@ -203,9 +203,8 @@ export class TraceRecorder implements Observer, QueueListener {
 
   printed(stream: OutputLine['stream'], text: string, varies = false): void {
     this.#reveal();
-    const site = this.#isFull
-      ? undefined
-      : this.#locate(captureStack(), this.#output.at(-1)?.step !== this.stamp().step);
+    if (this.#isFull) return;
+    const site = this.#locate(captureStack(), this.#output.at(-1)?.step !== this.stamp().step);
     this.#output.push({ step: this.stamp().step, stream, text, site, ...(varies && { varies }) });
   }
 

@@ -1,0 +1,113 @@
+// Rules that the corpus does not reach. Each script has one output, so real Node is asked for it.
+import { expect, test } from 'vitest';
+import { node } from '../support.ts';
+import { explain, explainFile, scriptOf } from './support.ts';
+
+const SAME_AS_NODE = {
+  'an unsettled top-level await': {
+    'a.mjs': "process.on('exit', () => console.log('exit')); await new Promise(() => {});",
+  },
+  'process.exit in a callback':
+    "setImmediate(() => { process.nextTick(console.log, 'tick'); process.exit(4); }); process.on('exit', console.log);",
+  'writes to the descriptor': "console.log('a'); require('node:fs').writeSync(1, 'b\\n'); process.stdout.write('c');",
+  'a port made in a pool callback waits for the next poll': `
+    require('node:fs').stat('.', () => {
+      const { port1, port2 } = new MessageChannel();
+      port2.once('message', () => { console.log('message'); port2.close(); });
+      port1.on('close', () => console.log('peer closed')).postMessage(0);
+      setImmediate(() => console.log('immediate'));
+    });`,
+  'the other end of a port closes an iteration later': `
+    const { port1, port2 } = new MessageChannel();
+    port2.on('message', () => { port1.close(); setImmediate(() => setImmediate(() => console.log('next check'))); });
+    port2.on('close', () => console.log('other end closed'));
+    port1.on('close', () => console.log('closed')).postMessage(0);`,
+  'a transferred port and receiveMessageOnPort': `
+    const { receiveMessageOnPort } = require('node:worker_threads');
+    const [outer, inner] = [new MessageChannel(), new MessageChannel()];
+    inner.port1.postMessage('first'); inner.port1.postMessage('second');
+    outer.port2.onmessage = ({ ports: [port] }) => {
+      console.log(receiveMessageOnPort(port).message);
+      port.once('message', (text) => { console.log(text); port.close(); outer.port1.close(); });
+    };
+    outer.port1.postMessage(null, [inner.port2]);`,
+  'a broadcast channel': `
+    const [a, b] = [new BroadcastChannel('x'), new BroadcastChannel('x')];
+    b.onmessage = ({ data }) => { console.log(data); a.close(); b.close(); };
+    a.postMessage('heard');`,
+  'a worker that prints, fails and exits': `
+    const worker = new (require('node:worker_threads').Worker)("throw new Error('lost')", { eval: true });
+    worker.on('error', ({ message }) => console.log(message)).on('exit', console.log);`,
+  'a terminated worker': `
+    const worker = new (require('node:worker_threads').Worker)('setInterval(() => {}, 1000)', { eval: true });
+    worker.on('online', () => worker.terminate().then(console.log));`,
+  'async context across timers': `
+    const storage = new (require('node:async_hooks').AsyncLocalStorage)();
+    storage.run('kept', () => setTimeout(() => setImmediate(() => console.log(storage.getStore()))));`,
+  'the timers of timers/promises and of sockets': `
+    const timers = require('node:timers/promises');
+    (async () => {
+      let beats = 0;
+      for await (const value of timers.setInterval(2, 'beat')) if (++beats === 3) break; else console.log(value);
+      const stop = new AbortController();
+      const waiting = timers.setImmediate(0, { signal: stop.signal }).catch(({ name }) => console.log(name));
+      stop.abort();
+      await waiting;
+      const server = require('node:net').createServer((socket) => socket.resume()).listen(0, '127.0.0.1', () => {
+        const socket = require('node:net').connect(server.address().port, '127.0.0.1');
+        socket.setTimeout(20, () => { console.log('idle'); socket.destroy(); server.close(); });
+      });
+    })();`,
+  'compiling WebAssembly':
+    "WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0)).then(() => console.log('compiled'));",
+};
+
+test.for(Object.entries(SAME_AS_NODE))('%s', async ([, files]) => {
+  const file = scriptOf(files);
+  const [real, { orders }] = await Promise.all([node([file]), explainFile(file)]);
+  expect(real.stdout).not.toBe('');
+  expect(orders).toMatchObject([{ stdout: real.stdout.trimEnd().split('\n'), exitCode: real.status }]);
+});
+
+test('every clock follows virtual time', async () => {
+  const { outputs } = await explain(`
+    const read = () => [Date.now(), +new Date(), performance.now(), process.uptime() * 1e3,
+      Number(process.hrtime.bigint()) / 1e6, process.hrtime()[0] * 1e3, performance.eventLoopUtilization().idle];
+    const before = read();
+    setTimeout(() => console.log(...read().map((ms, at) => Math.round((ms - before[at]) / 36e5))), 864e5);`);
+  expect(outputs).toEqual(['24 24 24 24 24 24 24']);
+});
+
+test('Math.random follows the seed', async () => {
+  const [one, same, other] = await Promise.all(
+    ['1', '1', '2'].map((seed) => explain('console.log(Math.random())', '--seed', seed)),
+  );
+  expect(one.outputs).toEqual(same.outputs);
+  expect(one.outputs).not.toEqual(other.outputs);
+});
+
+test('UV_THREADPOOL_SIZE sets the number of threads', async () => {
+  const source =
+    "process.env.UV_THREADPOOL_SIZE = 1; for (const n of [1, 2, 3]) require('node:fs').stat('.', () => console.log(n));";
+  expect((await explain(source)).outputs).toEqual(['1 | 2 | 3']);
+});
+
+test('a stall between two calls counts, though it shows only in a later timer', async () => {
+  const source = "setTimeout(() => setTimeout(console.log, 4, 'a'), 10); setTimeout(console.log, 12, 'b');";
+  expect((await explain(source)).outputs).toEqual(['b | a', 'a | b']);
+});
+
+test('stalls do not add up along an interval', async () => {
+  const source = `let beats = 0; const id = setInterval(() => ++beats === 3 && console.log('third', clearInterval(id) ?? ''), 100);
+    setTimeout(console.log, 310, 'timeout');`;
+  expect((await explain(source)).outputs).toEqual(['third  | timeout']);
+});
+
+test('heavy work takes virtual time', async () => {
+  const { outputs } = await explain(`
+    setTimeout(console.log, 10, 'timeout');
+    setImmediate(console.log, 'immediate');
+    const { user } = process.cpuUsage();
+    while (process.cpuUsage().user - user < 100_000);`);
+  expect(outputs).toEqual(['timeout | immediate']);
+});
