@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { access, constants, mkdir } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { dirname } from 'node:path';
-import { monitor } from 'loopscope';
+import { expectStall, monitor } from 'loopscope';
 import { readConfig } from './config.mjs';
 import { recover, syncDirectory } from './files.mjs';
 import { Intake } from './intake.mjs';
@@ -32,7 +32,7 @@ async function serve(config) {
   };
   setInterval(() => log({ message: 'event loop delay', ...health() }), DELAY_LINE_MS).unref();
 
-  const intake = new Intake(config);
+  const intake = expectStall(() => new Intake(config));
   const server = createServer(createRoutes({ intake, health, log, isDraining: () => !server.listening }));
   const sockets = new Set();
   server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));

@@ -81,7 +81,7 @@ const number = fc.oneof(
 /** A plan for a value. `build` makes a fresh one from it, as getters and `toJSON` keep state. */
 export const valuePlan = fc.letrec((tie) => ({
   plan: fc.oneof(
-    { maxDepth: 5 },
+    { maxDepth: 4, depthSize: 'large' },
     fc.record({ plain: fc.oneof(text, number, fc.constantFrom(true, false, null, undefined, Symbol.iterator, Date)) }),
     fc.record({ items: fc.array(tie('plan'), { maxLength: 5 }), holes: fc.nat(1) }),
     // Long rows of primitives take a path of their own.
