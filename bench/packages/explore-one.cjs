@@ -21,12 +21,10 @@ function beforeEach() {
 }
 
 const afterEach = (dir) => fs.rmSync(dir, { recursive: true });
-const started = performance.now();
 const print = (result) =>
   console.log(
     JSON.stringify({
       result,
-      'ms a run': (performance.now() - started) / run,
       'heap after each quarter, MB': heapMb.join(', '),
     }),
   );

@@ -84,8 +84,9 @@ exports['proper-lockfile'] = async (load, dir) => {
 };
 
 exports.glob = async (load, dir) => {
-  plant(dir, ['a.js', 'b/c.js', 'b/d.txt', 'e/f/g.js']);
-  assert.deepEqual((await load('glob').glob('**/*.js', { cwd: dir })).sort(), ['a.js', 'b/c.js', 'e/f/g.js']);
+  const scripts = ['a/b/c.js', 'a/d/e.js', 'f/g/h/i.js', 'f/j.js', 'k/l/m.js', 'n.js'];
+  plant(dir, [...scripts, 'a/b/notes.txt', 'o/p/notes.txt']);
+  assert.deepEqual((await load('glob').glob('**/*.js', { cwd: dir })).sort(), scripts);
 };
 
 exports.cacache = async (load, dir) => {
@@ -99,7 +100,7 @@ exports.cacache = async (load, dir) => {
 };
 
 exports.tar = async (load, dir) => {
-  plant(dir, ['first', 'a']);
-  for (const name of ['b', 'c']) fs.linkSync(join(dir, 'a'), join(dir, name));
-  await load('tar').create({ cwd: dir }, ['first', 'a', 'b', 'c']).concat();
+  plant(dir, ['a']);
+  fs.linkSync(join(dir, 'a'), join(dir, 'b'));
+  await load('tar').create({ cwd: dir }, ['a', 'b']).concat();
 };

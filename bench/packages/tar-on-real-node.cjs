@@ -5,7 +5,7 @@ const { createRequire } = require('node:module');
 const { join } = require('node:path');
 const scenarios = require('./scenarios.cjs');
 
-const RUNS = 50;
+const RUNS = 200;
 const [folder] = process.argv.slice(2);
 const load = createRequire(join(folder, 'package.json'));
 
@@ -33,8 +33,8 @@ async function failures(delays) {
   const rows = [];
   for (const [order, delays] of [
     ['no delays', {}],
-    ['lstat of the first file 10 ms late', { first: 10 }],
-    ['lstat of the later links 10 ms late', { b: 10, c: 10 }],
+    ['the lstat of a ends 10 ms late', { a: 10 }],
+    ['the lstat of b ends 10 ms late', { b: 10 }],
   ])
     rows.push({ order, '"write after end"': await failures(delays) });
   console.log(JSON.stringify(rows));

@@ -34,3 +34,7 @@ test('an outside connection stays usable while something holds it, and is closed
 test('a child that is still running is ended', async () => {
   expect(await leftovers('child')).toBe('ESRCH');
 });
+
+test('a child from before the run is waited for, and still answers afterwards', async () => {
+  expect(await leftovers('earlierChildren')).toEqual(Array(3).fill('piped sent'));
+});

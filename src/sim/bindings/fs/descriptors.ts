@@ -22,6 +22,9 @@ export const CLOSED_FD = 2 ** 31 - 1;
  */
 const retired = new Map<number, boolean>();
 
+/** Closing one of these again is no error. */
+export const closedByRun = new WeakSet<NativeFileHandle>();
+
 export function isRetired(fd: number): boolean {
   if (!retired.has(fd)) return false;
   retired.set(fd, true);
@@ -55,6 +58,9 @@ function closeLeftovers(files: Map<number, OpenFile>): void {
     else if (retired.delete(fd)) closeQuietly(fd);
   }
   for (const [fd, { handle }] of files) {
+    // It has been transferred to another thread.
+    if (handle && handle.fd !== fd && files.delete(fd)) continue;
+    if (handle) closedByRun.add(handle);
     handle?.releaseFD();
     closeQuietly(fd);
   }
@@ -72,7 +78,8 @@ export function openFiles(loop: Loop): Map<number, OpenFile> {
   return files;
 }
 
-/** Code outside the simulation may close what a run opened. */
+/** The descriptor is being closed, or has gone to a socket that will close it. */
 export function forgetDescriptor(fd: number): void {
   lastRun?.delete(fd);
+  retired.delete(fd);
 }

@@ -4,7 +4,7 @@ import { errno, intercept } from '../native.ts';
 import { type NativeStream, readOf, reportRead } from '../net/stream-base.ts';
 import { takeOver } from '../replace.ts';
 import { fsBinding, type NativeFileHandle } from './calls.ts';
-import { forgetDescriptor } from './descriptors.ts';
+import { closedByRun, forgetDescriptor } from './descriptors.ts';
 import { filesOf } from './files.ts';
 import { answer, labelOf, submitTrip } from './trips.ts';
 
@@ -39,6 +39,7 @@ function readOn(loop: Loop, handle: Streaming): void {
 export function installFileHandles(): void {
   const prototype = fsBinding().FileHandle.prototype as Pick<NativeStream, 'readStart' | 'readStop'>;
   intercept<NativeFileHandle>(prototype, 'close', (handle, _args, close) => {
+    if (closedByRun.has(handle)) return Promise.resolve();
     const loop = currentLoop();
     const { fd } = handle;
     if (!loop || fd < 0) return (forgetDescriptor(fd), close());

@@ -90,6 +90,7 @@ export function installFs(): void {
   keepOriginalFs();
   for (const [name, call] of Object.entries(FS_CALLS)) {
     intercept(fsBinding(), name, (_binding, args, original) => {
+      if (name === 'close' && isRetired(args[0] as number)) forgetDescriptor(args[0] as number);
       if (typeof args[0] === 'number' && isRetired(args[0])) args[0] = CLOSED_FD;
       guardFileCall(name, call, args);
       const loop = currentLoop();

@@ -11,9 +11,11 @@ import {
   noteOwnPort,
 } from '../access/network-guard.ts';
 import { currentAllow, unsupported } from '../access/policy.ts';
+import { forgetDescriptor } from '../fs/descriptors.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
 import { internalBinding } from '../internals.ts';
 import { intercept, type NativeRequest, ownerOf } from '../native.ts';
+import { borrowChild } from '../outside/children.ts';
 import { unpark } from '../outside/parking.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
@@ -99,7 +101,7 @@ function checkedPeerOf(native: NativeStream): Address | undefined {
 /** A socket from before the run, as in a database pool, joins the run when the run first writes to it. */
 function borrow(loop: Loop, native: NativeStream): RealStream | undefined {
   const target = checkedPeerOf(native);
-  return target && outsideStream(loop, native, target, true);
+  return target ? outsideStream(loop, native, target, true) : borrowChild(loop, native);
 }
 
 const tlsPacer = (loop: Loop) => loop.open('a TLS socket from before the simulation', { outside: 'paced' });
@@ -180,6 +182,7 @@ function installStreams(prototype: object): void {
     return borrowed ? borrowed.shutdown(request as NativeRequest) : shutdown();
   });
   installReading(prototype);
+  intercept(prototype, 'open', (_native, [fd], open) => (forgetDescriptor(fd as number), open()));
   // A socket that is closed before it has connected still reports that in the close phase.
   intercept<NativeStream>(prototype, 'close', (native, [done], close) => {
     unpark(native);

@@ -6,7 +6,7 @@ import { HANDLE_METHODS } from '../handle-model.ts';
 import { internalBinding } from '../internals.ts';
 import { intercept, type NativeHandle } from '../native.ts';
 import type { NativeStream } from '../net/stream-base.ts';
-import { standInFor } from '../stand-in.ts';
+import { modelOf, standInFor } from '../stand-in.ts';
 import { RealHandle } from './real-handle.ts';
 import { RealStream } from './real-stream.ts';
 
@@ -48,6 +48,18 @@ function guardChild(call: string, command: string): void {
   if (currentAllow()?.childProcesses === false) throw refusal('childProcesses', `${call} would run ${command}`);
 }
 
+const earlierChildren = new WeakMap<NativeStream, { command: string; pipes: NativeStream[] }>();
+
+/** The pipes of a child from before the run join the run when it first writes to one of them. */
+export function borrowChild(loop: Loop, written: NativeStream): RealStream | undefined {
+  const child = earlierChildren.get(written);
+  if (!child) return undefined;
+  if (!currentAllow()?.childProcesses) throw refusal('childProcesses', `a write would reach ${child.command}`);
+  for (const pipe of child.pipes.filter((each) => each.fd >= 0 && !modelOf(each)))
+    new RealStream(loop, pipe, "a child's pipe", `a pipe to ${child.command}`, true);
+  return modelOf(written) as RealStream | undefined;
+}
+
 /** Child processes run for real where they are allowed. Their output and their exit enter at a poll. */
 export function installChildren(): void {
   const { Process } = internalBinding<{ Process: { prototype: object } }>('process_wrap');
@@ -62,7 +74,10 @@ export function installChildren(): void {
     }
     const status = spawn();
     const loop = currentLoop();
-    if (!loop) return status;
+    if (!loop) {
+      for (const pipe of pipes) earlierChildren.set(pipe, { command: commandOf(options), pipes });
+      return status;
+    }
     if (status === 0) new Child(loop, native, commandOf(options));
     for (const pipe of pipes) new RealStream(loop, pipe, "a child's pipe", `a pipe to ${commandOf(options)}`);
     return status;

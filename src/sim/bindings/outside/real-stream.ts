@@ -34,7 +34,8 @@ export class RealStream extends RealHandle<Stream> {
     super(loop, native, noun, description);
     this.#isBorrowed = isBorrowed;
     standIn(native, this);
-    if (isBorrowed && this.native.reading) this.#beginReading();
+    // The channel to a forked child is always being read, and has no such flag.
+    if (isBorrowed && (this.native.reading || 'pendingHandle' in native)) this.#beginReading();
   }
 
   protected get isActive(): boolean {
@@ -102,6 +103,7 @@ export class RealStream extends RealHandle<Stream> {
     const { native } = this;
     const read = currentRead(memory);
     this.#reads.push({ read, pendingHandle: native.pendingHandle });
+    if (native.pendingHandle) native.pendingHandle = null;
     // With a buffer of the program's own, another read would overwrite this one.
     if (read.count > 0 && !memory) this.callReal('readStop');
     this.#arm();
