@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import autocannon from 'autocannon';
 import { median, printTable, root } from './support.mjs';
 
@@ -19,7 +20,7 @@ const SETUPS = {
   'loopscope/register': { args: register },
   'register, LOOPSCOPE_ROUTES': { args: register, env: { LOOPSCOPE_ROUTES: '1' } },
   'loopscope run': { args: [join(root, 'dist/cli.cjs'), 'run'] },
-  '@sentry/node-native': { args: ['--require', join(peers, 'sentry.cjs')] },
+  '@sentry/node-native': { args: ['--import', pathToFileURL(join(peers, 'sentry.cjs')).href] },
 };
 
 async function startHost([name, { args, env }], kind) {

@@ -3,14 +3,16 @@ import { expect, test } from 'vitest';
 import { root } from '../support.ts';
 import { marked, project, record, spin } from './support.ts';
 
-/** Doubles `size` until `work` takes long enough to be sampled well on this machine. */
+const CPU_MS =
+  'const cpuMsOf = (work) => { const start = process.cpuUsage(); work(); return process.cpuUsage(start).user / 1000; };';
+
+/** Grows the input until `work` takes long enough to be sampled well on this machine. */
 const sized = (make, work) => `
+  ${CPU_MS}
   let input;
-  for (let size = 50000, ms = 0; ms < 250; size *= ms < 60 ? 4 : 1.6) {
+  for (let size = 50000, ms = 0; ms < 400; size *= ms < 60 ? 4 : 1.6) {
     input = (${make})(Math.floor(size));
-    const start = Date.now();
-    (${work})(input.slice());
-    ms = Date.now() - start;
+    ms = cpuMsOf(() => (${work})(input));
   }`;
 
 const CAUSES = {
@@ -30,9 +32,10 @@ const CAUSES = {
   },
   'a backtracking pattern among other patterns': {
     expected: { activity: 'regexp', native: 'String.prototype.match', phase: 'check' },
-    code: `let input = 'a'.repeat(18);
+    code: `${CPU_MS}
+      let input = 'a'.repeat(18);
       /^(a+)+$/.test('a!');
-      for (let ms = 0; ms < 250; ) { input += 'a'; const start = Date.now(); /^(a+)+$/.test(input + '!'); ms = Date.now() - start; }
+      for (let ms = 0; ms < 250; ) { input += 'a'; ms = cpuMsOf(() => /^(a+)+$/.test(input + '!')); }
       setTimeout(() => setImmediate(() => {
         const name = input.replace(/^ +/, '') + '!';
         name.match(/^(a+)+$/); // CULPRIT

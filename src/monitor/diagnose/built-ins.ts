@@ -35,6 +35,11 @@ export function regExpMethod({ name }: Call): string | null {
   return /^(?:match|matchAll|replace|replaceAll|search|split)$/.test(name) ? `String.prototype.${name}` : null;
 }
 
+export function regExpAmong(calls: Call[]): BuiltIn {
+  const [native = null, ...others] = new Set(calls.flatMap((call) => regExpMethod(call) ?? []));
+  return { activity: 'regexp', native: others.length === 0 ? native : null };
+}
+
 export const isLoader = (frame: Frame): boolean =>
   /^node:internal\/(?:modules\/|process\/esm_loader|bootstrap\/realm)/.test(frame.url);
 

@@ -1,7 +1,7 @@
 import type { Place } from '../../model/finding.ts';
 import { type FunctionSource, isTopLevel } from '../../source/function-source.ts';
 import type { Scripts } from '../../source/scripts.ts';
-import { type BuiltIn, builtInAmong, isLoader, isRegExp, nodeBuiltIn, regExpMethod } from './built-ins.ts';
+import { type BuiltIn, builtInAmong, isLoader, isRegExp, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
 import { groupsOf, largestGroup } from './diagnosis.ts';
 import { callLine, callsLeadingTo, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
 import type { CallPath, Sample } from './profile.ts';
@@ -100,15 +100,17 @@ function workOf(
     exact ? (owner.outline?.calls.filter((call) => call.line === line) ?? []) : [];
   if (!callee) {
     const line = ownLine(owner, samples);
-    return { line, builtIn: builtInAmong(callsOn(line)) };
+    // A pattern has a frame of its own only once V8 has compiled it.
+    const hasLiteral = /[(,]\s*\/[^/*]/.test(owner.text()?.line(line.line) ?? '');
+    const matching = callsOn(line).filter(
+      (call) => regExpMethod(call) && (hasLiteral || !/^(?:split|replace)/.test(call.name)),
+    );
+    return { line, builtIn: builtInAmong(callsOn(line)) ?? (matching.length > 0 ? regExpAmong(matching) : null) };
   }
   const hasCallersLines =
     callee.frame.url === '' && callees.length === 1 && sampledLines(owner, samples)[0]?.length === 1;
   const line = hasCallersLines ? ownLine(owner, samples) : callLine(owner, callees, ownSamples);
-  if (isRegExp(callee.frame)) {
-    const [native = null, ...others] = new Set(callsOn(line).flatMap((call) => regExpMethod(call) ?? []));
-    return { line, builtIn: { activity: 'regexp', native: others.length === 0 ? native : null } };
-  }
+  if (isRegExp(callee.frame)) return { line, builtIn: regExpAmong(callsOn(line)) };
   if (callee.ownership === 'native') {
     const named: BuiltIn = { activity: 'native', native: callee.frame.url === '' ? callee.frame.name || null : null };
     return { line, builtIn: builtInAmong(callsOn(line)) ?? (callee.frame.name === 'now' ? null : named) };

@@ -1,11 +1,14 @@
 import type { Profiler } from 'node:inspector';
 import type { Frame } from '../../source/function-source.ts';
 import type { Interval } from '../messages.ts';
+import { groupsOf } from './diagnosis.ts';
 
 /** One path through the call tree. */
 export type CallPath = {
   /** Outermost first. */
   frames: Frame[];
+  /** How many of its samples the clock took. */
+  hits: number;
   /** Samples by line over the whole profile. For a native function, these are its caller's lines. */
   lineTicks: Profiler.PositionTickInfo[];
 };
@@ -14,7 +17,7 @@ export type Sample = {
   at: number;
   state: 'code' | 'gc' | 'idle' | 'runtime';
   path: CallPath;
-  /** Taken when the watchdog asked, so only where V8 can stop: never inside a native call. */
+  /** Not taken by the clock, so it stands for no time: the watchdog asked for it, or V8 added it, as on a deoptimization. */
   forced: boolean;
 };
 
@@ -36,16 +39,11 @@ function withoutHooks(frames: Frame[], isOwn: (frame: Frame) => boolean): Frame[
   return frames.slice(0, hookAt < 0 ? undefined : hookAt).filter((frame) => !HOOK_FILES.test(frame.url));
 }
 
-type Context = {
-  /** Added to V8's clock to give ours. */
-  offsetMs: number;
-  /** When, on V8's clock in microseconds, the watchdog asked for a sample. */
-  forced: readonly Interval[];
-  isOwn: (frame: Frame) => boolean;
-};
-
-/** Fixes V8's quirks once: lines from 0, microseconds as deltas, samples out of order. */
-export function importProfile(raw: Profiler.Profile, { offsetMs, forced, isOwn }: Context): Profile {
+/**
+ * Fixes V8's quirks once: lines from 0, microseconds as deltas, samples out of order, and samples that stand for no time.
+ * `offsetMs` turns V8's clock into ours.
+ */
+export function importProfile(raw: Profiler.Profile, offsetMs: number, isOwn: (frame: Frame) => boolean): Profile {
   const nodes = new Map(raw.nodes.map((node) => [node.id, node]));
   const parents = new Map(raw.nodes.flatMap((node) => node.children?.map((child) => [child, node.id] as const) ?? []));
   const frames = new Map<number, Frame>();
@@ -63,7 +61,11 @@ export function importProfile(raw: Profiler.Profile, { offsetMs, forced, isOwn }
     const all: Frame[] = [];
     for (let at = id; parents.has(at); at = parents.get(at) as number) all.push(frames.get(at) as Frame);
     const kept = withoutHooks(all.reverse(), isOwn);
-    const path = { frames: kept, lineTicks: kept.at(-1) === all.at(-1) ? (nodes.get(id)?.positionTicks ?? []) : [] };
+    const path = {
+      frames: kept,
+      hits: nodes.get(id)?.hitCount ?? 0,
+      lineTicks: kept.at(-1) === all.at(-1) ? (nodes.get(id)?.positionTicks ?? []) : [],
+    };
     paths.set(id, path);
     return path;
   }
@@ -80,12 +82,26 @@ export function importProfile(raw: Profiler.Profile, { offsetMs, forced, isOwn }
       at: time / 1000 + offsetMs,
       state,
       path,
-      forced: forced.some(({ from, to }) => time >= from && time <= to),
+      forced: false,
     };
   });
+  samples.sort((a, b) => a.at - b.at);
+  markForced(samples);
   return {
     from: raw.startTime / 1000 + offsetMs,
     to: raw.endTime / 1000 + offsetMs,
-    samples: samples.sort((a, b) => a.at - b.at),
+    samples,
   };
+}
+
+/**
+ * From Node 24, V8 can add hundreds of samples within milliseconds. It does not say which they are, only how many
+ * were real, so the ones closest to the sample before them are set aside.
+ */
+function markForced(samples: Sample[]): void {
+  const withGaps = samples.map((sample, index) => ({ sample, gapMs: sample.at - (samples[index - 1]?.at ?? 0) }));
+  for (const group of groupsOf(withGaps, ({ sample }) => sample.path)) {
+    const extras = group.sort((a, b) => b.gapMs - a.gapMs).slice(group[0]?.sample.path.hits);
+    for (const { sample } of extras) sample.forced = true;
+  }
 }

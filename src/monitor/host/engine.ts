@@ -147,7 +147,11 @@ export class Engine {
 
   readonly #onRequest = guarded((message: unknown) => {
     if (this.#follower) this.#follower.requestStarted(message as RequestStart);
-    else this.#openRequests.add((message as RequestStart).response);
+    else
+      this.#openRequests.add(
+        (message as RequestStart).response,
+        this.state.lateMs(now()) > this.state.get(SLOT.beatMs),
+      );
     this.state.slots[SLOT.entryLoading] = this.state.slots[SLOT.startingUp] = 0;
   });
 

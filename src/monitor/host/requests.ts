@@ -19,11 +19,14 @@ export const requestLine = (request: IncomingMessage & ExpressRequest): string =
 
 const isOver = (response: ServerResponse) => response.writableEnded || response.destroyed;
 
-/** The requests that were open at some time since the last beat. It costs one push for each. */
+/** The requests that may have a part in a stall: those still open, and those that ended once the loop was late. */
 export class OpenRequests {
   #responses: ServerResponse[] = [];
 
-  add(response: ServerResponse): void {
+  add(response: ServerResponse, isLate: boolean): void {
+    // Keeping finished requests even until the next beat would make each young collection copy them.
+    const last = this.#responses.at(-1);
+    if (last && !isLate && isOver(last)) this.#responses.pop();
     if (this.#responses.length < MAX_OPEN * 2) this.#responses.push(response);
   }
 

@@ -3,7 +3,8 @@ import v8 from 'node:v8';
 import { now } from '../clock.ts';
 import { PROFILE_TITLE } from '../messages.ts';
 
-const ROTATE_MS = 1000;
+/** Lines are totals for a whole profile, so a short one keeps a stall's own from being drowned. */
+const SAMPLES_IN_PROFILE = 100;
 /** An attached debugger lists each profile in its console. */
 const ROTATE_UNDER_DEBUGGER_MS = 30_000;
 const MEMORY_CHECK_MS = 20_000;
@@ -66,7 +67,7 @@ export class Sampler {
     this.#title = `${PROFILE_TITLE}${now()}`;
     this.#console.profile(this.#title);
     if (previous) this.#console.profileEnd(previous);
-    this.#rotateAt = now() + (this.#inspector.url() ? ROTATE_UNDER_DEBUGGER_MS : ROTATE_MS);
+    this.#rotateAt = now() + (this.#inspector.url() ? ROTATE_UNDER_DEBUGGER_MS : SAMPLES_IN_PROFILE * this.#samplingMs);
   }
 
   /** Samples reach a profile a little after they are taken, so it ends a little after the stall. */

@@ -7,10 +7,10 @@ import { SLOT } from '../shared-state.ts';
 import { STATS_WINDOW_MS } from '../stats.ts';
 import { warnOfFault } from '../warn.ts';
 import { PoolProbe } from './pool-probe.ts';
-import { TICK_MS } from './process-clock.ts';
 import type { Surroundings, WatchedThread } from './watched-thread.ts';
 
 const STUCK_AFTER_MS = 1000;
+const UNSURE_WAIT_MS = 5;
 const ANSWER_TIMEOUT_MS = 1000;
 
 /** Reports a full thread pool, and keeps each thread's figure for pool wait current. */
@@ -23,7 +23,6 @@ export class PoolWatch {
   #longestWaits: { at: number; ms: number }[] = [];
   #episode: { since: number; id: string; reportAt: number } | undefined;
   #work: Promise<void> = Promise.resolve();
-  #probeEvery = 0;
 
   constructor(
     threads: ReadonlyMap<number, WatchedThread>,
@@ -39,8 +38,7 @@ export class PoolWatch {
 
   tick(at: number): void {
     const { state } = this.#owner;
-    if (this.#around.settings.follow || this.#probeEvery++ % 2 === 0)
-      this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0, state.get(SLOT.poolUsed) === 1);
+    this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0, state.get(SLOT.poolUsed) === 1);
     const since = this.#probe.waitingSince;
     const waitingMs = since === null ? -1 : this.#unfrozenMs({ from: since, to: at });
     while (at - (this.#longestWaits[0]?.at ?? at) > STATS_WINDOW_MS) this.#longestWaits.shift();
@@ -66,7 +64,7 @@ export class PoolWatch {
 
   #unfrozenMs(wait: Interval): number {
     const ms = wait.to - wait.from;
-    return ms < 5
+    return ms < UNSURE_WAIT_MS
       ? Math.max(0, ms)
       : ms -
           totalOverlapMs(
@@ -77,11 +75,14 @@ export class PoolWatch {
 
   #waited(wait: Interval): void {
     // The pool made it wait only for as long as this thread was free to hear the answer, as its ticks show.
-    const ticks = wait.to - wait.from < 5 ? 0 : this.#around.clock.ticksIn(wait);
-    const ms = Math.min(this.#unfrozenMs(wait), ticks > 1 ? Number.POSITIVE_INFINITY : TICK_MS);
+    const ticks = wait.to - wait.from < UNSURE_WAIT_MS ? 0 : this.#around.clock.ticksIn(wait);
+    const ms = Math.min(
+      this.#unfrozenMs(wait),
+      ticks > 1 ? Number.POSITIVE_INFINITY : Math.max(ticks * this.#around.clock.tickMs, UNSURE_WAIT_MS),
+    );
     this.#longestWaits = [...this.#longestWaits.filter((other) => other.ms > ms), { at: wait.to, ms }];
     this.#owner.windows.addPoolWait(ms);
-    if (ms >= this.#owner.state.get(SLOT.thresholdMs)) this.#report(wait, false);
+    if (ticks > 1 && ms >= this.#owner.state.get(SLOT.thresholdMs)) this.#report(wait, false);
   }
 
   #report(wait: Interval, ongoing: boolean): void {

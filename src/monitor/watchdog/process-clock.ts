@@ -4,7 +4,6 @@ import type { Freeze } from '../diagnose/suspension.ts';
 import type { Interval } from '../messages.ts';
 import { CpuLimit } from './cpu-limit.ts';
 
-export const TICK_MS = 25;
 const FREEZE_MS = 15;
 const KEPT = 1000;
 
@@ -15,6 +14,7 @@ function cpuMs(): number {
 
 /** Notices when the whole process did not run: the watchdog, which has nothing to block on, was late too. */
 export class ProcessClock {
+  readonly tickMs: number;
   readonly limit = new CpuLimit();
   readonly freezes: Freeze[] = [];
   readonly #ticks: (Interval & { cpuMs: number })[] = [];
@@ -22,13 +22,17 @@ export class ProcessClock {
   #cpuMs = cpuMs();
   #throttles = this.limit.throttles();
 
+  constructor(tickMs: number) {
+    this.tickMs = tickMs;
+  }
+
   tick(): number {
     const tick = { from: this.#at, to: now(), cpuMs: cpuMs() - this.#cpuMs };
     this.#at = tick.to;
     this.#cpuMs += tick.cpuMs;
     keep(this.#ticks, tick);
     const gapMs = tick.to - tick.from;
-    if (gapMs < TICK_MS + FREEZE_MS) return tick.to;
+    if (gapMs < this.tickMs + FREEZE_MS) return tick.to;
     const throttles = this.limit.throttles();
     const throttled = throttles > this.#throttles;
     this.#throttles = throttles;
@@ -39,7 +43,7 @@ export class ProcessClock {
 
   /** How many times the watchdog's loop went round. */
   ticksIn({ from, to }: Interval): number {
-    return this.#ticks.filter((tick) => tick.to > from && tick.to < to && tick.to - tick.from > TICK_MS / 2).length;
+    return this.#ticks.filter((tick) => tick.to > from && tick.to < to && tick.to - tick.from > this.tickMs / 2).length;
   }
 
   cpuMsIn(interval: Interval): number {

@@ -8,7 +8,6 @@ import type { ProfilerLine } from './inspector.ts';
 
 /** Where V8's clock is not ours, as after a Mac has slept, they differ by more than this. */
 const CLOCK_SKEW_MS = 250;
-const KEPT_FORCED = 400;
 
 const isOwn = ({ url }: Frame) =>
   /\/dist\/(?:run-preload|register)\.cjs$/.test(url) || (packageOf(url) === 'loopscope' && url.endsWith('/index.cjs'));
@@ -16,7 +15,6 @@ const isOwn = ({ url }: Frame) =>
 /** Receives one thread's profiles, and takes extra looks at it while it is stalled. */
 export class ThreadProfiler {
   readonly #line: ProfilerLine;
-  #forced: Interval[] = [];
   #offsetMs = 0;
   #looking: Promise<unknown> | null = null;
 
@@ -54,10 +52,6 @@ export class ThreadProfiler {
       const started = this.#line.post('Profiler.start');
       if (ms > 0) await started.then(() => sleep(ms));
       const { profile } = ((await this.#line.post('Profiler.stop')) ?? {}) as Partial<Profiler.StopReturnType>;
-      if (profile) {
-        const forced = { from: profile.startTime, to: Math.min(profile.endTime, profile.startTime + 1000) };
-        this.#forced = [...this.#forced.slice(-KEPT_FORCED), forced];
-      }
       this.#looking = null;
       return profile;
     };
@@ -67,7 +61,6 @@ export class ThreadProfiler {
   }
 
   #import(raw: Profiler.Profile): Profile {
-    const forced = this.#forced.filter(({ to }) => to >= raw.startTime);
-    return importProfile(raw, { offsetMs: this.#offsetMs, forced, isOwn });
+    return importProfile(raw, this.#offsetMs, isOwn);
   }
 }

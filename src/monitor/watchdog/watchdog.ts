@@ -9,7 +9,7 @@ import { guarded, warnOfFault } from '../warn.ts';
 import { HostLine } from './host-line.ts';
 import { Inspector } from './inspector.ts';
 import { PoolWatch } from './pool-watch.ts';
-import { ProcessClock, TICK_MS } from './process-clock.ts';
+import { ProcessClock } from './process-clock.ts';
 import { StatusServices } from './status/services.ts';
 import { type Surroundings, WatchedThread } from './watched-thread.ts';
 
@@ -38,7 +38,7 @@ export class Watchdog {
 
   constructor(data: WatchdogData) {
     this.#data = data;
-    const clock = new ProcessClock();
+    const clock = new ProcessClock(data.settings.samplingMs * 2.5);
     this.#around = {
       settings: data.settings,
       launcher: data.process.launcher,
@@ -69,7 +69,7 @@ export class Watchdog {
     );
     this.#ticker = setInterval(
       guarded(() => this.#tick(clock.tick())),
-      TICK_MS,
+      clock.tickMs,
     );
     setInterval(
       guarded(() => this.#flushRepeats()),
