@@ -32,9 +32,9 @@ function roundUp(value: number): number {
 
 type ChartProps = { windows: Windows; measure: Measure; range: Range; width: number; thresholdMs?: number };
 
-export function Chart({ windows, measure, range, width, thresholdMs }: ChartProps) {
+function Drawing({ windows, measure, range, width, thresholdMs }: ChartProps) {
   const { height } = measure;
-  const pixels = useMemo(() => highestPerPixel(windows, measure.key, range, width), [windows, range, width]);
+  const pixels = highestPerPixel(windows, measure.key, range, width);
   const measured = pixels.filter((value) => value >= 0);
   const highest = Math.max(0, ...measured);
   const top = roundUp(Math.max(highest, measure.leastTop, thresholdMs ?? 0));
@@ -45,8 +45,9 @@ export function Chart({ windows, measure, range, width, thresholdMs }: ChartProp
     do x++;
     while (pixels[x] === value);
     if (Number.isNaN(value)) continue;
-    line += `${pixels[start - 1]! >= 0 ? 'V' : `M${start} `}${y(value)}H${x}`;
-    area += `M${start} ${height}V${y(value)}H${x}V${height}z`;
+    const [opens, closes] = [!(pixels[start - 1]! >= 0), !(pixels[x]! >= 0)];
+    line += `${opens ? `M${start} ` : 'V'}${y(value)}H${x}`;
+    area += `${opens ? `M${start} ${height}` : ''}V${y(value)}H${x}${closes ? `V${height}z` : ''}`;
   }
   const summary = measured.length > 0 ? `peak ${measure.format(highest)}` : 'not measured';
   return (
@@ -69,3 +70,7 @@ export function Chart({ windows, measure, range, width, thresholdMs }: ChartProp
     </div>
   );
 }
+
+/** Drawn again only for another view, not for each move of the pointer. */
+export const Chart = (props: ChartProps) =>
+  useMemo(() => <Drawing {...props} />, [props.windows, props.range, props.width]);

@@ -4,64 +4,82 @@ import type { Stall } from './report.ts';
 import type { Range } from './time-range.ts';
 
 const HEIGHT = 34;
-const GLYPH_WIDTH = 12;
+const BAR_TOP = 22;
+const CLICK_PIXELS = 24;
+const GLYPH_WIDTH = 13;
 const DIGIT_WIDTH = 8;
+
+/** In pixels: the stall's bar runs from `left` to `right`, and its label takes `room` from `at`. */
+type Mark = { stall: Stall; left: number; right: number; at: number; room: number };
+
+function markOf(stall: Stall, { from, to }: Range, width: number): Mark | undefined {
+  const { startMs, durationMs, rank } = stall;
+  if (startMs > to || startMs + durationMs < from) return undefined;
+  const x = (ms: number) => Math.round(Math.min(Math.max((ms - from) / (to - from), 0), 1) * width);
+  const left = x(startMs);
+  const room = GLYPH_WIDTH + DIGIT_WIDTH * String(rank).length + 5;
+  return { stall, left, right: Math.max(x(startMs + durationMs), left + 2), at: Math.min(left, width - room), room };
+}
+
+/** Every stall has a bar. Where labels would overlap, the longest stall keeps its own. */
+function layOut(stalls: Stall[], range: Range, width: number): { bars: string; labelled: Mark[] } {
+  const marks = stalls.flatMap((stall) => markOf(stall, range, width) ?? []);
+  const runs: { left: number; right: number }[] = [];
+  for (const { left, right } of marks) {
+    const last = runs.at(-1);
+    if (last && left <= last.right) last.right = Math.max(last.right, right);
+    else runs.push({ left, right });
+  }
+  const taken = new Uint8Array(width);
+  const labelled: Mark[] = [];
+  for (const mark of marks.sort((a, b) => b.stall.durationMs - a.stall.durationMs)) {
+    if (taken.subarray(mark.at, mark.at + mark.room).includes(1)) continue;
+    taken.fill(1, mark.at, mark.at + mark.room);
+    labelled.push(mark);
+  }
+  return { bars: runs.map(({ left, right }) => `M${left} ${BAR_TOP}H${right}v10H${left}z`).join(''), labelled };
+}
+
+/** The stall that a click at `x`, `y` means: the one whose label is there, or else the nearest bar. */
+export function stallAt(stalls: Stall[], range: Range, width: number, x: number, y: number): Stall | undefined {
+  const label = layOut(stalls, range, width).labelled.find(({ at, room }) => x >= at && x < at + room);
+  if (label && y < BAR_TOP - 2) return label.stall;
+  const distance = ({ left, right }: Mark) => Math.max(left - x, x - right, 0);
+  return stalls
+    .flatMap((stall) => markOf(stall, range, width) ?? [])
+    .filter((mark) => distance(mark) <= CLICK_PIXELS)
+    .sort((a, b) => distance(a) - distance(b) || a.stall.durationMs - b.stall.durationMs)[0]?.stall;
+}
 
 type LaneProps = { stalls: Stall[]; selected: Stall | undefined; range: Range; width: number };
 
-function layOut({ stalls, selected, range, width }: LaneProps) {
-  const x = (ms: number) => Math.round(Math.min(Math.max((ms - range.from) / (range.to - range.from), 0), 1) * width);
-  const spans = stalls
-    .filter(({ startMs, durationMs }) => startMs <= range.to && startMs + durationMs >= range.from)
-    .map((stall) => ({
-      stall,
-      left: x(stall.startMs),
-      right: Math.max(x(stall.startMs + stall.durationMs), x(stall.startMs) + 2),
-    }));
-  let bars = '';
-  let covered = -1;
-  for (const { left, right } of spans) {
-    if (right > covered) bars += `M${left} 22H${right}v10H${left}z`;
-    covered = Math.max(covered, right);
-  }
-  // Where marks would overlap, the selected stall keeps its own, and then the longest do.
-  const weight = ({ stall }: { stall: Stall }) => (stall === selected ? Number.MAX_VALUE : stall.durationMs);
-  const taken = new Uint8Array(width);
-  const marks = spans
-    .sort((a, b) => weight(b) - weight(a))
-    .flatMap((span) => {
-      const room = GLYPH_WIDTH + DIGIT_WIDTH * String(span.stall.rank).length + 6;
-      const at = Math.min(span.left, width - room);
-      if (taken[at] || taken[at + room - 1] || taken[at + (room >> 1)]) return [];
-      taken.fill(1, at, at + room);
-      return { ...span, at, room };
-    });
-  return { bars, marks };
-}
-
 /** One thread's stalls: a bar for as long as each lasted, under the shape of its kind and the rank of its cause. */
-export function Lane(props: LaneProps) {
-  const { stalls, selected, range, width } = props;
-  const { bars, marks } = useMemo(() => layOut(props), [stalls, selected, range, width]);
-  const frame = marks.find(({ stall }) => stall === selected);
-  return (
-    <svg class="lane" width={width} height={HEIGHT} aria-hidden="true">
-      {frame && (
-        <rect
-          x={frame.at - 4}
-          y="1"
-          width={Math.max(frame.right - frame.at + 8, frame.room + 2)}
-          height={HEIGHT}
-          rx="3"
-        />
-      )}
-      <path class="bars" d={bars} />
-      <path d={marks.map(({ at, stall }) => `M${at + 5} 12${KINDS[stall.kind].shape}`).join('')} />
-      {marks.map(({ at, stall }) => (
-        <text key={at} x={at + GLYPH_WIDTH + 1} y="16">
-          {stall.rank}
-        </text>
-      ))}
-    </svg>
-  );
+export function Lane({ stalls, selected, range, width }: LaneProps) {
+  const { bars, labelled } = useMemo(() => layOut(stalls, range, width), [stalls, range, width]);
+  const picked = selected && markOf(selected, range, width);
+  return useMemo(() => {
+    const shown = picked
+      ? [...labelled.filter(({ at, room }) => at >= picked.at + picked.room || at + room <= picked.at), picked]
+      : labelled;
+    return (
+      <svg class="lane" width={width} height={HEIGHT} aria-hidden="true">
+        {picked && (
+          <rect
+            x={picked.at - 4}
+            y="1"
+            width={Math.max(picked.right - picked.at + 8, picked.room + 2)}
+            height={HEIGHT}
+            rx="3"
+          />
+        )}
+        <path class="bars" d={bars} />
+        <path d={shown.map(({ at, stall }) => `M${at + 5} 12${KINDS[stall.kind].shape}`).join('')} />
+        {shown.map(({ at, stall }) => (
+          <text key={at} x={at + GLYPH_WIDTH} y="16">
+            {stall.rank}
+          </text>
+        ))}
+      </svg>
+    );
+  }, [labelled, selected]);
 }

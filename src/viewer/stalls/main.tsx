@@ -34,10 +34,10 @@ function StallsPage({ report }: { report: Report }) {
     requestAnimationFrame(() => document.querySelector<HTMLElement>('.cause[aria-expanded="true"]')?.focus());
   }
 
-  return (
-    <>
-      <Masthead page="Stalls" facts={[report.title, ...report.facts]} />
-      <main>
+  // Picking another stall changes nothing above the timeline.
+  const answer = useMemo(
+    () => (
+      <>
         <Verdict report={report} />
         {report.stalls.length > 0 && (
           <section aria-labelledby="causes">
@@ -58,6 +58,16 @@ function StallsPage({ report }: { report: Report }) {
           </section>
         )}
         {!!report.baseline?.fixed.length && <FixedCauses fixed={report.baseline.fixed} />}
+      </>
+    ),
+    [filter, open],
+  );
+
+  return (
+    <>
+      <Masthead page="Stalls" facts={[report.title, ...report.facts]} />
+      <main>
+        {answer}
         {report.threads.length > 0 && <Timeline {...{ report, stalls, selected }} onSelect={setPicked} />}
         {selected && (
           <Inspector

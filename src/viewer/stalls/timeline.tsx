@@ -2,13 +2,12 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { formatMs, formatPercent, plural } from '../../model/format.ts';
 import { IconButton } from '../shared/icon.tsx';
 import { Chart, type Measure } from './chart.tsx';
-import { Lane } from './lane.tsx';
+import { Lane, stallAt } from './lane.tsx';
 import type { Report, Stall } from './report.ts';
 import { fit, formatOffset, type Range, scale, shift, ticksOf } from './time-range.ts';
 
 const LANES_AT_FIRST = 6;
 const DRAG_PIXELS = 8;
-const CLICK_PIXELS = 24;
 
 const MEASURES: Measure[] = [
   { key: 'delayMs', name: 'Longest delay', format: formatMs, leastTop: 10, height: 64 },
@@ -28,8 +27,6 @@ function useWidth() {
   }, []);
   return [ref, width] as const;
 }
-
-const distance = ({ startMs, durationMs }: Stall, ms: number) => Math.max(startMs - ms, ms - startMs - durationMs, 0);
 
 type TimelineProps = { report: Report; stalls: Stall[]; selected: Stall | undefined; onSelect: (stall: Stall) => void };
 
@@ -54,7 +51,8 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
   useLayoutEffect(() => {
     if (!selected) return;
     setOpenThread(selected.thread);
-    if (distance(selected, range.from + length / 2) > length / 2) show(shift(range, selected.startMs - middle));
+    if (selected.startMs > range.to || selected.startMs + selected.durationMs < range.from)
+      show(shift(range, selected.startMs - middle));
   }, [selected]);
 
   function release(event: PointerEvent, thread: number) {
@@ -65,8 +63,8 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
       show({ from: Math.min(ms, downMs), to: Math.max(ms, downMs) });
       return;
     }
-    const near = stallsOfThread.get(thread)?.filter((stall) => distance(stall, ms) <= CLICK_PIXELS * msPerPixel);
-    const nearest = near?.sort((a, b) => distance(a, ms) - distance(b, ms) || a.durationMs - b.durationMs)[0];
+    const y = event.clientY - (event.currentTarget as Element).getBoundingClientRect().top;
+    const nearest = stallAt(stallsOfThread.get(thread) ?? [], range, width, left(ms), y);
     if (nearest) onSelect(nearest);
   }
 
@@ -130,7 +128,8 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
           </div>
           {report.threads.map(({ name, windows, thresholdMs }, thread) => {
             const open = thread === openThread;
-            if (!width || (thread >= laneCount && !open)) return null;
+            // A thread further down takes the last place, so that the page below stays where it is.
+            if (!width || (!open && thread >= laneCount - Number(openThread >= laneCount))) return null;
             const own = stallsOfThread.get(thread) ?? [];
             return (
               <div class="thread" key={thread}>
