@@ -29,7 +29,7 @@ const peerGrid = [
   byDelay(1000, 50),
   ...[10, 25, 100].map((interval) => byUtilization(interval, 0.98)),
 ];
-/** From the sweep: the lowest p99, and the most answers in time. */
+/** The two settings of the sweep that answer the most requests in time. */
 const peerBest = [byUtilization(10, 0.98), byDelay(25, 20)];
 
 async function withServer(setup, use) {

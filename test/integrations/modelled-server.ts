@@ -39,6 +39,7 @@ export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroun
     accepted: () => accepted,
     finished: () => answered,
     setTimeout: (run, ms) => timers.push({ due: now + ms, run }),
+    clearImmediate: (immediate) => (immediates = immediates.filter((other) => other !== immediate)),
     setImmediate(run) {
       const immediate = { run, held: true, ref: () => (immediate.held = true), unref: () => (immediate.held = false) };
       immediates.push(immediate);

@@ -89,10 +89,21 @@ test('a burst is served whole, and but for a few in the order it came', () => {
 });
 
 test('a request past the limit of the queue is rejected at once', () => {
-  const gate = new Gate(50, realLoop());
+  const gate = new Gate(50, { ...realLoop(), setImmediate: () => setImmediate(() => {}) });
   const decisions = [];
   for (let count = 0; count <= MAX_WAITING; count++) gate.wait((admitted) => decisions.push(admitted));
   expect(decisions).toEqual([false]);
+});
+
+test('a request is served although fake timers dropped what the gate had scheduled', async () => {
+  let now = 0;
+  const loop = { ...realLoop(), now: () => now, idleMs: () => 0, setImmediate: () => setImmediate(() => {}) };
+  const gate = new Gate(50, loop);
+  expect(gate.enter()).toBe(true);
+  loop.setImmediate = setImmediate;
+  now = 1000;
+  expect(gate.enter()).toBe(false);
+  expect(await new Promise((decide) => gate.wait(decide))).toBe(true);
 });
 
 test('background work that never lets the loop rest is not overload', () => {

@@ -46,7 +46,7 @@ export class Gate {
   #caughtUpAt = 0;
 
   /** The immediate that ends this turn, while turns are being timed. */
-  #turnEnd: ReturnType<Loop['setImmediate']> | undefined;
+  #turnEnd: NodeJS.Immediate | undefined;
   #turnStart = 0;
   #idleAtTurnStart = 0;
   #passedThisTurn = 0;
@@ -78,6 +78,12 @@ export class Gate {
   wait(decide: Decide): void {
     this.#overload.arrived();
     if (this.#waiting.length >= MAX_WAITING) return decide(false);
+    if (this.#waiting.isEmpty()) {
+      // A test's fake timers may have dropped the pending callbacks, and no request may depend on those.
+      this.#loop.clearImmediate(this.#turnEnd);
+      this.#endTurnSoon();
+      this.#asleep = false;
+    }
     this.#waiting.push({ since: this.#loop.now(), context: new AsyncResource('loopscope.shedding'), decide });
     this.#turnEnd?.ref();
   }

@@ -10,13 +10,13 @@ export type Loop = {
   accepted(): number;
   /** HTTP responses sent so far. */
   finished(): number;
-  setImmediate(callback: () => void): { ref(): unknown; unref(): unknown };
+  setImmediate(callback: () => void): NodeJS.Immediate;
+  clearImmediate(immediate: NodeJS.Immediate | undefined): void;
   setTimeout(callback: () => void, ms: number): unknown;
 };
 
 // Taken now, so that fake timers in an application's tests cannot strand a request.
-const { setImmediate, setTimeout } = timers;
-const now = performance.now.bind(performance);
+const { setImmediate, clearImmediate, setTimeout } = timers;
 const { nodeTiming } = performance;
 
 function countMessages(channel: string): () => number {
@@ -29,10 +29,12 @@ let loop: Loop | undefined;
 
 export const realLoop = (): Loop =>
   (loop ??= {
-    now,
+    // Fake clocks leave this one alone, so it agrees with the idle time.
+    now: () => nodeTiming.duration,
     idleMs: () => nodeTiming.idleTime,
     accepted: countMessages('net.server.socket'),
     finished: countMessages('http.server.response.finish'),
     setImmediate,
+    clearImmediate,
     setTimeout,
   });
