@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { scratchDir } from '../support.ts';
+import { node, scratchDir } from '../support.ts';
 import { report } from './support.ts';
 
 const leftovers = (name) => report('leftovers', [name, scratchDir()], { flags: ['--expose-gc'] });
@@ -37,4 +37,19 @@ test('a child that is still running is ended', async () => {
 
 test('a child from before the run is waited for, and still answers afterwards', async () => {
   expect(await leftovers('earlierChildren')).toEqual(Array(3).fill('piped sent'));
+});
+
+test.each([
+  ['before', 'new Response(); const { simulate } = require("loopscope/sim");'],
+  ['after', 'const { simulate } = require("loopscope/sim"); new Response();'],
+])('no time is lost to a fetch that began to load just %s loopscope', async (_when, start) => {
+  const script = `${start}
+    simulate(async () => {
+      const server = require('http').createServer((request, response) => response.end()).listen(0, '127.0.0.1');
+      await events.once(server, 'listening');
+      const startedAt = Date.now();
+      await fetch('http://127.0.0.1:' + server.address().port);
+      console.log(Date.now() - startedAt < 5);
+    });`;
+  expect((await node(['-e', script])).stdout).toBe('true\n');
 });

@@ -1,8 +1,9 @@
 import { createRequire } from 'node:module';
 import { sep } from 'node:path';
 import { isMap } from 'node:util/types';
-import { isLoaded } from '../native.ts';
-import { takeOver } from '../replace.ts';
+import { forReal } from '../../loop/current.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { intercept, isLoaded } from '../native.ts';
 import { closureVariable, internalRequire } from '../internals.ts';
 
 type Wasm = {
@@ -18,26 +19,26 @@ const BUILT_IN = 'internal/deps/undici/undici';
 /** Node's copy of undici and those from npm all keep the global dispatcher here. */
 const DISPATCHERS = [1, 2].map((version) => Symbol.for(`undici.globalDispatcher.${version}`));
 
-let builtInWheel: TimerWheel | undefined;
+const builtInModules = new Map<string, unknown>();
+/** undici was loaded before loopscope, so it may still be compiling its parser. */
+let mayBeCompiling = false;
 
 const symbolOf = (object: object, name: string) =>
   Object.getOwnPropertySymbols(object).find(({ description }) => description === name);
 
 export const isUndiciSocket = (socket: object): boolean => symbolOf(socket, 'no ref') !== undefined;
 
-function timerWheels(): TimerWheel[] {
+/** One of undici's inner modules, from each copy that has been loaded. */
+function undiciModules<Exports>(fileName: string): Exports[] {
   const { cache } = createRequire(process.execPath);
-  const wheels = Object.keys(cache)
-    .filter((file) => file.endsWith('timers.js') && file.includes(`${sep}undici${sep}`))
-    .map((file) => cache[file]!.exports as TimerWheel);
-  if (isLoaded(BUILT_IN)) {
-    builtInWheel ??= closureVariable<() => TimerWheel>(
-      internalRequire<{ fetch: object }>(BUILT_IN).fetch,
-      'require_timers',
-    )();
-    wheels.push(builtInWheel);
+  const modules = Object.keys(cache)
+    .filter((file) => file.endsWith(`${sep}${fileName}.js`) && file.includes(`${sep}undici${sep}`))
+    .map((file) => cache[file]!.exports as unknown);
+  if (isLoaded(BUILT_IN) && !builtInModules.has(fileName)) {
+    const { fetch } = internalRequire<{ fetch: object }>(BUILT_IN);
+    builtInModules.set(fileName, closureVariable<() => unknown>(fetch, `require_${fileName.replace('-', '_')}`)());
   }
-  return wheels;
+  return (isLoaded(BUILT_IN) ? [...modules, builtInModules.get(fileName)] : modules) as Exports[];
 }
 
 /** Empties the pools of the dispatcher behind `fetch`, and undici's timer wheel, whose timer ended with the run. */
@@ -49,25 +50,37 @@ export function resetFetch(): void {
     const pools: unknown = key && Reflect.get(dispatcher, key);
     if (isMap(pools)) pools.clear();
   }
-  for (const wheel of timerWheels()) wheel.reset?.();
+  for (const wheel of undiciModules<TimerWheel>('timers')) wheel.reset?.();
+}
+
+function parserInProgress(connect: object): unknown {
+  try {
+    return closureVariable(connect, 'llhttpPromise');
+  } catch {
+    // The variable is emptied once the parser is in use, and later versions have none.
+    return undefined;
+  }
+}
+
+/** Call as a socket begins to connect. The loop stands still, so that the first run is like any other. */
+export function awaitFetchParser(loop: Loop): void {
+  if (!mayBeCompiling) return;
+  mayBeCompiling = false;
+  const ready = forReal(() => Promise.allSettled(undiciModules<object>('client-h1').map(parserInProgress)));
+  loop.beforePoll.push(() => ready);
 }
 
 const isCalledByUndici = () => new Error().stack?.includes('undici') ?? false;
 
-/**
- * Before Node 24, `fetch` compiles its HTTP parser on another thread at its first use. Done on the spot, the first run
- * is like any other.
- */
+/** Before version 7, undici compiles its HTTP parser on another thread as it loads. From now on that is done at once. */
 export function installFetch(): void {
   const wasm = Reflect.get(globalThis, 'WebAssembly') as Wasm | undefined;
   if (!wasm) return;
+  mayBeCompiling = DISPATCHERS.some((key) => key in globalThis);
   const atOnce = {
     compile: async ([bytes]: unknown[]) => new wasm.Module(bytes),
     instantiate: async ([module, imports]: unknown[]) => new wasm.Instance(module, imports),
   };
-  for (const name of ['compile', 'instantiate'] as const) {
-    takeOver(wasm, name, (_loop, args, self, original) =>
-      isCalledByUndici() ? atOnce[name](args) : Reflect.apply(original as () => unknown, self, args),
-    );
-  }
+  for (const name of ['compile', 'instantiate'] as const)
+    intercept(wasm, name, (_wasm, args, original) => (isCalledByUndici() ? atOnce[name](args) : original()));
 }

@@ -5,7 +5,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { beforeHandlesClose } from '../handle-model.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
-import { isUndiciSocket, resetFetch } from './fetch.ts';
+import { awaitFetchParser, isUndiciSocket, resetFetch } from './fetch.ts';
 import type { NativeStream } from './stream-base.ts';
 
 type ClientSocket = Socket & {
@@ -43,6 +43,7 @@ class ClientSockets {
   #pruneAt = 64;
 
   constructor(loop: Loop) {
+    awaitFetchParser(loop);
     beforeHandlesClose(loop, () =>
       forReal(() => {
         for (const socket of this.#sockets.splice(0)) if (socket._handle) discard(socket);
