@@ -118,7 +118,7 @@ test('a body that something real resumes is still on virtual time', async () => 
     await new Promise((resolve) => process.nextTick(() => setTimeout(resolve, HOUR_MS)));
     return Date.now() - began;
   });
-  setImmediate(() => setImmediate(resume));
+  setImmediate(() => setImmediate(() => resume()));
   expect(await outcome).toBeGreaterThanOrEqual(HOUR_MS);
 });
 
@@ -131,7 +131,9 @@ test('an escape is named with its line, or waited for if allowed', async () => {
   const file = join(scratchDir(), 'escape.cjs');
   await writeFile(file, script.replace('loopscope/sim', join(import.meta.dirname, '../../dist/sim.cjs')));
   const { stdout } = await node([file]);
-  expect(stdout).toMatch(/^LOOPSCOPE_ESCAPE A real HEAPSNAPSHOT was started at \S*escape\.cjs:3,.*\nwaited\n$/);
+  expect(stdout).toMatch(
+    /^LOOPSCOPE_ESCAPE Real work of the type "HEAPSNAPSHOT" was started at \S*escape\.cjs:3,.*\nwaited\n$/,
+  );
 });
 
 test('an error from outside still ends the process', async () => {

@@ -1,3 +1,4 @@
+import { executionAsyncResource } from 'node:async_hooks';
 import { forReal } from './current.ts';
 import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
@@ -39,6 +40,8 @@ export class Driver {
   readonly #turn = (): void => {
     const loop = this.#loop;
     this.#turnsQueued--;
+    // An error's stack holds this immediate, which would hold the one before it, and so every earlier run.
+    Reflect.set(executionAsyncResource(), '_idlePrev', null);
     if (this.#isPaused || loop.hasStopped) return;
     this.isDriving = true;
     try {

@@ -171,7 +171,7 @@ export class Run implements Program, Occupant, Scheduler {
     const escapes = this.#test.allow?.escapes;
     if (escapes === true || (escapes && escapes.includes(type))) return this.#awaitEscape(type, asyncId);
     const message =
-      `A real ${type} was started${at(captureSite(this.#test.realm.Error))}, and the simulation cannot schedule it. ` +
+      `Real work of the type "${type}" was started${at(captureSite(this.#test.realm.Error))}, and the simulation cannot schedule it. ` +
       `Start it before the simulation, or pass { allow: { escapes: ['${type}'] } } to wait for it in real time.`;
     this.failed(new LoopscopeError('LOOPSCOPE_ESCAPE', message));
   }
