@@ -91,9 +91,10 @@ export class Connection {
   /** The number of bytes taken, or an error. */
   write(bytes: Uint8Array): number {
     const peer = this.#peer;
+    if (peer.#isClosed && this.#kind === 'pipe') return errno('EPIPE');
     if (peer.#isClosed) this.#receiveCertain();
     if (this.#isReset) return errno(this.#takeError() ?? 'EPIPE');
-    if (this.#hasSentEnd || (peer.#isClosed && this.#kind === 'pipe')) return errno('EPIPE');
+    if (this.#hasSentEnd) return errno('EPIPE');
     if (bytes.length === 0) return 0;
     if (peer.#isClosed) {
       this.#accept('reset');
