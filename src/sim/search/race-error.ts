@@ -25,7 +25,7 @@ const HOW_IT_FAILED: Partial<Record<Failure['kind'], string>> = {
 
 export function tellFailure({ kind, error }: Failure): string {
   const { message } = Object(error) as { message?: unknown };
-  return `${HOW_IT_FAILED[kind] ?? ''}${typeof message === 'string' && message ? message : inspect(error)}`;
+  return `${HOW_IT_FAILED[kind] ?? ''}${typeof message === 'string' && message ? message.trimEnd() : inspect(error)}`;
 }
 
 export function replayOf(session: Session, { conditions, recorder, failure }: FailedTrial): string {

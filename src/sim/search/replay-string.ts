@@ -1,5 +1,5 @@
 // A replay string is `ls1.` and, in base64url, a list of LEB128 numbers and two bytes of its CRC-32.
-// Every later release must read this version.
+// Every later release must read this version. Departures are named by the labels of operations, so those must stay too.
 import { crc32 } from 'node:zlib';
 import { LoopscopeError } from '../../model/errors.ts';
 import type { MaxLatencies } from '../run/options.ts';

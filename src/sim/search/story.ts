@@ -17,7 +17,7 @@ function overtaking({ usual, instead, next }: Deed): string {
   if (usual.id === 0) return `${first ? happened(first) : 'I/O arrived'} sooner than it usually does`;
   if (!first || first === usual) return `${happened(usual)} in a later turn of the loop than it usually does`;
   const isIo = first === instead;
-  if (named(first) === named(usual)) return `${happened(first)} before the same call that had been made earlier`;
+  if (named(first) === named(usual)) return `${happened(first)} before another from the same line, which started first`;
   return isIo && first.id > usual.id
     ? `${happened(first)} before ${named(usual)}, which started first`
     : `${happened(first)} while ${named(usual)} was still under way`;
