@@ -1,5 +1,7 @@
+import { dirname } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import type { Excerpt } from '../model/finding.ts';
-import type { Explanation } from '../model/trace.ts';
+import type { Explanation, Order } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
 import type { OrderData, Race } from '../viewer/order/data.ts';
 import { writePage } from './html.ts';
@@ -7,6 +9,25 @@ import { writePage } from './html.ts';
 /** A script this short is shown whole, since nobody can predict a program from pieces of it. */
 const WHOLE_SCRIPT_LINES = 200;
 const CONTEXT_LINES = 3;
+const OUTPUT_LINE_LENGTH = 1000;
+/** Over all orders. Those past it keep their output and lose their steps, so that a browser can open the page. */
+const MAX_STEPS = 500_000;
+const NO_STEPS = { texts: [], sites: [], items: [], steps: [], output: [], notes: [], decisions: [] };
+
+function legible(line: string): string {
+  const text = stripVTControlCharacters(line);
+  return text.length > OUTPUT_LINE_LENGTH ? `${text.slice(0, OUTPUT_LINE_LENGTH)}…` : text;
+}
+
+function fitOrders(orders: Order[]): Order[] {
+  let steps = 0;
+  return orders.map(({ trace, ...order }) => {
+    steps += trace.steps.length;
+    const output = trace.output.map((line) => ({ ...line, text: legible(line.text) }));
+    const kept = steps <= MAX_STEPS ? { output } : NO_STEPS;
+    return { ...order, stdout: order.stdout.map(legible), stderr: [], trace: { ...trace, ...kept } };
+  });
+}
 
 /** The lines that some step points at, for each file. */
 function linesInUse({ orders }: Explanation): Map<string, Set<number>> {
@@ -35,12 +56,18 @@ function excerptsOf(file: string, used: Set<number>, mayBeWhole: boolean): Excer
   return excerpts;
 }
 
-export function writeOrderPage(file: string, explanation: Explanation, race?: Race): void {
+export function writeOrderPage(file: string, whole: Explanation, race?: Race): void {
+  const explanation = { ...whole, orders: fitOrders(whole.orders) };
   const { script } = explanation;
   const used = linesInUse(explanation);
   const files = new Set(race ? used.keys() : [script, ...used.keys()]);
   const excerpts = [...files].flatMap((each) =>
     excerptsOf(each, used.get(each) ?? new Set(), !race && each === script),
   );
-  writePage(file, 'order', { explanation, cwd: process.cwd(), excerpts, race } satisfies OrderData);
+  writePage(file, 'order', {
+    explanation,
+    cwd: race ? process.cwd() : dirname(script),
+    excerpts,
+    race,
+  } satisfies OrderData);
 }

@@ -1,6 +1,7 @@
 import type { Comparison } from '../model/baseline.ts';
 import { type Cause, causeKey } from '../model/causes.ts';
 import { headline } from '../model/describe.ts';
+import { LoopscopeError } from '../model/errors.ts';
 import type { Excerpt, Finding, Place } from '../model/finding.ts';
 import { formatMs } from '../model/format.ts';
 import type { Recording } from '../model/recording.ts';
@@ -10,6 +11,8 @@ import { writePage } from './html.ts';
 import { Table } from '../model/table.ts';
 import { packThreads } from './html-threads.ts';
 
+/** About 170 MB of page. Not far past it, neither Node nor a browser can hold the data as one string. */
+const MAX_FINDINGS = 200_000;
 const NO_INPUT = 'The input holds no findings. Either nothing stalled, or the monitor does not write to this log.';
 
 type Stalls = { recording: Recording; summary: Summary; comparisons: Comparison[] | undefined };
@@ -95,5 +98,10 @@ function packStalls({ recording, summary, comparisons }: Stalls): StallsData {
 }
 
 export function writeStallsPage(file: string, stalls: Stalls): void {
+  const count = stalls.recording.findings.length;
+  if (count > MAX_FINDINGS) {
+    const message = `A page holds up to ${MAX_FINDINGS} findings, and there are ${count}. Report on fewer recordings or a shorter stretch of log.`;
+    throw new LoopscopeError('LOOPSCOPE_HTML_TOO_LARGE', message);
+  }
   writePage(file, 'stalls', packStalls(stalls));
 }

@@ -46,10 +46,14 @@ export function checkPageTarget(file: string, recordingFile?: string): void {
 export function writePage(file: string, page: 'stalls' | 'order', data: unknown): void {
   checkPageTarget(file);
   const template = readFileSync(join(import.meta.dirname, `${page}.html`), 'utf8');
-  const json = JSON.stringify(data).replaceAll('<', '\\u003c');
   try {
+    const json = JSON.stringify(data).replaceAll('<', '\\u003c');
     writeFileSync(file, `${template}<script id="data" type="application/json">${json}</script>\n`);
   } catch (error) {
+    if (error instanceof RangeError) {
+      const message = 'The page would be over 500 MB, which no browser opens. Give it less input.';
+      throw new LoopscopeError('LOOPSCOPE_HTML_TOO_LARGE', message, { cause: error });
+    }
     throw unwritable(file, error);
   }
 }

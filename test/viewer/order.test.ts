@@ -34,7 +34,7 @@ describe.skipIf(!executablePath)('the Order page', () => {
     await texts(page, '.why').toEqual([expect.stringContaining('A pool thread has finished')]);
     await texts(page, '.io-path b').toEqual(['JavaScript', 'Node', 'libuv', 'Pool thread 1', 'Back']);
     await texts(page, '.source .here code').toEqual(["console.log('stat');"]);
-    await texts(page, '.call-stack li').toEqual(['onStat line 7', 'Node runs fs.stat']);
+    await texts(page, '.call-stack li').toEqual(['onStat line 7', 'Node: fs.stat']);
     expect(await page.locator('.phase-ring path ~ .name').allTextContents()).toHaveLength(6);
     expect(await page.locator('.phase-ring .now .name').textContent()).toBe('poll');
     await queue(page, 'Ticks').toEqual(['+ process.nextTick line 9']);
@@ -125,9 +125,9 @@ describe.skipIf(!executablePath)('the Order page', () => {
   });
 
   test('shows markup and Hangul in source, output and file names as text', async () => {
-    const line = `console.log(${JSON.stringify(HOSTILE)}); // </script>`;
+    const line = `console.log(${JSON.stringify(`\u001b[31m${HOSTILE}`)}); // </script>`;
     const page = await open((await explain(`\uFEFF${line}\r\n`, [], '순서 & co.cjs')).file);
-    await texts(page, 'h1').toEqual(['순서 & co.cjs has one possible order']);
+    await texts(page, 'h1').toEqual(['순서 & co.cjs always prints in one order']);
     await texts(page, '.source code').toEqual([line]);
     await output(page).toEqual([HOSTILE]);
     await button(page, 'Predict first').click();
@@ -151,7 +151,8 @@ describe.skipIf(!executablePath)('the Order page', () => {
     const page = await open((await explain('setInterval(() => {}, 5);', ['--max-callbacks', '50'])).file);
     await texts(page, 'h1').toEqual(['script.cjs did not run to its end']);
     await page.keyboard.press('End');
-    await texts(page, '.remark .tag').toContain('Stopped');
+    await texts(page, '.problem').toEqual([expect.stringMatching(/^At line 1: /)]);
+    await texts(page, '.source .here .note').toEqual([expect.stringContaining('stopped here')]);
   });
 
   test('says so when the file was cut off', async () => {

@@ -24,10 +24,8 @@ export function Answer({ explanation, prediction, onShow }: AnswerProps) {
   const result = checkPrediction(explanation, prediction);
   const { mistake, order } = result;
   const { trace, stdout } = explanation.orders[order]!;
-  const lines = trace.output
-    .filter(({ stream }) => stream === 'stdout')
-    .slice(0, stdout.length)
-    .filter(({ text }) => text.trim());
+  const printed = trace.output.filter(({ stream }) => stream === 'stdout');
+  const lines = stdout.map((text, at) => ({ text, step: printed[at]?.step ?? 0 })).filter(({ text }) => text.trim());
   return (
     <>
       <div class={mistake ? 'result wrong' : 'result right'}>

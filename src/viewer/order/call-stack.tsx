@@ -9,10 +9,11 @@ export function CallStack({ moment: { stack, running, trace }, data }: { moment:
       <ol class="small">
         {stack.map((site, depth) => (
           <li key={depth}>
-            <b>{site.function || '(anonymous)'}</b> <span class="muted">{formatSite(site, data)}</span>
+            <b>{site.function.replace(/^(.*<anonymous>)?$/, '(anonymous)')}</b>{' '}
+            <span class="muted">{formatSite(site, data)}</span>
           </li>
         ))}
-        <li class="base muted">{running ? `Node runs ${trace.texts[running.label]}` : 'Empty: no JavaScript runs'}</li>
+        <li class="base muted">{running ? `Node: ${trace.texts[running.label]}` : 'Empty: no JavaScript runs'}</li>
       </ol>
     </div>
   );

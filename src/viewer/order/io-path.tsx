@@ -10,7 +10,7 @@ function stationsOutside({ kind, thread }: Item): Station[] | undefined {
     case 'pool':
       return [
         ['libuv', 'queued a job'],
-        [thread === undefined ? 'Pool' : `Pool thread ${thread + 1}`, 'did the work'],
+        [thread === undefined ? 'Pool' : `Pool thread\u00a0${thread + 1}`, 'did the work'],
       ];
     case 'kernel':
       return [

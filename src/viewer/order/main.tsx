@@ -12,8 +12,8 @@ function titleOf(data: OrderData): string {
   const { orders, complete } = data.explanation;
   if (data.race) return data.race.title;
   if (orders.every(({ problem }) => problem)) return `${scriptName(data)} did not run to its end`;
-  if (complete && orders.length === 1) return `${scriptName(data)} has one possible order`;
-  return `${scriptName(data)} has ${complete ? '' : 'at least '}${plural(orders.length, 'possible order')}`;
+  if (complete && orders.length === 1) return `${scriptName(data)} always prints in one order`;
+  return `${scriptName(data)} can print in ${complete ? '' : 'at least '}${plural(orders.length, 'order')}`;
 }
 
 function factsOf({ explanation: { nodeVersion, schedules, stallMs, bound }, race }: OrderData): string[] {

@@ -1,4 +1,4 @@
-import type { Item, ItemKind, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+import type { Item, ItemKind, Order, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
 
 export type Pool = {
   /** The job on each thread. */
@@ -15,6 +15,8 @@ export type Moment = {
   step: Step;
   running: Item | undefined;
   stack: Site[];
+  /** In the last step of a run that was stopped, the line to blame. */
+  stoppedAt: Site | undefined;
   waiting: Partial<Record<ItemKind, Item[]>>;
   pool: Pool;
   /** What this step queued. */
@@ -41,7 +43,7 @@ function poolAt(jobs: Item[], index: number, size: number): Pool {
   return pool;
 }
 
-export function momentAt(trace: Trace, ordered: Item[], index: number): Moment {
+export function momentAt({ trace, problem }: Order, ordered: Item[], index: number): Moment {
   const step = trace.steps[index]!;
   const waiting: Moment['waiting'] = {};
   const queued: Item[] = [];
@@ -60,6 +62,7 @@ export function momentAt(trace: Trace, ordered: Item[], index: number): Moment {
     step,
     running: trace.items[step.item ?? -1],
     stack: (step.stack ?? []).map((site) => trace.sites[site]!),
+    stoppedAt: index === trace.steps.length - 1 ? problem?.site : undefined,
     waiting,
     pool: poolAt(waiting.pool ?? [], index, trace.poolSize),
     queued,

@@ -18,7 +18,7 @@ type ReasonProps = {
 function endingOf({ problem, exitCode, trace }: Order, { race }: OrderData): [string, string] {
   const omitted =
     trace.omittedSteps > 0 ? ` ${trace.omittedSteps.toLocaleString('en')} more steps ran and are not listed.` : '';
-  if (problem) return ['Stopped', problem.message + omitted];
+  if (problem) return ['Stopped', `The run went no further.${omitted}`];
   const result = race ? `The test ${exitCode === 0 ? 'passes' : 'fails'}.` : `Exit code ${exitCode}.`;
   return ['End', result + omitted];
 }

@@ -6,6 +6,7 @@ import { CodeLine, highlight } from '../shared/code.tsx';
 import type { OrderData } from './data.ts';
 import type { Moment } from './moment.ts';
 
+const LINES_AHEAD_PIXELS = 40;
 const QUEUES: Partial<Record<ItemKind, string>> = {
   tick: '+ tick',
   microtask: '+ microtask',
@@ -19,8 +20,8 @@ const QUEUES: Partial<Record<ItemKind, string>> = {
 };
 
 /** A callback that neither prints nor schedules leaves no stack, and is shown at the line that scheduled it. */
-const runningSite = ({ stack, running, trace }: Moment): Site | undefined =>
-  stack[0] ?? trace.sites[running?.site ?? -1];
+const runningSite = ({ stoppedAt, stack, running, trace }: Moment): Site | undefined =>
+  stoppedAt ?? stack[0] ?? trace.sites[running?.site ?? -1];
 
 /** What the step did on each line of `file`. */
 function notesIn(file: string, moment: Moment): Map<number, Set<string>> {
@@ -29,7 +30,8 @@ function notesIn(file: string, moment: Moment): Map<number, Set<string>> {
     if (site?.file === file && note) notes.set(site.line, (notes.get(site.line) ?? new Set<string>()).add(note));
   };
   const { sites } = moment.trace;
-  if (moment.stack.length === 0) add(runningSite(moment), 'scheduled it');
+  if (moment.stoppedAt) add(moment.stoppedAt, 'stopped here');
+  else if (moment.stack.length === 0) add(runningSite(moment), 'scheduled it');
   for (const line of moment.printed) add(sites[line.site ?? -1], 'prints');
   for (const item of moment.queued) add(sites[item.site ?? -1], QUEUES[item.kind]);
   return notes;
@@ -63,7 +65,8 @@ export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
     const line = box.querySelector<HTMLElement>('.here');
     if (!line) return;
     const top = line.offsetTop - box.scrollTop;
-    if (top < 0 || top + line.offsetHeight > box.clientHeight) box.scrollTop = line.offsetTop - box.clientHeight / 3;
+    if (top < 0 || top + line.offsetHeight + LINES_AHEAD_PIXELS > box.clientHeight)
+      box.scrollTop = line.offsetTop - box.clientHeight / 3;
   }, [site, file]);
 
   return (

@@ -12,7 +12,7 @@ import { Queues } from './queues.tsx';
 import { Reason } from './reason.tsx';
 import { Source } from './source.tsx';
 import { Transport } from './transport.tsx';
-import { describeStep } from './words.ts';
+import { describeStep, formatSite } from './words.ts';
 
 export type Position = { order: number; step: number };
 
@@ -22,13 +22,13 @@ export function Stepper({ data, position, onMove }: StepperProps) {
   const { orders } = data.explanation;
   const own = position.order;
   const order = orders[own]!;
-  const { trace } = order;
+  const { trace, problem } = order;
   const [compared, setCompared] = useState<number>();
   const other = [compared, order.parting?.from, 0, 1].find((index) => index !== undefined && index !== own)!;
   const parting = useMemo(() => orders[other] && partingOf(trace, orders[other].trace), [own, other]);
   const ordered = useMemo(() => inQueueOrder(trace), [trace]);
   const moment = useMemo(
-    () => trace.steps[position.step] && momentAt(trace, ordered, position.step),
+    () => trace.steps[position.step] && momentAt(order, ordered, position.step),
     [trace, position.step],
   );
   const player = usePlayer(trace.steps.length, position.step, (step) => onMove({ order: own, step }));
@@ -50,6 +50,12 @@ export function Stepper({ data, position, onMove }: StepperProps) {
           onCompare={setCompared}
           onJump={() => player.go(parting.step)}
         />
+      )}
+      {problem && (
+        <p class="problem">
+          {problem.site && <b>At {formatSite(problem.site, data)}: </b>}
+          {problem.message}
+        </p>
       )}
       {moment ? (
         <>
@@ -76,10 +82,9 @@ export function Stepper({ data, position, onMove }: StepperProps) {
         </>
       ) : (
         <>
-          <p class="lead nothing-ran">
-            {order.problem?.message ?? 'Only the likeliest orders have their steps recorded. This one prints:'}
-          </p>
-          {order.problem ? <Source data={data} /> : <pre class="panel untraced mono">{order.stdout.join('\n')}</pre>}
+          <p class="lead nothing-ran">No steps were recorded for this order. It prints:</p>
+          <pre class="panel untraced mono">{order.stdout.join('\n')}</pre>
+          <Source data={data} />
         </>
       )}
     </>

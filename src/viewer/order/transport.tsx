@@ -5,6 +5,7 @@ import type { Player } from './player.ts';
 
 /** More stretches than this would each be too narrow to see. */
 const MOST_STRETCHES = 120;
+const MOST_SINGLE_STEPS = 16;
 
 /** Consecutive steps of one phase, or of one queue that is drained between callbacks. */
 type Stretch = { name: string; isPhase: boolean; iteration: number; count: number };
@@ -16,7 +17,7 @@ function stretchesOf({ steps, items }: Trace): Stretch[] {
     const isPhase = kind !== 'tick' && kind !== 'microtask' && kind !== 'wait';
     const name = isPhase ? phase : kind;
     const last = stretches.at(-1);
-    if (last?.name === name && last.iteration === iteration) last.count++;
+    if (steps.length > MOST_SINGLE_STEPS && last?.name === name && last.iteration === iteration) last.count++;
     else if (stretches.push({ name, isPhase, iteration, count: 1 }) > MOST_STRETCHES) return [];
   }
   return stretches;
