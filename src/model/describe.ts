@@ -51,10 +51,10 @@ function when({ phase }: Finding): string {
 const NON_BLOCKING: Record<string, string> = { 'JSON.parse': 'parseJson', 'JSON.stringify': 'stringifyJson' };
 
 /** The culprit's own line, rewritten to use `loopscope/work`, where that is a direct swap. */
-export function replacementLine({ culprit, caller, native, excerpts }: Finding): string | null {
+export function replacementLine({ culprit, native, excerpts }: Finding): string | null {
   const replacement = NON_BLOCKING[native ?? ''];
   const excerpt = excerpts?.[0];
-  if (!replacement || !culprit || caller || !excerpt) return null;
+  if (!replacement || !culprit || packageOf(culprit.file) || !excerpt) return null;
   const [before, after, ...more] = excerpt.lines[culprit.line - excerpt.firstLine]?.split(`${native}(`) ?? [];
   // A member access on the result would bind tighter than `await`.
   const isPlainCall = /^(?:[^()]|\([^()]*\))*\)(?![.[?])/.test(after ?? '');

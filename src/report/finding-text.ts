@@ -26,7 +26,7 @@ function facts(finding: Finding, cwd: string): string[] {
       `The pool has ${pool.threads === null ? 'an unknown number of threads' : plural(pool.threads, 'thread')} on ${plural(pool.cores, 'core')}.`,
     pool?.jobs && `This line had ${plural(pool.jobs, 'job')} in it.`,
     gcMs && (kind === 'gc' || gcMs > durationMs / 5) && `Garbage collection took about ${formatMs(gcMs)} of it.`,
-    share && share < MINORITY_SHARE && `This line accounts for ${formatPercent(share)} of the stall.`,
+    share && share < MINORITY_SHARE && `It accounts for ${formatPercent(share)} of the stall.`,
     inFlight && `In flight: ${inFlight.join(', ')}.`,
     threadId !== 0 && `In worker thread ${threadId}.`,
     note,

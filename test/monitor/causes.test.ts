@@ -250,3 +250,15 @@ test('a pool of workers, busy or parked, is the cure and not a finding', async (
     [],
   );
 });
+
+test('time spread over many functions goes to the one that calls them', async () => {
+  const names = [...'abcdefghij'];
+  const dir = project({
+    'app.cjs': `${names.map((name) => `function ${name}() { ${spin(50)} }`).join('\n')}
+      function compile() { // CULPRIT
+        ${names.map((name) => `${name}();`).join('\n')}
+      }
+      setTimeout(() => compile(), 50);`,
+  });
+  expect((await record(dir, ['app.cjs'])).findings[0].culprit).toMatchObject(marked(join(dir, 'app.cjs')));
+});

@@ -88,7 +88,7 @@ test.for([
 ])('the replacement for %j is %j', ([line, replacement]) => {
   const finding = {
     native: 'JSON.parse',
-    culprit: { line: 1 },
+    culprit: { file: '/app.js', line: 1 },
     caller: null,
     excerpts: [{ firstLine: 1, lines: [line] }],
   };

@@ -68,5 +68,6 @@ export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | nul
   // zlib makes all its functions from two wrappers, and crypto exports some under other names.
   const name = /Wrapper$|OneShot$|^$|^[A-Z]/.test(entry.name) ? call?.name : entry.name;
   if (!name) return { activity, native: null };
-  return { activity, native: INSTANCE_METHOD.test(name) || module === 'buffer' ? name : `${module}.${name}` };
+  if (module === 'buffer') return { activity, native: call?.path[0] === 'Buffer' ? `Buffer.${name}` : name };
+  return { activity, native: INSTANCE_METHOD.test(name) ? name : `${module}.${name}` };
 }

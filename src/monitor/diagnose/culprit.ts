@@ -112,7 +112,12 @@ function workOf(
   const line = hasCallersLines ? ownLine(owner, samples) : callLine(owner, callees, ownSamples);
   if (isRegExp(callee.frame)) return { line, builtIn: regExpAmong(callsOn(line)) };
   if (callee.ownership === 'native') {
-    const named: BuiltIn = { activity: 'native', native: callee.frame.url === '' ? callee.frame.name || null : null };
+    const named: BuiltIn = {
+      activity: 'native',
+      native: callees.some(({ frame }) => /wasm/i.test(frame.url + frame.name))
+        ? 'WebAssembly'
+        : callee.frame.name || null,
+    };
     return { line, builtIn: builtInAmong(callsOn(line)) ?? (callee.frame.name === 'now' ? null : named) };
   }
   const call = line.exact ? callsLeadingTo(owner, callees)[0] : undefined;
@@ -127,7 +132,7 @@ function sortCalling(comparator: FunctionSource, parent: FunctionSource | undefi
 }
 
 /** Innermost first. A deep stack keeps its inner end, and the frames from the application's function outwards. */
-function stackOf(sources: FunctionSource[], lineIn: (index: number) => Line, callerAt: number): Place[] {
+export function stackOf(sources: FunctionSource[], lineIn: (index: number) => Line, callerAt: number): Place[] {
   const half = MAX_STACK_DEPTH / 2;
   const indexes = sources.flatMap(({ ownership }, index) => (ownership === 'native' ? [] : index)).reverse();
   const kept = indexes

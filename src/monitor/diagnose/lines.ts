@@ -90,7 +90,7 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
   }
   const module = callee.ownership === 'node' ? nodeModuleOf(callee.frame) : packageOf(callee.file);
   const imported = module && module !== packageOf(source.file) ? namesImportedFrom(text, module) : new Set<string>();
-  const throughImport = (call: Call) => imported.has(call.path[0] as string);
+  const throughImport = (call: Call) => imported.has(call.path[0] as string) || call.path[0] === module;
   const byFrameName =
     callee.frame.name === 'syncBufferWrapper'
       ? calls.filter(({ name }) => /(?:zip|flate|flateRaw|ompress)Sync$/.test(name))

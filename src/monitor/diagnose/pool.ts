@@ -53,7 +53,9 @@ export function diagnosePool(
   const [group = []] = groupsOf(jobs?.filter(siteOf) ?? [], siteOf).sort((a, b) => heldMs(b) - heldMs(a));
   const [job] = heldMs(jobs ?? []) >= (waitMs * size) / 2 && heldMs(group) > 0 ? group : [];
 
-  const entry = job?.stack[job.stack.findIndex(isWritten) - 1]?.frame;
+  const inNode = job?.stack.slice(0, job.stack.findIndex(isWritten));
+  // `promisify` stands between the line and what it calls.
+  const entry = inNode?.findLast(({ frame }) => frame.url !== '' && nodeModuleOf(frame) !== 'util')?.frame;
   const computes = entry && /^(?:crypto|zlib)$/.test(nodeModuleOf(entry));
   const waitsOnIo = entry && /^(?:fs|dns)$/.test(nodeModuleOf(entry));
   const coresAreFull = cpuMs >= waitMs * cores * BUSY_SHARE;

@@ -7,14 +7,13 @@ import { codeSamples, gcShare, isMostlyCollecting } from './garbage-collection.t
 import { loopPosition } from './loop-position.ts';
 import { type Part, partsOf } from './parts.ts';
 import type { Sample } from './profile.ts';
+import { blameForSpread, isSpreadOut } from './spread.ts';
 import { blameForChain, isChain, looksLikeChain } from './starvation.ts';
 import { type Freeze, lostTime, suspension } from './suspension.ts';
 import { unsampled } from './unsampled.ts';
 
 /** Below this share of the samples, the application's code was only passing by. */
 const MIN_OWNED_SHARE = 0.2;
-/** Where the samples are spread out, fewer than this on one line could have fallen anywhere. */
-const MIN_SAMPLES_AMONG_MANY = 3;
 const STARVED_CPU_SHARE = 0.3;
 
 export type Evidence = {
@@ -79,9 +78,8 @@ function diagnosePart(part: Part, stall: Stall, forced: Located[]): Diagnosis {
 
   const ownedShare = byFunction(code).flat().length / Math.max(1, code.length);
   const suspect = chain ? blameForChain(code, chain) : ownedShare >= MIN_OWNED_SHARE ? blameFor(code) : null;
-  const isChance =
-    suspect && suspect.samples.length < MIN_SAMPLES_AMONG_MANY && suspect.samples.length * 2 <= code.length;
-  const blame = isChance ? null : suspect;
+  const isChance = suspect && !chain && isSpreadOut(suspect, code);
+  const blame = isChance ? blameForSpread(code, suspect) : suspect;
   const diagnosis: Diagnosis = {
     ...blank(part, part.ms),
     activity: seen.inLoader || suspect?.activity === 'module-loading' ? 'module-loading' : 'unknown',

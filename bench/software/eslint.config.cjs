@@ -1,0 +1,1 @@
+module.exports = [{ ignores: ['!**/node_modules/'] }, require('@eslint/js').configs.all];
