@@ -125,14 +125,12 @@ class Search {
   }
 }
 
-/** The error keeps its identity and its message. Runners show the rest: some its stack, and some its properties. */
+/** The error keeps its identity and its message. Not every runner shows its stack, so stderr gets the remark too. */
 function withRemark(error: unknown, remark: string): unknown {
   const { stack } = Object(error) as { stack?: unknown };
-  const isAttached =
-    typeof stack === 'string' &&
-    Reflect.set(error as object, 'loopscope', remark) &&
+  if (typeof stack === 'string')
     Reflect.set(error as object, 'stack', stack.replace(/(?=\n\s+at )|$/, `\n\n${remark}`));
-  if (!isAttached) process.stderr.write(`loopscope: ${remark}\n`);
+  process.stderr.write(`loopscope: ${remark}\n`);
   return error;
 }
 

@@ -203,5 +203,7 @@ export function installPorts(): void {
 }
 
 export function installRealmPorts(realm: typeof globalThis): void {
-  if ('MessageChannel' in realm) Object.assign(realm, { MessageChannel: threads.MessageChannel });
+  // Vitest's vm pools make it read-only.
+  if ('MessageChannel' in realm)
+    Object.defineProperty(realm, 'MessageChannel', { value: threads.MessageChannel, writable: true });
 }
