@@ -4,7 +4,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { app } from './server.mjs';
 
 const order = JSON.stringify({ id: 1, customer: 'A. Buyer', lines: [{ sku: 'sock', count: 2 }] });
-const orders = Buffer.from(`[${Array(300_000).fill(order).join()}]`);
+const orders = Buffer.concat([
+  Buffer.from('['),
+  Buffer.alloc((order.length + 1) * 300_000, `${order},`),
+  Buffer.from(`${order}]`),
+]);
 const requests = [
   ['POST', '/signup'],
   ['POST', '/orders/import', orders],
@@ -12,8 +16,8 @@ const requests = [
   ['POST', '/orders/import', orders],
   ['POST', '/vouchers'],
   ['POST', '/signup'],
-  ['GET', '/products/4/manual'],
   ['POST', '/orders/import', orders],
+  ['GET', '/products/4/manual'],
 ];
 
 const server = app.listen(0, '127.0.0.1');

@@ -26,9 +26,14 @@ export type Moment = {
   outputCount: number;
 };
 
-/** Sorted once for each trace, so that a step costs one pass however many timers wait. */
-export function inQueueOrder({ items }: Trace): Item[] {
-  return items.toSorted((a, b) => (a.dueMs ?? 0) - (b.dueMs ?? 0));
+/** The items in queue order, timers by deadline, each with the steps through which it waits. */
+export type Stays = { items: Item[]; from: Int32Array; until: Int32Array };
+
+/** Made once for each trace, so that a step costs one pass over two arrays of numbers. */
+export function staysOf(trace: Trace): Stays {
+  const items = trace.items.toSorted((a, b) => (a.dueMs ?? 0) - (b.dueMs ?? 0));
+  const from = new Int32Array(items.map(({ queuedAt }) => queuedAt));
+  return { items, from, until: new Int32Array(items.map(({ leftAt }) => leftAt ?? trace.steps.length)) };
 }
 
 function poolAt(jobs: Item[], index: number, size: number): Pool {
@@ -43,12 +48,13 @@ function poolAt(jobs: Item[], index: number, size: number): Pool {
   return pool;
 }
 
-export function momentAt({ trace, problem }: Order, ordered: Item[], index: number): Moment {
+export function momentAt({ trace, problem }: Order, { items, from, until }: Stays, index: number): Moment {
   const step = trace.steps[index]!;
   const waiting: Moment['waiting'] = {};
   const queued: Item[] = [];
-  for (const item of ordered) {
-    if (item.queuedAt > index || (item.leftAt !== undefined && item.leftAt <= index)) continue;
+  for (let at = 0; at < items.length; at++) {
+    if (from[at]! > index || until[at]! <= index) continue;
+    const item = items[at]!;
     (waiting[item.kind] ??= []).push(item);
     if (item.queuedAt === index) queued.push(item);
   }

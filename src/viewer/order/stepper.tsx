@@ -2,7 +2,7 @@ import { useMemo, useState } from 'preact/hooks';
 import { CallStack } from './call-stack.tsx';
 import { Chances } from './chances.tsx';
 import type { OrderData } from './data.ts';
-import { inQueueOrder, momentAt } from './moment.ts';
+import { momentAt, staysOf } from './moment.ts';
 import { OrderPicker } from './order-picker.tsx';
 import { Output } from './output.tsx';
 import { partingOf } from './parting.ts';
@@ -26,9 +26,9 @@ export function Stepper({ data, position, onMove }: StepperProps) {
   const [compared, setCompared] = useState<number>();
   const other = [compared, order.parting?.from, 0, 1].find((index) => index !== undefined && index !== own)!;
   const parting = useMemo(() => orders[other] && partingOf(trace, orders[other].trace), [own, other]);
-  const ordered = useMemo(() => inQueueOrder(trace), [trace]);
+  const stays = useMemo(() => staysOf(trace), [trace]);
   const moment = useMemo(
-    () => trace.steps[position.step] && momentAt(order, ordered, position.step),
+    () => trace.steps[position.step] && momentAt(order, stays, position.step),
     [trace, position.step],
   );
   const player = usePlayer(trace.steps.length, position.step, (step) => onMove({ order: own, step }));

@@ -2,8 +2,10 @@ import { shortPath } from '../../model/format.ts';
 import type { Item, Site, Trace } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
 
+const TIME = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
+
 /** Virtual time, which is exact, so that deadlines a millisecond apart stay apart. */
-export const formatTime = (ms: number): string => `${ms.toLocaleString('en', { maximumFractionDigits: 1 })} ms`;
+export const formatTime = (ms: number): string => `${TIME.format(ms)} ms`;
 
 export function formatSite({ file, line }: Site, { explanation }: OrderData): string {
   return file === explanation.script ? `line ${line}` : `${file.split(/[\\/]/).at(-1)}:${line}`;

@@ -11,18 +11,21 @@ export type Measure = {
   height: number;
 };
 
-/** The highest value under each pixel, so that no spike is lost however far out the view is. NaN where nothing was measured. */
-function highestPerPixel(windows: Windows, key: Measure['key'], { from, to }: Range, width: number): Float64Array {
-  const pixels = new Float64Array(width).fill(Number.NaN);
-  const perMs = width / (to - from);
+/** Narrower columns blur into one another, and cost more to draw. */
+const COLUMN_PIXELS = 3;
+
+/** The highest value in each column, so that no spike is lost however far out the view is. NaN where nothing was measured. */
+function highestPerColumn(windows: Windows, key: Measure['key'], { from, to }: Range, count: number): Float64Array {
+  const columns = new Float64Array(count).fill(Number.NaN);
+  const perMs = count / (to - from);
   windows[key].forEach((value, index) => {
     const start = (windows.startMs[index]! - from) * perMs;
     const end = start + windows.durationMs[index]! * perMs;
     if (value === null || end < 0) return;
-    const last = Math.min(width, Math.max(Math.round(end), Math.round(start) + 1));
-    for (let x = Math.max(0, Math.round(start)); x < last; x++) if (!(pixels[x]! >= value)) pixels[x] = value;
+    const last = Math.min(count, Math.max(Math.round(end), Math.round(start) + 1));
+    for (let x = Math.max(0, Math.round(start)); x < last; x++) if (!(columns[x]! >= value)) columns[x] = value;
   });
-  return pixels;
+  return columns;
 }
 
 function roundUp(value: number): number {
@@ -34,20 +37,21 @@ type ChartProps = { windows: Windows; measure: Measure; range: Range; width: num
 
 function Drawing({ windows, measure, range, width, thresholdMs }: ChartProps) {
   const { height } = measure;
-  const pixels = highestPerPixel(windows, measure.key, range, width);
-  const measured = pixels.filter((value) => value >= 0);
+  const columns = highestPerColumn(windows, measure.key, range, Math.ceil(width / COLUMN_PIXELS));
+  const edge = (column: number) => Math.round((column * width) / columns.length);
+  const measured = columns.filter((value) => value >= 0);
   const highest = Math.max(0, ...measured);
   const top = roundUp(Math.max(highest, measure.leastTop, thresholdMs ?? 0));
   const y = (value: number) => Math.round(height - 1 - (value / top) * (height - 2));
   let [line, area] = ['', ''];
-  for (let x = 0; x < width; ) {
-    const [start, value] = [x, pixels[x]!];
+  for (let x = 0; x < columns.length; ) {
+    const [start, value] = [x, columns[x]!];
     do x++;
-    while (pixels[x] === value);
+    while (columns[x] === value);
     if (Number.isNaN(value)) continue;
-    const [opens, closes] = [!(pixels[start - 1]! >= 0), !(pixels[x]! >= 0)];
-    line += `${opens ? `M${start} ` : 'V'}${y(value)}H${x}`;
-    area += `${opens ? `M${start} ${height}` : ''}V${y(value)}H${x}${closes ? `V${height}z` : ''}`;
+    const [opens, closes] = [!(columns[start - 1]! >= 0), !(columns[x]! >= 0)];
+    line += `${opens ? `M${edge(start)} ` : 'V'}${y(value)}H${edge(x)}`;
+    area += `${opens ? `M${edge(start)} ${height}` : ''}V${y(value)}H${edge(x)}${closes ? `V${height}z` : ''}`;
   }
   const summary = measured.length > 0 ? `peak ${measure.format(highest)}` : 'not measured';
   return (
