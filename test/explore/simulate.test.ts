@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
 import { readFile, writeFile } from 'node:fs/promises';
 import { createServer, get } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
@@ -27,6 +28,19 @@ test('a day of retries passes at once, with file and HTTP I/O in between', async
   });
   expect({ reply, hours }).toEqual({ reply: 'done', hours: 24 });
   expect(await readFile(log, 'utf8')).toBe(`${'busy\n'.repeat(24)}done\n`);
+});
+
+test('a socket times out after its timeout was set, cleared and set again', async () => {
+  const waited = await simulate(async () => {
+    const server = createServer();
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const socket = connect(server.address().port, '127.0.0.1');
+    const began = Date.now();
+    await once(socket.setTimeout(9000).setTimeout(0).setTimeout(30), 'timeout');
+    await once(socket.setTimeout(70), 'timeout');
+    return Date.now() - began;
+  });
+  expect(waited).toBe(100);
 });
 
 test('everything is restored after a throw, and what the body left never runs', async () => {

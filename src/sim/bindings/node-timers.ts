@@ -7,7 +7,7 @@ const PARKED_MS = 2 ** 31 - 1;
 
 interface NodeTimeout extends NodeJS.Timeout {
   _idleTimeout: number;
-  _repeat: number | null;
+  _repeat: number | null | undefined;
   _timerArgs: unknown[] | undefined;
   _destroyed: boolean;
 }
@@ -43,6 +43,8 @@ export function adoptTimeout(loop: Loop, timer: NodeTimeout): void {
   };
   const twin = new Timeout(loop, fire, timer._idleTimeout, undefined, Boolean(timer._repeat));
   if (!timer.hasRef()) twin.unref();
+  // Node 26 would reuse a socket's cleared timer if this were null, behind the back of the twin.
+  timer._repeat ??= undefined;
   (Object.getPrototypeOf(timer) as NodeTimeout).unref.call(timer);
   forwardReferences(timer, twin);
   let isListed = false;
