@@ -1,5 +1,11 @@
 import { mix } from './loop/scheduler.ts';
-import { DEFAULT_MAX_CALLBACKS, type ExploreOptions, maxLatenciesOf, parseShard } from './run/options.ts';
+import {
+  DEFAULT_MAX_CALLBACKS,
+  type ExploreOptions,
+  type MaxLatencies,
+  maxLatenciesOf,
+  parseShard,
+} from './run/options.ts';
 import type { Session } from './run/session.ts';
 import { Progress } from './search/progress.ts';
 import { instantly, strategyFor, unhurried } from './search/strategies.ts';
@@ -45,6 +51,7 @@ class Search {
   readonly schedules = new Set<number>();
   readonly #session: Session;
   readonly #options: ExploreOptions<unknown>;
+  readonly #maxLatencies: MaxLatencies;
   /** Every order has been tried, with I/O that takes no time. */
   isComplete = false;
   readonly #orders = new ScheduleTree();
@@ -59,6 +66,7 @@ class Search {
   constructor(session: Session, options: ExploreOptions<unknown>) {
     this.#session = session;
     this.#options = options;
+    this.#maxLatencies = maxLatenciesOf(options.maxLatencyMs, DEFAULT_MAX_LATENCY_MS);
   }
 
   get tried(): string {
@@ -89,12 +97,12 @@ class Search {
   }
 
   async #try(number: number): Promise<void> {
-    const { seed: searchSeed = DEFAULT_SEED, maxLatencyMs, maxCallbacks } = this.#options;
+    const { seed: searchSeed = DEFAULT_SEED, maxCallbacks } = this.#options;
     const seed = (mix(mix(0, searchSeed), 0) + number) % 2 ** 32;
     const endless = Math.max(LEAST_ENDLESS_CALLBACKS, this.#longestPass * ENDLESS_FACTOR);
     const conditions = {
       seed,
-      maxLatencies: maxLatenciesOf(maxLatencyMs, DEFAULT_MAX_LATENCY_MS),
+      maxLatencies: this.#maxLatencies,
       maxCallbacks: maxCallbacks ?? (this.runs === 0 ? DEFAULT_MAX_CALLBACKS : endless),
     };
     const steps = this.#steps || GUESSED_STEPS;

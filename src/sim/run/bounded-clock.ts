@@ -1,6 +1,9 @@
+import { IO_KINDS } from '../../model/trace.ts';
 import { type Deadline, ExactClock, type Moment } from '../loop/clock.ts';
-import { DEFAULT_STALL_MS, type Loop } from '../loop/loop.ts';
+import type { Latencies } from '../loop/io.ts';
+import { DEFAULT_STALL_MS, type Loop, type LoopOptions } from '../loop/loop.ts';
 import { answer } from '../loop/scheduler.ts';
+import type { MaxLatencies } from './options.ts';
 
 /** The share of idle time that becomes available for making I/O late. */
 const REFILL = 0.1;
@@ -67,4 +70,19 @@ export class BoundedClock extends ExactClock {
     this.#leftMs -= ms;
     super.sleepBetween(this.now + ms);
   }
+}
+
+type Lateness = Pick<LoopOptions, 'latencies' | 'createClock'>;
+const made = new WeakMap<MaxLatencies, Lateness>();
+
+/** The options of a loop in which I/O may be this late. All the runs of a search share them. */
+export function lateness(limits: MaxLatencies): Lateness {
+  if (!made.has(limits)) {
+    const latencies = Object.fromEntries(
+      IO_KINDS.map((kind) => [kind, { minMs: 0, maxMs: limits[kind] }]),
+    ) as Latencies;
+    const mostMs = Math.max(...Object.values(limits));
+    made.set(limits, { latencies, createClock: (loop) => new BoundedClock(loop, mostMs) });
+  }
+  return made.get(limits)!;
 }

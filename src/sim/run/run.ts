@@ -1,14 +1,12 @@
 import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
-import { IO_KINDS } from '../../model/trace.ts';
 import { setAccess } from '../bindings/io.ts';
 import { currentLoop, forReal } from '../loop/current.ts';
-import type { Latencies } from '../loop/io.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
 import type { Observer } from '../loop/observer.ts';
 import { real } from '../loop/real.ts';
 import type { Choice, Scheduler } from '../loop/scheduler.ts';
-import { BoundedClock } from './bounded-clock.ts';
+import { BoundedClock, lateness } from './bounded-clock.ts';
 import { moveIn, moveOut, type Occupant } from './inside.ts';
 import type { MaxLatencies, Test } from './options.ts';
 import { ProcessErrors } from './process-errors.ts';
@@ -97,9 +95,8 @@ export class Run implements Program, Occupant, Scheduler {
     const { seed, scheduler, maxLatencies, withSites } = this.#plan;
     const sites = withSites ? () => this.#captureSite() : undefined;
     if (!scheduler) return { seed, captureSite: sites };
-    const latencies = Object.fromEntries(IO_KINDS.map((kind) => [kind, { minMs: 0, maxMs: maxLatencies[kind] }]));
-    const createClock = (loop: Loop) => new BoundedClock(loop, Math.max(...Object.values(maxLatencies)));
-    return { seed, captureSite: sites, scheduler: this, latencies: latencies as Latencies, createClock };
+    const { latencies, createClock } = lateness(maxLatencies);
+    return { seed, captureSite: sites, scheduler: this, latencies, createClock };
   }
 
   #captureSite(): unknown {

@@ -3,6 +3,7 @@ import type { Choice, Scheduler } from '../loop/scheduler.ts';
 interface Branching {
   /** Tells one choice from another, to notice a body that does not repeat itself. */
   readonly mark: number;
+  readonly width: number;
   readonly children: (Branching | typeof DONE | undefined)[];
   unfinished: number;
 }
@@ -15,7 +16,8 @@ const MAX_BRANCHINGS = 20_000;
 const markOf = ({ alternatives }: Choice): number => alternatives.reduce((sum, { key }) => sum + key + 1, 0);
 const branching = (mark: number, width: number): Branching => ({
   mark,
-  children: Array.from({ length: width }),
+  width,
+  children: [],
   unfinished: width,
 });
 
@@ -45,10 +47,10 @@ export class ScheduleTree {
     const mark = markOf(choice);
     if (!parent.children[taken]) this.#size++;
     const node = (parent.children[taken] ??= branching(mark, choice.alternatives.length)) as Branching;
-    this.#isLost = node.mark !== mark || node.children.length !== choice.alternatives.length;
+    this.#isLost = node.mark !== mark || node.width !== choice.alternatives.length;
     if (this.#isLost) return preferred;
     let index = preferred;
-    while (node.children[index] === DONE) index = (index + 1) % node.children.length;
+    while (node.children[index] === DONE) index = (index + 1) % node.width;
     this.#path.push([node, index]);
     return index;
   }

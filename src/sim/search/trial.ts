@@ -1,3 +1,4 @@
+import type { Loop } from '../loop/loop.ts';
 import type { Scheduler } from '../loop/scheduler.ts';
 import type { Failure, Outcome, RunPlan } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
@@ -22,13 +23,10 @@ export async function runTrial(
   withSites = false,
 ): Promise<Trial> {
   const recorder = guide instanceof Recorder ? guide : new Recorder(guide);
-  const outcome = await session.run({
-    ...conditions,
-    scheduler: recorder,
-    watch: (loop) => recorder.watch(loop),
-    withSites,
-  });
-  return { ...outcome, conditions, recorder };
+  const { seed, maxLatencies, maxCallbacks } = conditions;
+  const watch = (loop: Loop) => recorder.watch(loop);
+  const outcome = await session.run({ seed, maxLatencies, maxCallbacks, scheduler: recorder, watch, withSites });
+  return Object.assign(outcome, { conditions, recorder });
 }
 
 export const repeat = (session: Session, { conditions, recorder }: Trial, withSites = false): Promise<Trial> =>
