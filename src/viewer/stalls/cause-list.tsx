@@ -1,5 +1,6 @@
 import { Fragment } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import type { Activity } from '../../model/finding.ts';
 import { formatMs, formatPlace, packageOf, plural } from '../../model/format.ts';
 import { CauseDetail, PhaseName, routesOf } from './cause-detail.tsx';
 import type { Baseline } from './data.ts';
@@ -7,6 +8,10 @@ import { KINDS, KindGlyph } from './kinds.tsx';
 import type { Group, RankedCause, Report } from './report.ts';
 
 const CAUSES_AT_FIRST = 6;
+const ACTIVITY_NAMES: Partial<Record<Activity, string>> = {
+  'module-loading': 'Loading modules',
+  'many-callbacks': 'Many short callbacks',
+};
 
 type RowProps = {
   cause: RankedCause;
@@ -18,15 +23,16 @@ type RowProps = {
 };
 
 function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
-  const { kind, rank, native, culprit, caller, ongoing } = cause.worst;
+  const { kind, rank, native, culprit, caller, ongoing, activity, launcher } = cause.worst;
   const place = caller ?? culprit;
   const what = native ?? (caller && culprit ? (packageOf(culprit.file) ?? culprit.function) : culprit?.function);
   const isNamed = Boolean(what) && !what?.startsWith('(');
+  const kindName = ACTIVITY_NAMES[activity] ?? KINDS[kind].name;
   return (
     <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
       <span class="rank">{rank}</span>
       <span class="what">
-        <KindGlyph kind={kind} /> <b>{isNamed ? what : KINDS[kind].name}</b>{' '}
+        <KindGlyph kind={kind} /> <b>{isNamed ? what : kindName}</b>{' '}
         {place && <span class="mono">{formatPlace(place, cwd)}</span>}
       </span>
       <b class="lost">{formatMs(cause.totalMs)}</b>
@@ -40,7 +46,8 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
           </span>
         )}
         {ongoing && <span class="tag worse">never came back</span>}
-        {isNamed && <span>{KINDS[kind].name}</span>}
+        {isNamed && <span>{kindName}</span>}
+        {launcher && <span>launcher</span>}
         <PhaseName finding={cause.worst} />
         <span>{routesOf(cause, 1)}</span>
       </span>
