@@ -12,7 +12,6 @@ import { send, worstHealthMs } from '../examples/log-collector/client.mjs';
 import { shapes } from './json/shapes.mjs';
 import { median, printTable, root } from './support.mjs';
 
-const ROUNDS = 3;
 const SERVERS = { plain: 'bench/collector/plain-collector.cjs', ours: 'examples/log-collector/server.mjs' };
 
 async function freePort() {
@@ -49,9 +48,9 @@ async function requestsPerSecond(url, duration) {
 
 const urls = { plain: await start(SERVERS.plain), ours: await start(SERVERS.ours) };
 
-async function sideBySide(measure) {
+async function sideBySide(measure, rounds = 3) {
   const pairs = [];
-  while (pairs.length < ROUNDS) pairs.push({ plain: await measure(urls.plain), ours: await measure(urls.ours) });
+  while (pairs.length < rounds) pairs.push({ plain: await measure(urls.plain), ours: await measure(urls.ours) });
   return { plain: median(pairs.map(({ plain }) => plain)), ours: median(pairs.map(({ ours }) => ours)) };
 }
 
@@ -59,7 +58,7 @@ const wanted = (name) => process.argv.length === 2 || process.argv.includes(name
 
 if (wanted('throughput')) {
   for (const url of Object.values(urls)) await requestsPerSecond(url, 1);
-  const { plain, ours } = await sideBySide((url) => requestsPerSecond(url, 3));
+  const { plain, ours } = await sideBySide((url) => requestsPerSecond(url, 2), 5);
   printTable('Small logs a second, 256 connections', [{ plain, ours, ratio: ours / plain }]);
 }
 

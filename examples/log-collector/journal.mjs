@@ -1,93 +1,55 @@
-import { access, open, rm } from 'node:fs/promises';
-import { setImmediate } from 'node:timers/promises';
-import { newPath, syncDirectory } from './files.mjs';
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
 
-/** So that joining and encoding a group is no stall of its own. */
-const MAX_GROUP_CHARS = 2 * 1024 * 1024;
+/** So that joining and copying a group is no stall of its own. */
+const MAX_GROUP_CHARS = 1024 * 1024;
 
-/** Appends lines durably. Whatever arrives during one sync shares the next, so the disk's latency is no limit on rate. */
+/**
+ * Appends lines durably, in groups that share one sync. A thread of its own writes them: from this one, each step of a
+ * commit would wait for a turn of a busy loop.
+ */
 export class Journal {
-  #dir;
-  #segmentBytes;
-  #segment;
+  #writer;
   #filling;
-  #idle = Promise.resolve();
+  #sent = [];
 
   constructor(dir, segmentBytes) {
-    this.#dir = dir;
-    this.#segmentBytes = segmentBytes;
+    this.#writer = new Worker(new URL('journal-writer.mjs', import.meta.url), { workerData: { dir, segmentBytes } });
+    this.#writer.on('message', ({ groups, failure }) => {
+      const error = failure && Object.assign(new Error(), failure);
+      for (const { resolve, reject } of this.#sent.splice(0, groups)) {
+        if (error) reject(error);
+        else resolve();
+      }
+    });
   }
 
   /** Resolves once `lines` are on disk. If it rejects, none of them is stored. */
   append(lines) {
-    if (!this.#filling || this.#filling.text.length > MAX_GROUP_CHARS) this.#startGroup();
-    this.#filling.text += lines;
-    return this.#filling.committed;
+    const group = (this.#filling ??= this.#startGroup());
+    group.text += lines;
+    if (group.text.length > MAX_GROUP_CHARS) this.#send();
+    return group.committed;
   }
 
   async close() {
-    await this.#idle;
-    await this.#closeSegment();
+    this.#send();
+    this.#writer.postMessage(null);
+    await once(this.#writer, 'exit');
   }
 
   #startGroup() {
-    const group = { text: '' };
-    group.committed = this.#idle.then(async () => {
-      // Let the other requests of this turn join.
-      await setImmediate();
-      if (this.#filling === group) this.#filling = undefined;
-      await this.#commit(Buffer.from(group.text));
-    });
-    this.#filling = group;
-    this.#idle = group.committed.catch(() => {});
+    const group = { text: '', endOfTurn: setImmediate(() => this.#send()) };
+    group.committed = new Promise((resolve, reject) => Object.assign(group, { resolve, reject }));
+    return group;
   }
 
-  async #commit(bytes) {
-    if (this.#segment?.size >= this.#segmentBytes) await this.#closeSegment();
-    try {
-      await this.#write(bytes);
-    } catch (error) {
-      // The segment was moved or deleted, so the group goes into a new one.
-      if (error.code !== 'ENOENT') throw error;
-      await this.#write(bytes);
-    }
-  }
-
-  async #write(bytes) {
-    const isNew = !this.#segment;
-    const segment = (this.#segment ??= await this.#openSegment());
-    try {
-      await segment.file.appendFile(bytes);
-      await segment.file.datasync();
-      if (isNew) await syncDirectory(this.#dir);
-      await access(segment.path);
-      segment.size += bytes.length;
-    } catch (error) {
-      await this.#abandonSegment();
-      throw error;
-    }
-  }
-
-  async #openSegment() {
-    const path = newPath(this.#dir, 'ndjson');
-    return { path, file: await open(path, 'ax', 0o640), size: 0 };
-  }
-
-  /** Takes the failed group back. After a failed sync, a later one on the same file would prove nothing. */
-  async #abandonSegment() {
-    const { path, file, size } = this.#segment;
-    try {
-      await file.truncate(size);
-      await file.datasync();
-      if (size === 0) await rm(path, { force: true });
-    } finally {
-      await this.#closeSegment();
-    }
-  }
-
-  async #closeSegment() {
-    const file = this.#segment?.file;
-    this.#segment = undefined;
-    await file?.close();
+  #send() {
+    const group = this.#filling;
+    if (!group) return;
+    this.#filling = undefined;
+    clearImmediate(group.endOfTurn);
+    this.#sent.push(group);
+    this.#writer.postMessage(group.text);
   }
 }

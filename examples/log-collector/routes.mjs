@@ -6,10 +6,17 @@ const LINGER_MS = 10_000;
 /** The request listener. `isDraining` says whether connections should close after their answer. */
 export function createRoutes({ intake, health, log, isDraining }) {
   function send(response, status, body, headers = {}) {
-    if (body !== '') headers['content-type'] = 'application/json';
+    headers['content-type'] = 'application/json';
     headers['content-length'] = Buffer.byteLength(body);
     if (isDraining()) headers.connection = 'close';
-    response.writeHead(status, headers).end(body || undefined);
+    response.writeHead(status, headers).end(body);
+  }
+
+  /** The busiest path. With no body and no header of its own, the answer is one cheap write. */
+  function acknowledge(response) {
+    if (isDraining()) response.setHeader('connection', 'close');
+    response.statusCode = 201;
+    response.end();
   }
 
   function refuse(request, response, { status, code, message, details }, headers = {}) {
@@ -32,7 +39,7 @@ export function createRoutes({ intake, health, log, isDraining }) {
 
   function postLogs(request, response) {
     intake.receive(request, response).then(
-      () => send(response, 201, ''),
+      () => acknowledge(response),
       (error) => response.destroyed || refuse(request, response, refusalFor(error)),
     );
   }

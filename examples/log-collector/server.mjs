@@ -5,13 +5,12 @@ import { createServer } from 'node:http';
 import { dirname } from 'node:path';
 import { expectStall, monitor } from 'loopscope';
 import { readConfig } from './config.mjs';
+import { watchConnections } from './connections.mjs';
 import { recover, syncDirectory } from './files.mjs';
 import { Intake } from './intake.mjs';
 import { createRoutes } from './routes.mjs';
 
 const DELAY_LINE_MS = 5000;
-/** When draining, a connection that has sent nothing yet gets this long to start. */
-const SILENT_CONNECTION_MS = 1000;
 
 const log = (fields) => console.log(JSON.stringify({ time: new Date().toISOString(), level: 'info', ...fields }));
 
@@ -34,22 +33,16 @@ async function serve(config) {
 
   const intake = expectStall(() => new Intake(config));
   const server = createServer(createRoutes({ intake, health, log, isDraining: () => !server.listening }));
-  const sockets = new Set();
-  server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
+  const connections = watchConnections(server);
   const stopped = new Promise((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
   await once(server.listen({ port: config.port, host: config.host, backlog: 4096 }), 'listening');
   const { address, family, port } = server.address();
   log({ message: 'listening', url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}` });
 
   await stopped;
-  const closed = once(server.close(), 'close');
+  const drained = connections.drain(config.drainMs);
   log({ message: 'draining' });
-  setInterval(() => {
-    server.closeIdleConnections();
-    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
-  }, SILENT_CONNECTION_MS).unref();
-  setTimeout(() => server.closeAllConnections(), config.drainMs).unref();
-  await closed;
+  await drained;
   await intake.close();
   await loop.stop();
   log({ message: 'stopped' });

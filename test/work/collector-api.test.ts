@@ -1,7 +1,9 @@
+import { EventEmitter } from 'node:events';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { shapes } from '../../bench/json/shapes.mjs';
+import { watchConnections } from '../../examples/log-collector/connections.mjs';
 import { node, root, scratchDir } from '../support.ts';
 import { eventually, filesIn, serverFile, startCollector, storedLines } from './collector.ts';
 
@@ -85,13 +87,13 @@ test('limits count bytes as declared, as received and as unpacked', async () => 
 });
 
 test('a full queue gets 503, until there is room again', async () => {
-  const { post, begin, url } = await startCollector({ env: { MAX_QUEUE_BYTES: '100000' } });
-  const { socket } = await begin(200_000);
-  socket.write('{"a":"'.padEnd(99_999, 'x'));
-  await eventually(() => post('{}')).toMatchObject({ status: 503, code: 'QUEUE_FULL' });
-  expect((await fetch(`${url}/logs`, { method: 'POST', body: '{}' })).headers.get('retry-after')).toBe('1');
-  socket.destroy();
-  await eventually(() => post('{}')).toMatchObject({ status: 201 });
+  const { post, begin, dir } = await startCollector({ env: { MAX_QUEUE_BYTES: '100000' } });
+  const uploads = [await begin(90_000), await begin(90_000)];
+  for (const { socket } of uploads) socket.write('{"a":"'.padEnd(80_000, 'x'));
+  expect(await Promise.race(uploads.map(({ answer }) => answer))).toMatch(/^HTTP.1.1 503.*retry-after: 1.*QUEUE_FULL/s);
+  for (const { socket } of uploads) socket.destroy();
+  await eventually(() => post('{}'.padEnd(90_000))).toMatchObject({ status: 201 });
+  expect(storedLines(dir)).toEqual(['{}']);
 });
 
 test('an aborted upload leaves nothing', async () => {
@@ -128,6 +130,21 @@ test('/health and the delay line give the delay; other requests are turned away'
   const wrongMethod = await fetch(`${url}/logs`);
   expect([wrongMethod.status, wrongMethod.headers.get('allow')]).toEqual([405, 'POST']);
   expect(JSON.parse(await logged(/event loop delay/))).toMatchObject(delay);
+});
+
+test('a connection is closed once it has been quiet for a whole sweep', ({ onTestFinished }) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const server = new EventEmitter();
+  watchConnections(server);
+  const socket = Object.assign(new EventEmitter(), { bytesRead: 0, destroy: vi.fn() });
+  server.emit('connection', socket);
+  vi.advanceTimersToNextTimer();
+  socket.bytesRead++;
+  vi.advanceTimersToNextTimer();
+  expect(socket.destroy).not.toHaveBeenCalled();
+  vi.advanceTimersToNextTimer();
+  expect(socket.destroy).toHaveBeenCalled();
 });
 
 test('a bad setting stops it with a message', async () => {

@@ -1,9 +1,7 @@
 import { appendFileSync, cpSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { open } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { join } from 'node:path';
-import { expect, test, vi } from 'vitest';
-import { Journal } from '../../examples/log-collector/journal.mjs';
+import { expect, test } from 'vitest';
 import { scratchDir } from '../support.ts';
 import { eventually, filesIn, serverFile, startCollector, storedLines } from './collector.ts';
 
@@ -49,11 +47,11 @@ test('SIGTERM lets an upload finish, and does not wait for a silent connection',
   const { child, exited, begin, logged, url, dir } = await startCollector({ env: { DRAIN_MS: '600000' } });
   connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {});
   const heavy = '{"type":"heavy"}';
-  const { socket, status } = await begin(heavy.length);
+  const { socket, answer } = await begin(heavy.length);
   child.kill('SIGTERM');
   await logged(/draining/);
   socket.write(heavy);
-  expect(await status).toBe(201);
+  expect(await answer).toMatch(/^HTTP.1.1 201.*connection: close/s);
   expect(await exited).toEqual([0, null]);
   expect(storedLines(dir)).toEqual([heavy]);
 });
@@ -105,17 +103,15 @@ test('nothing is acknowledged into a segment that was moved away, or repaired by
   expect(storedLines(dir)).toEqual([record('kept'), record('later')]);
 });
 
-test('appends share one sync, and fail with it', async ({ onTestFinished }) => {
-  const dir = scratchDir();
-  const handle = await open(dir);
-  const datasync = vi.spyOn(Object.getPrototypeOf(handle), 'datasync');
-  await handle.close();
-  onTestFinished(() => datasync.mockRestore());
-  const journal = new Journal(dir, 1e9);
-  await Promise.all(Array.from({ length: 100 }, () => journal.append('1\n')));
-  expect(datasync).toHaveBeenCalledOnce();
-  datasync.mockRejectedValueOnce(new Error('EIO'));
-  await expect(journal.append('2\n')).rejects.toThrow('EIO');
-  await journal.close();
-  expect(storedLines(dir)).toEqual(Array(100).fill('1'));
+test('201 follows a sync that requests share, and a failed sync stores nothing', async () => {
+  const watched = scratchDir();
+  const command = [process.execPath, '--require', join(import.meta.dirname, 'fixtures/watch-syncs.cjs'), serverFile];
+  const { post, dir } = await startCollector({ command, env: { WATCH_DIR: watched } });
+  const syncedSizes = () => readFileSync(join(watched, 'synced-sizes'), 'utf8').trim().split('\n');
+  await Promise.all(Array.from({ length: 100 }, () => post('{}')));
+  expect(syncedSizes().at(-1)).toBe('300');
+  expect(syncedSizes().length).toBeLessThan(50);
+  writeFileSync(join(watched, 'fail'), '');
+  expect(await post('{"lost":true}')).toMatchObject({ status: 503, code: 'STORAGE_FAILED' });
+  expect(storedLines(dir)).toEqual(Array(100).fill('{}'));
 });

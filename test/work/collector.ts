@@ -38,10 +38,7 @@ export async function startCollector({ dir = scratchDir(), env = {}, command = [
     const socket = connect({ port: Number(new URL(url).port), host: '127.0.0.1', noDelay: true }).on('error', () => {});
     socket.write(`POST /logs HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: ${length}\r\n\r\n`);
     await once(socket, 'data');
-    return {
-      socket,
-      status: new Promise((resolve) => socket.once('data', (data) => resolve(Number(data.toString().split(' ')[1])))),
-    };
+    return { socket, answer: new Promise((resolve) => socket.once('data', (data) => resolve(String(data)))) };
   }
   return { child, exited, dir, url, logged, post, begin };
 }
