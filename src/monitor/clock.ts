@@ -1,10 +1,15 @@
 import { performance } from 'node:perf_hooks';
 
+/** The fake timers of Sinon, Jest and Vitest keep each original on their clock. */
+export function unfaked<T extends object>(builtIn: T, name: string): T {
+  return (builtIn as { clock?: Record<string, T> }).clock?.[`_${name}`] ?? builtIn;
+}
+
 // Captured at load, so that fake timers installed later cannot fool the monitor.
-const elapsed = performance.now.bind(performance);
+const elapsed = (Object.getPrototypeOf(performance) as typeof performance).now.bind(performance);
 const wallClock = Date.now;
 const RealDate = Date;
-const origin = Number(process.hrtime.bigint()) / 1e6 - elapsed();
+const origin = Number(unfaked(process.hrtime, 'hrtime').bigint()) / 1e6 - elapsed();
 
 /** Milliseconds on the monotonic clock that every thread, and V8's profiler, share. */
 export const now = (): number => origin + elapsed();

@@ -20,26 +20,3 @@ export function enableWithoutPromises(callbacks: HookCallbacks): AsyncHook {
     promiseHooks.createHook = original;
   }
 }
-
-class OnExistingObject {
-  constructor(target: object) {
-    return target;
-  }
-}
-
-export type Tags<T> = { get(target: object): T | undefined; set(target: object, tag: T): void };
-
-/** Attaches a value to other people's objects in a private field: invisible to them, and faster than a WeakMap. */
-export function createTags<T>(): Tags<T> {
-  return class Tagged extends OnExistingObject {
-    #tag: T | undefined;
-
-    static get(target: object): T | undefined {
-      return #tag in target ? target.#tag : undefined;
-    }
-
-    static set(target: object, tag: T): void {
-      (#tag in target ? target : new Tagged(target)).#tag = tag;
-    }
-  };
-}

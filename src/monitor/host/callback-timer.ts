@@ -37,7 +37,9 @@ class Majority {
  * and microtasks that drain after it.
  */
 export class CallbackTimer {
+  /** The request whose code is running. */
   request: FollowedRequest | null = null;
+  #timedRequest: FollowedRequest | null = null;
   readonly #state: SharedState;
   #spans: Span[] = [];
   #turnStartedAt = now();
@@ -57,6 +59,7 @@ export class CallbackTimer {
   }
 
   startTurn(phase: number): void {
+    this.#stop();
     this.#endTurn();
     this.#state.slots[SLOT.phase] = phase;
   }
@@ -64,9 +67,9 @@ export class CallbackTimer {
   /** From now on the time is this request's. */
   start(request: FollowedRequest | null, queue: number): void {
     const { slots } = this.#state;
-    const at = this.stop();
+    const at = this.#stop();
     if (this.#turnMs === 0) this.#turnStartedAt = at;
-    this.request = request;
+    this.request = this.#timedRequest = request;
     slots[SLOT.callbackStartedAt] = at;
     slots[SLOT.queue] = queue;
     slots[SLOT.request] = request ? request.serial : 0;
@@ -77,23 +80,26 @@ export class CallbackTimer {
     this.#state.slots[slot] = this.#state.get(slot) + 1;
   }
 
-  stop(): number {
+  #stop(): number {
     const state = this.#state;
     const at = now();
     const from = state.get(SLOT.callbackStartedAt);
     if (from === 0) return at;
     const ms = at - from;
     if (ms >= state.get(SLOT.thresholdMs)) {
-      this.#keep({ shape: 'callback', from, to: at, ms, queue: QUEUES[state.get(SLOT.queue)] ?? null }, this.request);
+      this.#keep(
+        { shape: 'callback', from, to: at, ms, queue: QUEUES[state.get(SLOT.queue)] ?? null },
+        this.#timedRequest,
+      );
     } else {
       this.#turnMs += ms;
       this.#turnEndedAt = at;
       if (ms > this.#longestInTurnMs) this.#longestInTurnMs = ms;
       if (state.get(SLOT.queue) === NEXT_TICK) this.#tickMs += ms;
-      this.#turnRequests.add(this.request, ms);
+      this.#turnRequests.add(this.#timedRequest, ms);
     }
     state.slots[SLOT.callbackStartedAt] = 0;
-    this.request = null;
+    this.#timedRequest = null;
     return at;
   }
 
@@ -104,7 +110,7 @@ export class CallbackTimer {
 
   /** What happened since the last beat. Start-up can end at the same beat as later spans, which are kept. */
   take(until: number): { spans: Span[]; crowd: Crowd } {
-    const at = this.stop();
+    const at = this.#stop();
     this.#endTurn();
     const ms = this.#crowdMs.reduce((total, inPhase) => total + inPhase);
     const phase = PHASES[this.#crowdMs.findIndex((inPhase) => inPhase > ms / 2) - 1] ?? null;

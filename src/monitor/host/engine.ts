@@ -181,8 +181,8 @@ export class Engine {
   }
 
   #follow(): void {
-    this.#follower ??= new Follower(this.state);
-    this.#poolJobs.watchFor(Number.POSITIVE_INFINITY);
+    this.#follower ??= new Follower(this.state, this.#poolJobs);
+    this.#poolJobs.watchAlways();
     this.#settings.follow = true;
   }
 

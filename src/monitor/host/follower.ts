@@ -1,23 +1,26 @@
-import { AsyncResource, executionAsyncResource } from 'node:async_hooks';
+import asyncHooks from 'node:async_hooks';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { IncomingMessage } from 'node:http';
 import { types } from 'node:util';
 import v8 from 'node:v8';
 import { PHASES } from '../../model/finding.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
-import { createTags, enableWithoutPromises, isNativeResource } from './async-hook.ts';
+import { enableWithoutPromises, isNativeResource } from './async-hook.ts';
 import { CallbackTimer, MICROTASK, NEXT_TICK, UNKNOWN } from './callback-timer.ts';
+import type { PoolJobs } from './pool-jobs.ts';
 import { hints } from './request-hints.ts';
 import { FollowedRequest, type RequestStart, requestLine } from './requests.ts';
+import { type Kind, PromiseTag, ResourceTag, type Tag } from './tags.ts';
 
+const { AsyncResource, executionAsyncResource } = asyncHooks;
 const [TIMERS, POLL, CHECK, CLOSE] = (['timers', 'poll', 'check', 'close'] as const).map((phase) =>
   PHASES.indexOf(phase),
 ) as [number, number, number, number];
 const FASTIFY_HANDLER = 'tracing:fastify.request.handler:start';
+/** Ticks are the commonest resource, and nobody else sees them, so they take a plain property. */
+const TICK_REQUEST = Symbol('request');
+type Tick = { [TICK_REQUEST]?: FollowedRequest | null };
 const MAX_UNRELEASED = 20_000;
-
-type Kind = { phase: number | null; queue: number; isStream: boolean; carriesRequest: boolean };
-type Tag = { kind: Kind; request: FollowedRequest | null };
 
 const kind = (phase: number | null, more: Partial<Kind> = {}): Kind => ({
   phase,
@@ -32,7 +35,6 @@ const UNTAGGED: Tag = { kind: kind(UNKNOWN), request: null };
 const KINDS = new Map<string, Kind>([
   ['Timeout', kind(TIMERS)],
   ['Immediate', kind(CHECK)],
-  ['TickObject', kind(null, { queue: NEXT_TICK })],
   ['Microtask', kind(null, { queue: MICROTASK })],
 ]);
 const STREAMS = /^(?:TCP|PIPE|TTY)WRAP$/;
@@ -53,25 +55,26 @@ function kindOf(type: string, resource: object): Kind {
 export class Follower {
   readonly timer: CallbackTimer;
   readonly #state: SharedState;
-  readonly #resources = createTags<Tag>();
-  readonly #promises = createTags<FollowedRequest>();
-  readonly #requests = createTags<FollowedRequest>();
+  readonly #poolJobs: PoolJobs;
   /** The requests of the callbacks that the running one is inside. */
   readonly #outer: (FollowedRequest | null)[] = [];
+  /** When the application's own hooks track promises, ours hear of each one twice. This is the one to ignore. */
+  #trackedPromiseId = 0;
   readonly #undo: (() => void)[] = [];
   #unreleased: FollowedRequest[] = [];
   #followsPromises = false;
 
-  constructor(state: SharedState) {
+  constructor(state: SharedState, poolJobs: PoolJobs) {
     this.#state = state;
+    this.#poolJobs = poolJobs;
     this.timer = new CallbackTimer(state);
     const hook = enableWithoutPromises({
-      init: (_id, type, _trigger, resource) => this.#created(type, resource),
-      before: () => this.#before(),
-      after: () => isTrackedPromise(executionAsyncResource()) || this.#leave(),
+      init: (id, type, _trigger, resource) => this.#created(id, type, resource),
+      before: (id) => this.#before(id),
+      after: (id) => id === this.#trackedPromiseId || this.#leave(),
     });
     const stopPromiseHook = v8.promiseHooks.createHook({
-      before: (promise) => this.#enter(this.#promises.get(promise) ?? null, MICROTASK),
+      before: (promise) => this.#enter(PromiseTag.of(promise), MICROTASK),
       after: () => this.#leave(),
     });
     const onFastifyHandler = (message: unknown) => {
@@ -80,7 +83,7 @@ export class Follower {
     };
     subscribe(FASTIFY_HANDLER, onFastifyHandler);
     hints().onRoute = (incoming, template) => {
-      const request = this.#requests.get(incoming);
+      const request = ResourceTag.of(incoming)?.request;
       if (request) request.template = template;
       request?.lookForTrace();
     };
@@ -95,10 +98,10 @@ export class Follower {
   requestStarted({ request: incoming, response }: RequestStart): void {
     const line = requestLine(incoming);
     const request = new FollowedRequest(this.#state.addRequest(line), line, response);
-    this.#requests.set(incoming, request);
+    ResourceTag.set(incoming, { kind: NESTED, request });
     if (this.#unreleased.length < MAX_UNRELEASED) this.#unreleased.push(request);
     // The parser's later callbacks bring this request's body.
-    const parser = this.#resources.get(executionAsyncResource());
+    const parser = ResourceTag.of(executionAsyncResource());
     if (parser) parser.request = request;
     this.timer.start(request, this.#state.get(SLOT.queue));
     if (!this.#followsPromises) this.#followPromises();
@@ -122,24 +125,32 @@ export class Follower {
     const stop = v8.promiseHooks.onInit((promise) => {
       const { request } = this.timer;
       if (!request) return;
-      this.#promises.set(promise, request);
+      new PromiseTag(promise, request);
       request.lookForTrace();
     });
     this.#undo.push(stop as () => void);
   }
 
-  #created(type: string, resource: object): void {
-    if (type === 'PROMISE') return;
-    const kind = kindOf(type, resource);
-    const request = kind.carriesRequest ? this.timer.request : null;
-    this.#resources.set(resource, { kind, request });
+  #created(id: number, type: string, resource: object): void {
+    const { request } = this.timer;
+    if (type === 'TickObject') {
+      (resource as Tick)[TICK_REQUEST] = request;
+    } else if (type !== 'PROMISE') {
+      const kind = kindOf(type, resource);
+      ResourceTag.set(resource, { kind, request: kind.carriesRequest ? request : null });
+      if (kind.phase === POLL) this.#poolJobs.created(id, type, resource);
+    }
     request?.lookForTrace();
   }
 
-  #before(): void {
+  #before(id: number): void {
     const resource = executionAsyncResource();
-    if (isTrackedPromise(resource)) return;
-    const { kind, request } = this.#resources.get(resource) ?? UNTAGGED;
+    const tickRequest = (resource as Tick)[TICK_REQUEST];
+    if (tickRequest !== undefined) return this.#enter(tickRequest, NEXT_TICK);
+    const tag = ResourceTag.of(resource);
+    if (!tag && types.isPromise(resource)) return void (this.#trackedPromiseId = id);
+    const { kind, request } = tag ?? UNTAGGED;
+    if (kind.phase === POLL) this.#poolJobs.completed(id);
     if (kind.phase !== null && this.#outer.length === 0) {
       // A closed stream has one callback left.
       const isClosing = kind.isStream && ((resource as { fd?: number }).fd ?? -1) < 0 && process.platform !== 'win32';
@@ -162,12 +173,8 @@ export class Follower {
 
   #leave(): void {
     const outer = this.#outer.pop() ?? null;
-    if (this.#outer.length === 0) this.timer.stop();
+    // The callback's time runs on until the next one starts, which saves a reading of the clock.
+    if (this.#outer.length === 0) this.timer.request = null;
     else if (outer !== this.timer.request) this.timer.start(outer, this.#state.get(SLOT.queue));
   }
-}
-
-/** When the application's own hooks track promises, ours hear of each one twice. */
-function isTrackedPromise(resource: object): boolean {
-  return 'then' in resource && types.isPromise(resource);
 }

@@ -1,11 +1,12 @@
 import { performance } from 'node:perf_hooks';
 import timers from 'node:timers';
-import { fromPerformanceTime, now } from '../clock.ts';
+import { fromPerformanceTime, now, unfaked } from '../clock.ts';
 import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 
-const { setInterval, clearInterval } = timers;
+const setInterval = unfaked(timers.setInterval, 'setInterval');
+const clearInterval = unfaked(timers.clearInterval, 'clearInterval');
 const { nodeTiming } = performance;
 const LONGEST_BEAT_MS = 10;
 const LOADER_START_UP_MS = 10_000;

@@ -1,4 +1,4 @@
-import { type AsyncHook, AsyncResource } from 'node:async_hooks';
+import { type AsyncHook, AsyncResource, asyncWrapProviders } from 'node:async_hooks';
 import { now } from '../clock.ts';
 import type { CallSite, Interval, PoolAnswer } from '../messages.ts';
 import { enableWithoutPromises, isNativeResource } from './async-hook.ts';
@@ -11,6 +11,7 @@ const STACKS_PER_BEAT = 40;
 const CERTAIN = /^(?:FSREQCALLBACK|FSREQPROMISE|GET(?:ADDR|NAME)INFOREQWRAP)$/;
 /** Crypto makes these for synchronous calls too. */
 const POSSIBLE = /^(?:ZLIB|(?!HTTP)\w+REQUEST)$/;
+const NEVER = new Set(Object.keys(asyncWrapProviders).filter((type) => !CERTAIN.test(type) && !POSSIBLE.test(type)));
 const IN_JAVASCRIPT = new Set(['Timeout', 'Immediate', 'TickObject', 'Microtask', 'PROMISE']);
 
 type Job = {
@@ -68,12 +69,20 @@ export class PoolJobs {
     this.#currentRequest = currentRequest;
   }
 
+  /** For a caller that has a hook already, and will pass on what it hears. */
+  watchAlways(): void {
+    this.#hook?.disable();
+    this.#until = Number.POSITIVE_INFINITY;
+    this.#since ??= now();
+  }
+
   watchFor(ms: number): void {
     this.#until = Math.max(this.#until, now() + ms);
-    this.#since ??= now();
-    this.#hook ??= enableWithoutPromises({
-      init: (id, type, _trigger, resource) => IN_JAVASCRIPT.has(type) || this.#created(id, type, resource),
-      before: (id) => this.#open.size > 0 && this.#completed(id),
+    if (this.#since !== null) return;
+    this.#since = now();
+    this.#hook = enableWithoutPromises({
+      init: (id, type, _trigger, resource) => IN_JAVASCRIPT.has(type) || this.created(id, type, resource),
+      before: (id) => this.completed(id),
     });
   }
 
@@ -93,7 +102,7 @@ export class PoolJobs {
 
   /** Call at each beat. By then a crypto job has its callback, if it will ever have one. */
   tidy(at: number): void {
-    if (!this.#hook) return;
+    if (this.#since === null) return;
     for (const [id, resource] of this.#unsettled.splice(0)) {
       const job = this.#open.get(id);
       if (job && 'ondone' in resource) job.certain = true;
@@ -122,10 +131,11 @@ export class PoolJobs {
     };
   }
 
-  #created(id: number, type: string, resource: object): void {
+  created(id: number, type: string, resource: object): void {
+    if (NEVER.has(type)) return;
     const certain = CERTAIN.test(type);
-    const fromAddOn = !isNativeResource(type) && !(resource instanceof AsyncResource);
-    if (!certain && !fromAddOn && !POSSIBLE.test(type)) return;
+    const fromAddOn = !isNativeResource(type);
+    if (fromAddOn && resource instanceof AsyncResource) return;
     if (this.#open.size >= MAX_JOBS && !this.#dropUncertain()) return;
     let stack = this.#stacksLeft-- > 0 ? captureStack() : [];
     // The later steps of a `readFile` start from Node's own callbacks.
@@ -140,7 +150,7 @@ export class PoolJobs {
     return false;
   }
 
-  #completed(id: number): void {
+  completed(id: number): void {
     const job = this.#open.get(id);
     if (!job) return;
     job.doneAt = now();

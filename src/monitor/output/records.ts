@@ -2,13 +2,13 @@ import { hostname } from 'node:os';
 import { isApart } from '../../model/causes.ts';
 import { roundMs } from '../../model/delay.ts';
 import type { Finding, Origin } from '../../model/finding.ts';
-import { isoTime } from '../clock.ts';
+import { isoTime, now } from '../clock.ts';
 import { adviceFor } from '../diagnose/advice.ts';
 import type { Diagnosis } from '../diagnose/diagnosis.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 
 /** Process ids repeat, in containers above all. `Math.random` would advance a seeded host's sequence. */
-const PROCESS_TOKEN = `${process.pid}-${process.hrtime.bigint().toString(36)}`;
+const PROCESS_TOKEN = `${process.pid}-${Math.round(now() * 1000).toString(36)}`;
 let issued = 0;
 let host: string | undefined;
 
