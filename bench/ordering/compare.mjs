@@ -19,7 +19,7 @@ export async function explain(file, ...options) {
 
 export async function realOutputs(file, runs) {
   const outputs = [];
-  for (let run = 0; run < runs; run++) outputs.push((await node([file], { JITTER: run % 3 })).stdout.trimEnd());
+  for (let run = 0; run < runs; run++) outputs.push((await node([file], { JITTER: 2 * (run % 2) })).stdout.trimEnd());
   return outputs;
 }
 
@@ -27,11 +27,11 @@ export async function realOutputs(file, runs) {
  * `stalled` holds the outputs that the model gives only when it allows for a longer hold-up than usual, as a busy
  * machine causes. `missing` holds those that it does not give even then.
  */
-export async function compare(file, runs) {
-  const model = await explain(file);
+export async function compare(file, runs, known) {
+  const model = known ?? (await explain(file));
   const observed = [...new Set(await realOutputs(file, runs))];
   const unlisted = observed.filter((output) => !model.outputs.has(output));
-  const wider = unlisted.length > 0 ? await explain(file, '--stall', '60', '--max-seconds', '30') : model;
+  const wider = unlisted.length > 0 ? await explain(file, '--stall', '40', '--max-seconds', '30') : model;
   const missing = unlisted.filter((output) => !wider.outputs.has(output));
   return { model, observed, missing, stalled: unlisted.filter((output) => wider.outputs.has(output)) };
 }

@@ -13,7 +13,7 @@ const files = ['parallel', 'sequential'].flatMap((group) =>
     .map((name) => join(folder, group, name)),
 );
 const total = { tests: files.length, 'pass on real Node': 0, 'and in every order': 0, 'and in the likeliest only': 0 };
-const environment = { NODE_SKIP_FLAG_CHECK: '1' };
+const environment = { NODE_SKIP_FLAG_CHECK: '1', NODE_OPTIONS: '--no-experimental-webstorage' };
 
 for (const file of files) {
   const flags = /^\/\/ Flags: (.*)/m.exec(readFileSync(file, 'utf8'))?.[1].split(' ') ?? [];

@@ -27,6 +27,7 @@ export interface RunRequest {
   /** Record a trace of up to this many steps. */
   readonly tracedSteps?: number;
   readonly timeoutMs?: number;
+  readonly takesShortcut?: boolean;
   /** Absent for the first run, which takes them. */
   readonly measurements?: Measurements;
 }
@@ -36,6 +37,8 @@ export interface RunResult extends Pick<Order, 'stdout' | 'stderr' | 'exitCode' 
   readonly varying: number[];
   readonly forks: Fork[];
   readonly hasDiverged: boolean;
+  /** The shortcut was not safe for this script. */
+  readonly hasMisled?: boolean;
   /** Why this run may have hidden other orders. */
   readonly bound?: string;
   readonly trace?: Trace;

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { type Branch, type Departures, Frontier } from '../sim/search/exhaustive.ts';
 import { MAX_STEPS } from '../sim/trace/recorder.ts';
-import type { Measurements, RunResult, Settings } from './protocol.ts';
+import type { Measurements, RunRequest, RunResult, Settings } from './protocol.ts';
 import { hasSideEffects, Runner } from './runner.ts';
 import type { Scratch } from './scratch.ts';
 
@@ -61,13 +61,15 @@ export class Search {
   #measurements: Measurements = {};
   #hasHalted = false;
   #isTainted = false;
+  #takesShortcut = true;
+  #wasMisled = false;
   /** A run neither ends its process nor does heavy work. */
   #isCheap = true;
 
-  constructor(settings: Settings, scratch: Scratch) {
+  constructor(settings: Settings, scratch: Scratch, runner = new Runner(settings, scratch)) {
     this.#settings = settings;
     this.#scratch = scratch;
-    this.#runners = [new Runner(settings, scratch)];
+    this.#runners = [runner];
   }
 
   get orders(): Found[] {
@@ -80,24 +82,32 @@ export class Search {
 
   async run(limits: Limits): Promise<void> {
     const [runner] = this.#runners as [Runner];
-    const branch = this.#frontier.take()!;
-    const first = await runner.run({ branch });
-    const measurements = (this.#measurements = first.measurements ?? {});
+    const branch = { departures: [] };
+    let first = await runner.run({ branch, takesShortcut: true });
+    this.#measurements = first.measurements ?? {};
     if (first.forks.length > 0 && !first.isLast) {
-      const again = await runner.run({ branch, measurements });
+      const again = await runner.run(this.#request(branch));
       if (behaviourOf(again) !== behaviourOf(first)) this.#useFreshProcesses();
     }
     const deadline = performance.now() + limits.maxSearchMs;
-    this.#record(branch, first);
-    await this.#drain(limits, deadline);
-    if (!this.#isTainted) return;
-    // Some state outlived a run, so nothing after the first run can be trusted.
-    this.#useFreshProcesses();
-    this.#frontier = new Frontier();
-    this.#found.clear();
-    this.#hasHalted = this.#isTainted = false;
-    this.#record(this.#frontier.take()!, first);
-    await this.#drain(limits, deadline);
+    for (;;) {
+      this.#record(this.#frontier.take()!, first);
+      await this.#drain(limits, deadline);
+      for (const helper of this.#runners.splice(1)) helper.retire();
+      if (!this.#isTainted && !this.#wasMisled) return;
+      // State outlived a run, or the shortcut skipped something that matters.
+      if (this.#isTainted) this.#useFreshProcesses();
+      if (this.#wasMisled) this.#takesShortcut = false;
+      this.#frontier = new Frontier();
+      this.#found.clear();
+      this.#hasHalted = this.#isTainted = this.#wasMisled = false;
+      this.bound = undefined;
+      first = await runner.run(this.#request(branch));
+    }
+  }
+
+  #request(branch: Branch): RunRequest {
+    return { branch, measurements: this.#measurements, takesShortcut: this.#takesShortcut };
   }
 
   /** Runs an order's schedule again to record its trace, which is too slow to do for every schedule. */
@@ -106,7 +116,7 @@ export class Search {
     const limits = found.result.problem
       ? { tracedSteps: STEPS_BEFORE_A_PROBLEM }
       : { tracedSteps: MAX_STEPS, timeoutMs: this.#settings.timeoutMs + TRACING_MS };
-    const request = { branch: found.branch, measurements: this.#measurements, ...limits };
+    const request = { ...this.#request(found.branch), ...limits };
     let result = await runner.run(request);
     if (!found.result.problem && outcomeOf(result) !== outcomeOf(found.result) && runner.reusesProcess) {
       this.#useFreshProcesses();
@@ -145,7 +155,7 @@ export class Search {
       const start = (runner: Runner, branch: Branch) => {
         inFlight.set(runner, (inFlight.get(runner) ?? 0) + 1);
         inFlightCount++;
-        void runner.run({ branch, measurements: this.#measurements }).then((result) => {
+        void runner.run(this.#request(branch)).then((result) => {
           inFlight.set(runner, inFlight.get(runner)! - 1);
           inFlightCount--;
           this.#record(branch, result);
@@ -181,6 +191,7 @@ export class Search {
       if (this.#runners[0]!.reusesProcess) this.#hasHalted = this.#isTainted = true;
       else this.bound ??= 'the script does not repeat itself under one schedule, so some were missed';
     }
+    if (result.hasMisled) this.#hasHalted = this.#wasMisled = true;
     this.bound ??= result.bound;
     const { departures } = branch;
     const parent = departures.length > 0 ? this.#gave.get(String(departures.slice(0, -1))) : undefined;

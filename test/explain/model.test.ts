@@ -111,3 +111,28 @@ test('heavy work takes virtual time', async () => {
     while (process.cpuUsage().user - user < 100_000);`);
   expect(outputs).toEqual(['timeout | immediate']);
 });
+
+test('three reads are searched to the end, and a shortcut that misleads is dropped', async () => {
+  const reads = await explain(
+    "for (const n of 'abc') require('node:fs').promises.readFile(__filename).then(() => console.log(n));",
+  );
+  expect([reads.outputs.length, reads.complete]).toEqual([6, true]);
+  const { outputs } = await explain(`const { readFile } = require('node:fs');
+    readFile(__filename, () => console.log('read'));
+    readFile('/nowhere', () => console.log('failed'));`);
+  expect(outputs.toSorted()).toEqual(['failed | read', 'read | failed']);
+});
+
+test('a stray wake of poll lets an unreferenced immediate overtake I/O', async () => {
+  const source =
+    "setImmediate(console.log, 'immediate').unref(); require('node:fs').stat('.', () => console.log('stat'));";
+  expect((await explain(source)).outputs).toEqual(['stat | immediate', 'immediate | stat']);
+});
+
+test('Atomics.wait as a sleep takes virtual time', async () => {
+  const sleep = 'Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30)';
+  const { outputs } = await explain(
+    `setTimeout(console.log, 10, 'timeout'); setImmediate(console.log, 'immediate'); ${sleep}`,
+  );
+  expect(outputs).toEqual(['timeout | immediate']);
+});

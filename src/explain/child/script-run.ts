@@ -1,4 +1,5 @@
 import Module from 'node:module';
+import process from 'node:process';
 import { inspect } from 'node:util';
 import { internalBinding } from '../../sim/bindings/internals.ts';
 import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
@@ -10,6 +11,7 @@ import type { Choice, Scheduler } from '../../sim/loop/scheduler.ts';
 import { MAX_READINGS, UncertainClock } from '../../sim/loop/uncertain-clock.ts';
 import { captureSite } from '../../sim/run/site.ts';
 import { BranchScheduler } from '../../sim/search/exhaustive.ts';
+import { Shortcut } from '../../sim/search/shortcut.ts';
 import { StateNamer } from '../../sim/search/state.ts';
 import { STARVING_JOBS, TraceRecorder } from '../../sim/trace/recorder.ts';
 import { captureStack, siteOf } from '../../sim/trace/sites.ts';
@@ -40,6 +42,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
   readonly #clock: UncertainClock;
   readonly #states: StateNamer;
   readonly #scheduler: BranchScheduler;
+  readonly #shortcut: Shortcut | undefined;
   readonly #meter: WorkMeter;
   readonly #output: Output;
   readonly #varying: number[] = [];
@@ -68,6 +71,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.#clock = loop.clock as UncertainClock;
     this.#states = new StateNamer(loop, this.#clock);
     this.#scheduler = new BranchScheduler(request.branch, (choice) => this.#states.nameAt(choice), MAX_FORKS);
+    this.#shortcut = request.takesShortcut ? new Shortcut(loop) : undefined;
     this.#meter = new WorkMeter(loop, this.#clock, request.measurements);
     this.#recorder = request.tracedSteps ? new TraceRecorder(loop, request.tracedSteps) : undefined;
     this.#output = new Output(
@@ -83,7 +87,9 @@ export class ScriptRun implements Program, Scheduler, Observer {
   }
 
   #observe(): void {
-    const observers = [this.#meter, this, this.#states, ...(this.#recorder ? [this.#recorder] : [])];
+    const observers = [this.#meter, this, this.#states, this.#shortcut, this.#recorder].filter(
+      (each) => each !== undefined,
+    );
     this.loop.observer = together(observers);
   }
 
@@ -110,6 +116,8 @@ export class ScriptRun implements Program, Scheduler, Observer {
 
   choose(choice: Choice): number {
     if (this.#isLoading || this.loop.hasStopped) return 0;
+    const foregone = this.#shortcut?.answer(choice);
+    if (foregone !== undefined) return foregone;
     const answer = this.#scheduler.choose(choice);
     this.#states.chose(choice, answer);
     this.#recorder?.chose(choice, answer);
@@ -218,6 +226,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
       varying: this.#varying,
       forks: this.#scheduler.forks,
       hasDiverged: this.#scheduler.hasDiverged,
+      hasMisled: this.#shortcut?.hasMisled,
       bound: this.#bound(),
       trace: this.#recorder?.finish(),
       measurements: this.#request.measurements ? undefined : this.#meter.measurements,

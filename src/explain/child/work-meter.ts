@@ -43,7 +43,7 @@ export class WorkMeter implements Observer {
       const [callback = NaN, reading = 0] = name.split(' ').map(Number);
       this.#known.set(callback, [...(this.#known.get(callback) ?? []), [reading, ms]]);
     }
-    clock.beforeReading = () => this.#account(false);
+    clock.catchUp = () => this.#account(false);
     loop.measured = (name, ms) => (this.#isMeasuring ? (this.measurements[name] = ms) : (this.measurements[name] ?? 0));
   }
 

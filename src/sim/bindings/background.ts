@@ -28,6 +28,12 @@ export function installBackgroundWork(): void {
   for (const name of wasm ? ['compile', 'instantiate'] : []) {
     takeOver(wasm!, name, (loop, args, _, original) => compile(loop, `WebAssembly.${name}`, () => original(...args)));
   }
+  // Another thread may end the wait, so it is real. If none does, it was a sleep.
+  takeOver(Atomics, 'wait', (loop, args, _, original) => {
+    const outcome = Reflect.apply(original, Atomics, args) as string;
+    if (outcome === 'timed-out') loop.clock.spend(Math.max(0, Number(args[3])));
+    return outcome;
+  });
   takeOver(Atomics, 'waitAsync', () => {
     throw unsupported('Atomics.waitAsync', 'Have the other thread post a message instead.');
   });

@@ -19,6 +19,8 @@ export interface Clock {
   glance(): number;
   /** An iteration that did not sleep. It takes a little time, so that a chain of immediates lets a timer fall due. */
   turn(): void;
+  /** Brings `now` up to date with the work that the program has done. */
+  catchUp?(): void;
   read(): Moment;
   /** The reading for a timers pass in which `first` is the next timer. */
   readForPass(first: Deadline, timerCount: number): Moment;

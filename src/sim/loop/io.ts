@@ -46,6 +46,7 @@ export abstract class IoOperation extends Operation {
 
   constructor(loop: Loop, { label, io, cost, continues, quiet = false, site }: IoRequest) {
     super(loop, site);
+    loop.clock.catchUp?.();
     const { minMs, maxMs } = loop.latencies[io];
     const paidMs = continues ? minMs : 0;
     this.label = label;

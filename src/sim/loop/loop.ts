@@ -173,7 +173,7 @@ export class Loop {
     if (!couldBlock) yield* this.#runPending();
     this.phase = 'poll';
     while (this.beforePoll.length > 0) yield this.beforePoll.shift()!();
-    const mayBlock = couldBlock && this.mayBlock;
+    const mayBlock = couldBlock && this.mayBlock && !poll.isWokenForNothing();
     if (!mayBlock) this.clock.turn();
     else if (poll.isQuiet && this.handles.referenced.size > 0 && this.handles.outside) yield* poll.waitForOutside();
     else if (poll.isQuiet && !this.#sleep()) return;

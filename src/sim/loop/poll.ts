@@ -8,6 +8,8 @@ import { type Alternative, answer, WAIT } from './scheduler.ts';
 
 const MESSAGES = answer('messages on ports', 4);
 
+const STRAY_WAKE = [answer('no', 5), answer('yes', 6)];
+
 const byArrival = (a: IoOperation, b: IoOperation) => a.earliest - b.earliest || a.id - b.id;
 
 /**
@@ -35,6 +37,14 @@ export class Poll {
   get isQuiet(): boolean {
     const { pool, kernel, wakeups } = this.#loop;
     return pool.running.length === 0 && kernel.streams.size === 0 && wakeups.sent.size === 0;
+  }
+
+  /** V8's own threads wake poll now and then. Only an unreferenced immediate, which then runs early, can tell. */
+  isWokenForNothing(): boolean {
+    const { scheduler, immediates } = this.#loop;
+    if (!scheduler || !immediates.queue.some(({ active }) => active)) return false;
+    const question = "does one of V8's background tasks wake poll?";
+    return scheduler.choose({ kind: 'io', alternatives: STRAY_WAKE, question }) === 1;
   }
 
   /** With no I/O of the simulation's own to come, real I/O or the next timer ends the wait. */

@@ -129,6 +129,7 @@ export class Pool {
 
   /** Call before a synchronous use of files: running jobs may have got there first. */
   beforeAccess(access: Access): void {
+    this.#loop.clock.catchUp?.();
     this.#settleRivals(access, undefined);
   }
 

@@ -33,7 +33,7 @@ export class UncertainClock implements Clock {
   hasGivenUp = false;
   glanceCount = 0;
   /** Runs before each reading, to account for time that the program has used. */
-  beforeReading: (() => void) | undefined;
+  catchUp?: () => void;
   readonly #loop: Loop;
   readonly #bounds = new Bounds(MAX_READINGS);
   readonly #readings: Reading[];
@@ -66,7 +66,7 @@ export class UncertainClock implements Clock {
   }
 
   glance(): number {
-    this.beforeReading?.();
+    this.catchUp?.();
     this.glanceCount++;
     this.spend(GLANCE_MS);
     return this.now;
@@ -80,7 +80,7 @@ export class UncertainClock implements Clock {
   }
 
   read(): Moment {
-    this.beforeReading?.();
+    this.catchUp?.();
     if (!this.hasGivenUp && this.#bounds.slots.length >= this.#collectAt) this.#collect();
     const reading = { slot: -1, shownMs: Math.floor(this.now), ceilingMs: this.#ceilingMs };
     const previous = this.#latest;

@@ -21,6 +21,7 @@ export interface QueueListener {
   /** Whether jobs are still worth the cost of a stack. */
   readonly wantsDetail: boolean;
   stamp(): Stamp;
+  jobQueued(stack: Stack): void;
   jobBegins(job: QueuedJob): void;
 }
 
@@ -34,7 +35,11 @@ export function watchQueues(listener: QueueListener): () => void {
   const jobs = new Map<number, QueuedJob>();
   const reactions = new WeakMap<object, QueuedJob & { parent: object | undefined }>();
   const settled = new WeakMap<object, Stamp>();
-  const describe = () => ({ stack: listener.wantsDetail ? captureStack() : undefined, queued: listener.stamp() });
+  const describe = () => {
+    const stack = listener.wantsDetail ? captureStack() : undefined;
+    if (stack) listener.jobQueued(stack);
+    return { stack, queued: listener.stamp() };
+  };
 
   const hook = createHook({
     init(id, type) {

@@ -1,3 +1,4 @@
+import { Table } from '../../model/table.ts';
 import type { Decision, Item, ItemKind, Note, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -13,17 +14,6 @@ export const MAX_STEPS = 100_000;
 /** This many ticks and microtasks in a row count as starvation, if anything is waiting. Later ones are only counted. */
 export const STARVING_JOBS = 1000;
 const MAX_NOTES = 200;
-
-/** Gives each distinct value an index. */
-class Table<T> {
-  readonly values: T[] = [];
-  readonly #indices = new Map<string, number>();
-
-  indexOf(key: string, value: T): number {
-    if (!this.#indices.has(key)) this.#indices.set(key, this.values.push(value) - 1);
-    return this.#indices.get(key)!;
-  }
-}
 
 interface Entry extends Item {
   readonly index: number;
@@ -174,7 +164,11 @@ export class TraceRecorder implements Observer, QueueListener {
     this.#hiddenJob = undefined;
     const { phase, iteration } = this.#loop;
     const why = 'This Node reads an ES module through the pool, so its body runs inside a poll phase.';
-    if (phase === 'poll') Object.assign(this.#steps[0]!, { phase, iteration, why: this.#texts.indexOf(why, why) });
+    if (phase === 'poll') Object.assign(this.#steps[0]!, { phase, iteration, why: this.#texts.indexOf(why) });
+  }
+
+  jobQueued(stack: Stack): void {
+    if (stack.isDirect && !this.#hiddenJob) this.#locate(stack);
   }
 
   jobBegins(job: QueuedJob): void {
@@ -261,7 +255,7 @@ export class TraceRecorder implements Observer, QueueListener {
   }
 
   #indexOf(site: Site): number {
-    return this.#sites.indexOf(`${site.line} ${site.function} ${site.file}`, site);
+    return this.#sites.indexOf(site);
   }
 
   #name(entry: Entry | undefined): string | undefined {
@@ -270,7 +264,7 @@ export class TraceRecorder implements Observer, QueueListener {
   }
 
   #addEntry(kind: ItemKind, text: string, site: number | undefined, { step, sequence }: Stamp): Entry {
-    const label = this.#texts.indexOf(text, text);
+    const label = this.#texts.indexOf(text);
     const entry = {
       kind,
       label,
@@ -293,7 +287,7 @@ export class TraceRecorder implements Observer, QueueListener {
   #addStep(why: string, detail: Pick<Step, 'item' | 'waitedMs'>): void {
     if (this.#isFull) return;
     const { iteration, phase, clock } = this.#loop;
-    this.#steps.push({ iteration, timeMs: round(clock.now), phase, why: this.#texts.indexOf(why, why), ...detail });
+    this.#steps.push({ iteration, timeMs: round(clock.now), phase, why: this.#texts.indexOf(why), ...detail });
   }
 
   #noteIfLate(timer: Entry, dueMs: number): void {
