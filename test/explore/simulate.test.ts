@@ -136,6 +136,16 @@ test('a body that something real resumes is still on virtual time', async () => 
   expect(await outcome).toBeGreaterThanOrEqual(HOUR_MS);
 });
 
+test('an AsyncLocalStorage that is first used inside a run works there and afterwards', async () => {
+  const script = `
+    const storage = new (require('node:async_hooks').AsyncLocalStorage)();
+    const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+    const readAfter = (ms) => storage.run(ms, () => sleep(ms).then(() => storage.getStore()));
+    require('loopscope/sim').simulate(() => Promise.all([readAfter(1e8), readAfter(5)]))
+      .then(async (inside) => console.log(...inside, await readAfter(20)));`;
+  expect((await node(['-e', script])).stdout).toBe('100000000 5 20\n');
+});
+
 test('an escape is named with its line, or waited for if allowed', async () => {
   const script = `
     const { simulate } = require('loopscope/sim');

@@ -6,6 +6,7 @@ import type { Loop } from '../loop/loop.ts';
 import { OPERATION_TYPE } from '../loop/operation.ts';
 import { real, shared } from '../loop/real.ts';
 import { escapes, isQueued } from './escapes.ts';
+import { enableLightly, runningPromise } from './promise-marks.ts';
 
 export interface Occupant {
   readonly loop: Loop;
@@ -27,12 +28,13 @@ let loop: Loop | undefined;
 let stay = 0;
 let isCallingIn = false;
 let isHooked = false;
+let stopMarking: (() => void) | undefined;
 let unhooking: NodeJS.Timeout | undefined;
 
 export function isInside(): boolean {
   if (!loop) return false;
   if (loop.isDriving || isCallingIn) return true;
-  return (context ? context.getStore() : (executionAsyncResource() as Owned)[OWNER]) === stay;
+  return (context ? context.getStore() : ((runningPromise ?? executionAsyncResource()) as Owned)[OWNER]) === stay;
 }
 
 function findLoop(): Loop | undefined {
@@ -42,12 +44,16 @@ function findLoop(): Loop | undefined {
   return loop;
 }
 
+function mark(resource: Owned): void {
+  if (shared.realDepth === 0 && isInside()) resource[OWNER] = stay;
+}
+
 const callbacks: HookCallbacks & { trackPromises: boolean } = {
   trackPromises: !context,
   init(id, type, _trigger, resource: Owned) {
     if (type === OPERATION_TYPE || shared.realDepth > 0) return;
     if (isQueued(type)) {
-      if (!context && isInside()) resource[OWNER] = stay;
+      if (!context) mark(resource);
     } else if (findLoop() && escapes(loop!, type, resource)) occupant!.escaped(type, id);
   },
 };
@@ -62,14 +68,17 @@ export function moveIn(next: Occupant, start: () => void): void {
   else start();
   occupant = next;
   loop = next.loop;
-  if (!isHooked) hook.enable();
+  if (isHooked) return;
   isHooked = true;
+  if (context) hook.enable();
+  else stopMarking = enableLightly(hook, mark);
 }
 
 function unhookIfVacant(): void {
   unhooking = undefined;
   if (loop) return;
   hook.disable();
+  stopMarking?.();
   isHooked = false;
 }
 
