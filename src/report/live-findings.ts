@@ -53,7 +53,9 @@ export class LiveFindings {
   }
 
   #name({ first }: Tally): string {
-    return blame(first, this.#cwd) ?? `${first.kind} with no line`;
+    return (
+      blame(first, this.#cwd) ?? (first.kind === 'paused' ? 'the process did not run' : 'a stall with no line named')
+    );
   }
 
   #aside(text: string): string {

@@ -2,9 +2,11 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { DelayTally } from '../../src/model/delay.ts';
 import { replacementLine } from '../../src/model/describe.ts';
+import { diagnoseStall } from '../../src/monitor/diagnose/stall.ts';
 import { RepeatCap } from '../../src/monitor/output/repeat-cap.ts';
 import { routeLabel } from '../../src/monitor/route-label.ts';
 import { outlineOf } from '../../src/source/outline.ts';
+import { Scripts } from '../../src/source/scripts.ts';
 import { SourceText } from '../../src/source/text.ts';
 
 test.for([
@@ -93,4 +95,27 @@ test.for([
     excerpts: [{ firstLine: 1, lines: [line] }],
   };
   expect(replacementLine(finding)).toBe(replacement);
+});
+
+test.for([
+  [
+    'heavy work keeps its culprit',
+    'code',
+    { kind: 'block', culprit: { function: 'crunch' }, durationMs: 400, throttledMs: 280 },
+  ],
+  ['an idle loop blames no code', null, { kind: 'paused', culprit: null, throttledMs: 280 }],
+])('under a CPU limit, %s', ([, state, expected]) => {
+  const periods = [0, 100, 200, 300];
+  const path = {
+    frames: [{ url: '/app.js', name: 'crunch', line: 1, column: 9 }],
+    hits: 12,
+    lineTicks: [{ line: 2, ticks: 12 }],
+  };
+  const samples = state
+    ? periods.flatMap((start) => [5, 15, 25].map((ms) => ({ at: start + ms, state, path, forced: false })))
+    : [];
+  const freezes = periods.map((start) => ({ from: start + 30, to: start + 100, throttled: true }));
+  const stall = { from: 0, to: 400, ms: 400, followed: null, inFlight: [], expected: [] };
+  const evidence = { samples, freezes, samplingMs: 10, thresholdMs: 50, cpuMsIn: () => 120, scripts: new Scripts() };
+  expect(diagnoseStall(stall, evidence)).toMatchObject([expected]);
 });

@@ -58,14 +58,17 @@ const ADVICE: Record<Activity, (facts: Facts) => string> = {
   pool: poolAdvice,
   gc: () =>
     'The collector spends its time on objects that stay alive. Keep fewer of them, use typed arrays or streams for bulk data, or raise --max-semi-space-size.',
-  suspended: () =>
-    'No code is to blame. Look for SIGSTOP, a paused container or virtual machine, swapping, or other processes taking the CPU.',
-  unknown: () => 'Reproduce it under `loopscope run`, which samples more often and times every callback.',
+  suspended: ({ throttledMs }) =>
+    throttledMs
+      ? 'The loop was not at fault: other threads or processes used up the CPU limit.'
+      : 'No code is to blame. Look for SIGSTOP, a paused container or virtual machine, swapping, or other processes taking the CPU.',
+  unknown: () =>
+    'If it repeats, make the work longer or more frequent under `loopscope run`, so that samples fall on it.',
 };
 
 export function adviceFor(facts: Facts): string {
   const advice = ADVICE[facts.activity](facts);
   return facts.throttledMs
-    ? `${advice} The CPU limit added ${formatMs(facts.throttledMs)}; raising it would shorten the stall.`
+    ? `${advice} The CPU limit added at least ${formatMs(facts.throttledMs)}; raising it would shorten the stall.`
     : advice;
 }

@@ -44,7 +44,9 @@ export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
     const ms = part.ms - (paused.length > 0 ? lost.suspendedMs : 0);
     if (ms < thresholdMs) return [];
     const forced = all.filter((sample) => sample.forced && sample.at >= part.from && sample.at <= part.to);
-    const diagnosis = didNotRun(part, evidence) ? suspension(part, ms) : diagnosePart({ ...part, ms }, stall, forced);
+    const diagnosis = didNotRun(part, lost.throttledMs, evidence)
+      ? suspension(part, ms)
+      : diagnosePart({ ...part, ms }, stall, forced);
     return lost.throttledMs >= 1
       ? { ...diagnosis, throttledMs: Math.round(Math.min(ms, lost.throttledMs)) }
       : diagnosis;
@@ -53,12 +55,12 @@ export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
 }
 
 /** Late without having run: waiting in the poll phase, or not given a core. */
-function didNotRun(part: Part, { samplingMs, cpuMsIn }: Evidence): boolean {
+function didNotRun(part: Part, throttledMs: number, { samplingMs, cpuMsIn }: Evidence): boolean {
   const count = (...states: Sample['state'][]) => part.samples.filter(({ state }) => states.includes(state)).length;
   if (count('idle') > part.samples.length / 2) return true;
   const workedMs = count('code', 'gc') * samplingMs;
   const isThin = count('code', 'gc') < 3 && workedMs < part.ms * STARVED_CPU_SHARE;
-  return isThin && cpuMsIn(part) < (part.to - part.from) * STARVED_CPU_SHARE;
+  return isThin && (throttledMs > part.ms / 2 || cpuMsIn(part) < (part.to - part.from) * STARVED_CPU_SHARE);
 }
 
 function diagnosePart(part: Part, stall: Stall, forced: Located[]): Diagnosis {
