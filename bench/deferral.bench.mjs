@@ -1,0 +1,33 @@
+// What one step costs in a chain of each way to defer.
+import { median, printTable } from './support.mjs';
+
+const { port1, port2 } = new MessageChannel();
+let onMessage;
+port2.on('message', () => onMessage());
+
+const resolved = Promise.resolve();
+const ways = {
+  'promise.then': [100_000, (next) => resolved.then(next)],
+  queueMicrotask: [100_000, (next) => queueMicrotask(next)],
+  'process.nextTick': [100_000, (next) => process.nextTick(next)],
+  setImmediate: [20_000, (next) => setImmediate(next)],
+  'MessagePort.postMessage': [20_000, (next) => port1.postMessage(void (onMessage = next))],
+  'setTimeout 0': [50, (next) => setTimeout(next, 0)],
+};
+
+const rows = [];
+for (const [way, [steps, defer]] of Object.entries(ways)) {
+  const microseconds = [];
+  for (let round = 0; round < 7; round++) {
+    const from = performance.now();
+    await new Promise((resolve) => {
+      let left = steps;
+      const step = () => void (left-- > 0 ? defer(step) : resolve());
+      step();
+    });
+    microseconds.push(((performance.now() - from) * 1000) / steps);
+  }
+  rows.push({ way, 'µs a step': median(microseconds) });
+}
+port1.close();
+printTable('Ways to defer', rows);
