@@ -8,11 +8,17 @@ port2.on('message', () => onMessage());
 const resolved = Promise.resolve();
 const ways = {
   'promise.then': [100_000, (next) => resolved.then(next)],
-  queueMicrotask: [100_000, (next) => queueMicrotask(next)],
+  queueMicrotask: [100_000, queueMicrotask],
   'process.nextTick': [100_000, (next) => process.nextTick(next)],
-  setImmediate: [20_000, (next) => setImmediate(next)],
-  'MessagePort.postMessage': [20_000, (next) => port1.postMessage(void (onMessage = next))],
-  'setTimeout 0': [50, (next) => setTimeout(next, 0)],
+  setImmediate: [20_000, setImmediate],
+  'MessagePort.postMessage': [
+    20_000,
+    (next) => {
+      onMessage = next;
+      port1.postMessage(null);
+    },
+  ],
+  'setTimeout 0': [50, setTimeout],
 };
 
 const rows = [];
@@ -22,7 +28,7 @@ for (const [way, [steps, defer]] of Object.entries(ways)) {
     const from = performance.now();
     await new Promise((resolve) => {
       let left = steps;
-      const step = () => void (left-- > 0 ? defer(step) : resolve());
+      const step = () => (left-- > 0 ? defer(step) : resolve());
       step();
     });
     microseconds.push(((performance.now() - from) * 1000) / steps);

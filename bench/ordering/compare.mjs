@@ -4,10 +4,13 @@ import { join } from 'node:path';
 import { root } from '../support.mjs';
 
 /** Resolves whatever the exit code. */
-export const node = (args, env = {}) =>
+export const node = (args, env = {}, timeout = 0) =>
   new Promise((resolve) =>
-    execFile(process.execPath, args, { env: { ...process.env, ...env }, maxBuffer: 1 << 28 }, (error, stdout, stderr) =>
-      resolve({ stdout, stderr, exitCode: error?.code ?? 0 }),
+    execFile(
+      process.execPath,
+      args,
+      { env: { ...process.env, ...env }, maxBuffer: 1 << 28, timeout },
+      (error, stdout, stderr) => resolve({ stdout, stderr, exitCode: error?.code ?? 0 }),
     ),
   );
 
@@ -17,9 +20,10 @@ export async function explain(file, ...options) {
   return { ...result, outputs: new Set(result.orders.map((order) => order.stdout.join('\n'))) };
 }
 
-export async function realOutputs(file, runs) {
+async function realOutputs(file, runs, timeout) {
   const outputs = [];
-  for (let run = 0; run < runs; run++) outputs.push((await node([file], { JITTER: 2 * (run % 2) })).stdout.trimEnd());
+  for (let run = 0; run < runs; run++)
+    outputs.push((await node([file], { JITTER: 2 * (run % 2) }, timeout)).stdout.trimEnd());
   return outputs;
 }
 
@@ -29,7 +33,9 @@ export async function realOutputs(file, runs) {
  */
 export async function compare(file, runs, known) {
   const model = known ?? (await explain(file));
-  const observed = [...new Set(await realOutputs(file, runs))];
+  // A throw can leave a socket open for good. Such a program prints nothing, in the model and for real.
+  const timeout = model.outputs.has('') ? 500 : 30_000;
+  const observed = [...new Set(await realOutputs(file, runs, timeout))];
   const unlisted = observed.filter((output) => !model.outputs.has(output));
   const wider = unlisted.length > 0 ? await explain(file, '--stall', '40', '--max-seconds', '30') : model;
   const missing = unlisted.filter((output) => !wider.outputs.has(output));
