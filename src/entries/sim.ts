@@ -14,14 +14,17 @@ export type { RaceError } from '../sim/search/race-error.ts';
 type Realm = typeof globalThis;
 const WORK = { simulate: simulateIn, explore: exploreIn };
 
-async function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unknown): Promise<unknown> {
-  const test = testOf(name, realm, body, given);
+function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unknown): Promise<unknown> {
   const options = given as ExploreOptions<unknown>;
-  return await Session.hold(test, options.signal, (session) => {
-    const replay = wantedReplay(session, options.replay);
-    const work = () => (replay === undefined ? WORK[name](session, options) : replayFailure(session, replay));
-    return options.html === undefined ? work() : withRacePage<unknown>(session, options.html, work);
-  });
+  try {
+    return Session.hold(testOf(name, realm, body, given), options.signal, (session) => {
+      const replay = wantedReplay(session, options.replay);
+      const work = () => (replay === undefined ? WORK[name](session, options) : replayFailure(session, replay));
+      return options.html === undefined ? work() : withRacePage<unknown>(session, options.html, work);
+    });
+  } catch (error) {
+    return Promise.reject(error);
+  }
 }
 
 const ENGINE = Symbol.for('loopscope.sim.engine.1');

@@ -26,11 +26,16 @@ export abstract class Timer extends Operation implements Deadline {
   declare next: Timer | undefined;
   abstract readonly repeats: boolean;
 
+  static {
+    // Most timers do without a field of their own for this.
+    Timer.prototype.referenced = true;
+  }
+
   constructor(loop: Loop, ms: number, referenced: boolean) {
     super(loop);
     this.since = 0;
     this.ms = ms;
-    this.referenced = referenced;
+    if (!referenced) this.referenced = false;
     this.active = false;
     this.list = this.previous = this.next = undefined;
   }
