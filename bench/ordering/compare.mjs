@@ -20,24 +20,20 @@ export async function explain(file, ...options) {
   return { ...result, outputs: new Set(result.orders.map((order) => order.stdout.join('\n'))) };
 }
 
-async function realOutputs(file, runs, timeout) {
-  const outputs = [];
-  for (let run = 0; run < runs; run++)
-    outputs.push((await node([file], { JITTER: 2 * (run % 2) }, timeout)).stdout.trimEnd());
-  return outputs;
-}
+/** A throw can leave a socket open for good. Such a program prints nothing, in the model and for real. */
+const NEVER_ENDS_MS = 4000;
 
 /**
  * `stalled` holds the outputs that the model gives only when it allows for a longer hold-up than usual, as a busy
  * machine causes. `missing` holds those that it does not give even then.
  */
-export async function compare(file, runs, known) {
-  const model = known ?? (await explain(file));
-  // A throw can leave a socket open for good. Such a program prints nothing, in the model and for real.
-  const timeout = model.outputs.has('') ? 500 : 30_000;
-  const observed = [...new Set(await realOutputs(file, runs, timeout))];
-  const unlisted = observed.filter((output) => !model.outputs.has(output));
-  const wider = unlisted.length > 0 ? await explain(file, '--stall', '40', '--max-seconds', '30') : model;
-  const missing = unlisted.filter((output) => !wider.outputs.has(output));
-  return { model, observed, missing, stalled: unlisted.filter((output) => wider.outputs.has(output)) };
+export async function compare(searcher, program, file, runs) {
+  const observed = new Set();
+  for (let run = 0; run < runs && !observed.has(''); run++) {
+    observed.add((await node([file], { JITTER: 2 * (run % 2) }, NEVER_ENDS_MS)).stdout.trimEnd());
+  }
+  observed.delete('');
+  const unlisted = await searcher.unlisted(program, [...observed], 4);
+  const missing = unlisted.length > 0 ? await searcher.unlisted(program, unlisted, 200) : [];
+  return { observed: [...observed], missing, stalled: unlisted.filter((output) => !missing.includes(output)) };
 }

@@ -5,6 +5,8 @@ import { extname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { root } from '../support.mjs';
 
+const MAX_SCHEDULES = 20_000;
+
 export function openSearcher(folder) {
   const outfile = join(folder, 'search.cjs');
   const contents = ['search', 'runner', 'scratch'].map((name) => `export * from './src/explain/${name}.ts';`).join('');
@@ -14,25 +16,23 @@ export function openSearcher(folder) {
   const scratch = new Scratch();
   const slots = new Map();
 
-  async function search(name, source) {
-    const script = join(folder, `searched${extname(name)}`);
-    const settings = {
-      script,
-      args: [],
-      latencies: {},
-      stallMs: 4,
-      seed: 0,
-      epochMs: 0,
-      allow: {},
-      maxCallbacks: 1e5,
-      timeoutMs: 60_000,
-    };
+  /** Those of `outputs` that the model does not give. It stops as soon as it has found them all. */
+  async function unlisted({ name, source }, outputs, stallMs) {
+    const script = join(folder, `searched-${stallMs}${extname(name)}`);
+    const bounds = { maxCallbacks: 1e5, timeoutMs: 60_000 };
+    const settings = { script, args: [], latencies: {}, stallMs, seed: 0, epochMs: 0, allow: {}, ...bounds };
     if (!slots.get(script)?.reusesProcess) slots.set(script, new Runner(settings, scratch));
     writeFileSync(script, source);
-    const run = new Search(settings, scratch, slots.get(script));
-    await run.run({ maxSchedules: 100_000, maxSearchMs: 10_000 });
-    const { orders } = run;
-    return { complete: !run.bound, orders, outputs: new Set(orders.map(({ result }) => result.stdout.join('\n'))) };
+    const search = new Search(settings, scratch, slots.get(script));
+    const left = () =>
+      outputs.filter((output) => !search.orders.some(({ result }) => result.stdout.join('\n') === output));
+    await search.run({
+      maxSearchMs: Infinity,
+      get maxSchedules() {
+        return left().length > 0 ? MAX_SCHEDULES : 0;
+      },
+    });
+    return left();
   }
 
   function close() {
@@ -40,5 +40,5 @@ export function openSearcher(folder) {
     scratch[Symbol.dispose]();
   }
 
-  return { search, close };
+  return { unlisted, close };
 }

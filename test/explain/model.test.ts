@@ -74,8 +74,10 @@ test('every clock follows virtual time', async () => {
     const read = () => [Date.now(), +new Date(), performance.now(), process.uptime() * 1e3,
       Number(process.hrtime.bigint()) / 1e6, process.hrtime()[0] * 1e3, performance.eventLoopUtilization().idle];
     const before = read();
-    setTimeout(() => console.log(...read().map((ms, at) => Math.round((ms - before[at]) / 36e5))), 864e5);`);
-  expect(outputs).toEqual(['24 24 24 24 24 24 24']);
+    performance.mark('start');
+    setTimeout(() => console.log(...read().map((ms, at) => Math.round((ms - before[at]) / 36e5)),
+      Math.round(performance.measure('day', 'start').duration / 36e5)), 864e5);`);
+  expect(outputs).toEqual(['24 24 24 24 24 24 24 24']);
 });
 
 test('Math.random follows the seed', async () => {

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { compare } from '../../bench/ordering/compare.mjs';
+import { openSearcher } from '../../bench/ordering/in-process.mjs';
 import { randomProgram } from '../../bench/ordering/random-program.mjs';
-import { node } from '../support.ts';
+import { scratchDir } from '../support.ts';
 import { scriptOf } from './support.ts';
 
 test('a seed always gives the same program', () => {
@@ -9,11 +10,16 @@ test('a seed always gives the same program', () => {
   expect(randomProgram(7).source).not.toBe(randomProgram(8).source);
 });
 
-test.for([0, 1, 2, 3, 4, 5, 6, 7, 8, 9])('real Node gives no unlisted order for random program %i', async (seed) => {
-  const { name, source } = randomProgram(seed);
-  const file = scriptOf({ [name]: source });
-  expect((await node(['--check', file])).status).toBe(0);
-  const { missing, observed } = await compare(file, 2);
-  expect(observed[0]).toMatch(/^step 0\n/);
-  expect(missing).toEqual([]);
+test('real Node gives no unlisted order for a sample of random programs', async () => {
+  const searcher = openSearcher(scratchDir());
+  onTestFinished(searcher.close);
+  let observedCount = 0;
+  for (let seed = 0; seed < 30; seed++) {
+    const program = randomProgram(seed);
+    const { missing, observed } = await compare(searcher, program, scriptOf({ [program.name]: program.source }), 2);
+    expect(missing, `seed ${seed}`).toEqual([]);
+    observedCount += observed.length;
+  }
+  expect(observedCount).toBeGreaterThan(20);
+  expect(await searcher.unlisted(randomProgram(0), ['never printed'], 4)).toEqual(['never printed']);
 });

@@ -29,7 +29,21 @@ function installProcessClocks(process: NodeJS.Process): void {
   takeOver(process, 'uptime', (loop) => uptimeMs(loop) / 1000);
 }
 
+/** Marks and measures read the native clock unless they are given their times. */
+function installUserTiming(prototype: typeof performance): void {
+  takeOver(prototype, 'mark', (loop, [name, options], self, mark) =>
+    Reflect.apply(mark, self, [name, { startTime: uptimeMs(loop), ...(options as object) }]),
+  );
+  takeOver(prototype, 'measure', (loop, args, self, measure) => {
+    const [name, from, endMark] = args;
+    const options = (typeof from === 'object' ? { ...from } : { start: from }) as Record<string, unknown>;
+    const hasEnd = (endMark ?? options.end ?? options.duration) !== undefined;
+    return Reflect.apply(measure, self, hasEnd ? args : [name, { ...options, end: uptimeMs(loop) }]);
+  });
+}
+
 export function installClocks(): void {
+  installUserTiming(Object.getPrototypeOf(performance) as typeof performance);
   takeOver(Object.getPrototypeOf(performance) as typeof performance, 'now', uptimeMs);
   installProcessClocks(real.process);
 }

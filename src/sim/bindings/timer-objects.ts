@@ -57,7 +57,7 @@ export class Timeout extends Timer {
   }
 
   unref(): this {
-    this.loop.timers.setReferenced(this, false);
+    if (this.referenced) this.loop.timers.setReferenced(this, false);
     return this;
   }
 
