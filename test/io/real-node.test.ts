@@ -4,7 +4,7 @@ import { fixture, report } from './support.ts';
 
 const require = createRequire(import.meta.url);
 
-describe.each(['files', 'pool', 'sockets', 'random-sockets', 'web', 'tls', 'outside'])(
+describe.each(['files', 'pool', 'sockets', 'random-sockets', 'random-batches', 'web', 'tls', 'outside'])(
   '%s, as on real Node',
   (group) => {
     let results;

@@ -4,6 +4,8 @@ import type { Loop } from './loop.ts';
 export interface EventRequest extends IoRequest {
   /** Any object that stands for the descriptor. Its events arrive in order, one in each poll. */
   readonly stream: object;
+  /** Among the events that have a place, a batch keeps that order, lowest first. Asked as the poll begins. */
+  readonly place?: () => number;
   run(): void;
 }
 

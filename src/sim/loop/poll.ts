@@ -10,6 +10,14 @@ const MESSAGES = answer('messages on ports', 4);
 
 const STRAY_WAKE = [answer('no', 5), answer('yes', 6)];
 
+const inOrderOfPlace = (events: KernelEvent[]) =>
+  events.length < 2
+    ? events
+    : events
+        .map((event) => ({ event, place: event.request.place?.() ?? 0 }))
+        .sort((a, b) => a.place - b.place)
+        .map(({ event }) => event);
+
 const byArrival = (a: IoOperation, b: IoOperation) => a.earliest - b.earliest || a.id - b.id;
 
 /**
@@ -78,7 +86,7 @@ export class Poll {
     const { pool, kernel, wakeups } = this.#loop;
     const hasMessages = wakeups.sent.size > 0;
     this.horizon = this.#loop.operationCount;
-    this.events = kernel.heads();
+    this.events = inOrderOfPlace(kernel.heads());
     this.sharedDescriptor = 'unread';
     let next = mayBlock && !hasMessages ? this.#wake() : this.#chooseNext(hasMessages);
     for (; next !== WAIT; next = this.#chooseNext(hasMessages)) {
@@ -163,7 +171,8 @@ export class Poll {
   #candidates(): IoOperation[] {
     const { pool, kernel, iteration } = this.#loop;
     this.events = this.events.filter((event) => kernel.isHead(event));
-    const candidates: IoOperation[] = [...this.events];
+    const firstPlaced = this.events.find(({ request }) => request.place);
+    const candidates: IoOperation[] = this.events.filter((event) => !event.request.place || event === firstPlaced);
     if (this.sharedDescriptor !== 'read') {
       for (const job of pool.running)
         if (job.id <= this.horizon && job.unfinishedIn !== iteration) candidates.push(job);

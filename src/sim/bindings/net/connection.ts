@@ -1,6 +1,6 @@
-import type { Latency } from '../../loop/io.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { errno } from '../native.ts';
+import { Descriptor } from './descriptor.ts';
 
 /** What the two ends of a connection can hold before a writer has to wait, as measured on Linux. */
 const CAPACITY_BYTES = { tcp: 2560 * 1024, pipe: 208 * 1024 };
@@ -19,14 +19,10 @@ export interface ConnectionEvents {
   writable(): void;
 }
 
-/** Cancels the latency of `net`, for an event that no network could delay. */
-export function noLatency({ latencies: { net } }: Loop): Latency {
-  return { minMs: -net.minMs, maxMs: -net.maxMs };
-}
-
 /** The kernel's side of one end of a connection: its buffers, and what it does about ends and resets. */
 export class Connection {
   events: ConnectionEvents | undefined;
+  readonly descriptor: Descriptor;
   readonly #loop: Loop;
   readonly #kind: 'tcp' | 'pipe';
   #peer: Connection = this;
@@ -46,6 +42,7 @@ export class Connection {
   constructor(loop: Loop, kind: 'tcp' | 'pipe') {
     this.#loop = loop;
     this.#kind = kind;
+    this.descriptor = new Descriptor(loop);
   }
 
   static pair(loop: Loop, kind: 'tcp' | 'pipe'): [Connection, Connection] {
@@ -57,13 +54,7 @@ export class Connection {
 
   /** Makes this end's descriptor ready. TCP may stand for a network; a pipe never does. */
   ready(stream: object, label: string, run: () => void): void {
-    this.#loop.ready({
-      stream,
-      label,
-      io: 'net',
-      cost: this.#kind === 'pipe' ? noLatency(this.#loop) : undefined,
-      run,
-    });
+    this.descriptor.ready(stream, label, this.#kind === 'pipe', run);
   }
 
   get isReadable(): boolean {

@@ -1,6 +1,7 @@
 import type { Loop } from '../../loop/loop.ts';
 import { type Address, isIpv6 } from './addresses.ts';
-import { Connection, noLatency } from './connection.ts';
+import { Connection } from './connection.ts';
+import { Descriptor } from './descriptor.ts';
 import type { Binding } from './network.ts';
 
 export interface Accepted {
@@ -14,12 +15,15 @@ export class Listener {
   readonly binding: Binding;
   readonly #loop: Loop;
   readonly #accept: (accepted: Accepted) => void;
+  readonly #descriptor: Descriptor;
   readonly #waiting = new Set<Connection>();
 
   constructor(loop: Loop, binding: Binding, accept: (accepted: Accepted) => void) {
     this.#loop = loop;
     this.binding = binding;
     this.#accept = accept;
+    this.#descriptor = new Descriptor(loop);
+    this.#descriptor.watch();
   }
 
   /** Gives the client's end. */
@@ -32,7 +36,7 @@ export class Listener {
       this.#accept(accepted);
     };
     // A test that has seen `connect` may count on the server's side, as it can on loopback.
-    this.#loop.ready({ stream: this, label: 'connection to a server', io: 'net', cost: noLatency(this.#loop), run });
+    this.#descriptor.ready(this, 'connection to a server', true, run);
     return client;
   }
 

@@ -8,6 +8,7 @@ import { isShared, listenForReal } from '../outside/real-clients.ts';
 import { callNative, dropModel, standInFor } from '../stand-in.ts';
 import { type Address, bindResultOf, canonical, describeInto, isIpv6, isWildcard } from './addresses.ts';
 import type { Connection } from './connection.ts';
+import { Descriptor } from './descriptor.ts';
 import { type Accepted, Listener } from './listener.ts';
 import { type Binding, networkOf } from './network.ts';
 import { Reader } from './reader.ts';
@@ -167,10 +168,11 @@ export class MemoryHandle extends HandleModel<NativeStream> {
       this.enter(() => done(error ? errno(error) : 0));
     };
     const label = connection ? 'net.connect' : 'net.connect (refused)';
+    const descriptor = connection?.descriptor ?? new Descriptor(this.loop);
+    descriptor.watch();
     // A path that leads nowhere fails inside `connect`, and libuv reports that in the pending phase.
-    if (connection) connection.ready(this, label, run);
-    else if (this.#isPipe) this.loop.pending(label, run);
-    else this.loop.ready({ stream: this, label, io: 'net', run });
+    if (this.#isPipe && !connection) this.loop.pending(label, run);
+    else descriptor.ready(this, label, this.#isPipe, run);
     this.update();
     return 0;
   }
@@ -226,6 +228,10 @@ export class MemoryHandle extends HandleModel<NativeStream> {
 
   useUserBuffer(buffer: Uint8Array): void {
     this.#userBuffer = buffer;
+  }
+
+  hungUp(): void {
+    this.#writer?.hungUp();
   }
 
   deliver(result: Buffer | number): void {

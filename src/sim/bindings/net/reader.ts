@@ -14,6 +14,8 @@ export interface ReadTarget {
   /** The most that one read may give, where the program has supplied the buffer. */
   readonly readLimit: number | undefined;
   deliver(result: Buffer | number): void;
+  /** Poll has reported `POLLHUP`. */
+  hungUp(): void;
 }
 
 /** libuv's `uv__read`, over a connection in memory. */
@@ -23,6 +25,7 @@ export class Reader {
   readonly #connection: Connection;
   readonly #target: ReadTarget;
   #isArmed = false;
+  #stoppedIn = -1;
 
   constructor(loop: Loop, connection: Connection, target: ReadTarget) {
     this.#loop = loop;
@@ -31,11 +34,15 @@ export class Reader {
   }
 
   start(): void {
+    // libuv leaves a stopped socket in `epoll` until a poll finds it ready.
+    const wasDropped = this.#connection.isReadable && this.#stoppedIn < this.#loop.iteration;
+    if (!this.isReading && (this.#stoppedIn < 0 || wasDropped)) this.#connection.descriptor.watch();
     this.isReading = true;
     this.arm();
   }
 
   stop(): void {
+    if (this.isReading) this.#stoppedIn = this.#loop.iteration;
     this.isReading = false;
     this.#isArmed = false;
     this.#loop.kernel.cancel(this);
@@ -48,26 +55,27 @@ export class Reader {
     const run = () => {
       this.#isArmed = false;
       this.#connection.receive();
-      this.#read(READS_PER_POLL, ENDS_ON_HANG_UP && this.#connection.hasHungUp);
+      this.#read(READS_PER_POLL, this.#connection.hasHungUp);
     };
     this.#connection.ready(this, `${this.#connection.nextToRead} on ${this.#target.name}`, run);
   }
 
   #read(readsLeft: number, hasHungUp: boolean): void {
     if (!this.isReading) return;
-    const limit = this.#target.readLimit ?? READ_BYTES;
+    const { name, readLimit: limit = READ_BYTES } = this.#target;
     const result = this.#connection.read(limit);
-    if (typeof result === 'number') return this.#finish(result);
-    const { name } = this.#target;
-    // These are queued first, so that a callback which throws does not stop the socket.
-    if (result?.length === limit && readsLeft > 1) {
+    const count = typeof result === 'object' ? result.length : 0;
+    // What follows is queued first, so that a callback which throws does not stop the socket.
+    if (count === limit && readsLeft > 1) {
       this.#loop.follow(`more data on ${name}`, () => this.#read(readsLeft - 1, hasHungUp));
-    } else if (result && result.length < limit && hasHungUp) {
-      this.#loop.follow(`end of data on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
     } else {
-      this.arm();
+      if (hasHungUp && ENDS_ON_HANG_UP && count > 0 && count < limit)
+        this.#loop.follow(`end of data on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
+      else if (typeof result !== 'number') this.arm();
+      if (hasHungUp) this.#target.hungUp();
     }
-    if (result) this.#target.deliver(result);
+    if (typeof result === 'number') this.#finish(result);
+    else if (result) this.#target.deliver(result);
   }
 
   #finish(status: number): void {

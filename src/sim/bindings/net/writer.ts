@@ -46,6 +46,11 @@ export class Writer {
     return 0;
   }
 
+  /** libuv looks at the write side straight after the reads, so an `end` from those does not wait for the pending phase. */
+  hungUp(): void {
+    if (!this.#isShut) this.#loop.follow('hang-up of a socket', () => this.#queue.length === 0 && this.#sendEnd());
+  }
+
   #sendEnd(): void {
     const done = this.#shutdown;
     if (!done) return;

@@ -55,6 +55,7 @@ export function installDatagrams(): void {
       // A connected socket gives neither port nor address.
       if (args.length > 4) guard(args[4], args[3]);
       const status = send();
+      (modelOf(native) as DatagramSocket | undefined)?.expectAnswer();
       // Above zero it has been sent already.
       if (status === 0 && args.at(-1))
         (modelOf(native) as DatagramSocket | undefined)?.sending(args[0] as NativeRequest);

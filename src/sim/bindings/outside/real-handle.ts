@@ -1,8 +1,12 @@
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { real } from '../../loop/real.ts';
 import { HandleModel } from '../handle-model.ts';
 import { divertCompletion, type NativeHandle, type NativeMethod, type NativeRequest } from '../native.ts';
 import { callNative } from '../stand-in.ts';
+
+/** The virtual loop runs from the real check phase, so a real poll comes before the next immediate. */
+const realPoll = () => forReal(() => new Promise((resolve) => real.setImmediate(resolve)));
 
 /** A handle that works for real. Its callbacks enter at a poll, and while it is active virtual time cannot run ahead. */
 export abstract class RealHandle<Native extends NativeHandle = NativeHandle> extends HandleModel<Native> {
@@ -21,6 +25,11 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
 
   protected callReal(name: string, ...args: unknown[]): unknown {
     return forReal(() => callNative(this.native, name, ...args));
+  }
+
+  /** What this has just sent on loopback may be answered by the next poll, so the real loop gets to poll first. */
+  expectAnswer(): void {
+    if (!this.loop.beforePoll.includes(realPoll)) this.loop.beforePoll.push(realPoll);
   }
 
   /** From a real callback, has the virtual loop make the call. */

@@ -53,6 +53,7 @@ export class RealStream extends RealHandle<Stream> {
   #request(method: string, request: NativeRequest, args: unknown[], label: string): unknown {
     const status = this.callReal(method, request, ...args);
     if (!status) this.track(request, label);
+    this.expectAnswer();
     return status;
   }
 
@@ -81,6 +82,7 @@ export class RealStream extends RealHandle<Stream> {
 
   readStart(): unknown {
     this.#beginReading();
+    this.expectAnswer();
     return this.callReal('readStart');
   }
 
