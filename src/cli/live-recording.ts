@@ -14,7 +14,7 @@ import { join, resolve } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { LoopscopeError } from '../model/errors.ts';
 import type { Recording, RecordingRecord } from '../model/recording.ts';
-import { RecordingFile } from '../model/recording-file.ts';
+import { notARecording, RecordingFile } from '../model/recording-file.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
 
 const TAIL_MS = 100;
@@ -46,6 +46,8 @@ async function replacing<T>(file: string, work: (file: string) => Promise<T>): P
     );
   }
   const earlier = readFileSync(file);
+  // A service's log can open with a finding, and go on with the service's own lines.
+  if (/\n(?!\{"type":|\s|.{0,8}$)/.test(earlier.toString('latin1'))) throw notARecording(file);
   truncateSync(file);
   try {
     return await work(file);

@@ -2,7 +2,8 @@ import { closeSync, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { LoopscopeError, messageOf } from './errors.ts';
 import type { RecordingRecord } from './recording.ts';
 
-const HEADER_START = '{"type":"header","format":"loopscope"';
+/** After log rotation, a recording can start with any record. */
+const RECORD_START = /^\s*\{"type":"(?:header","format":"loopscope"|(?:window|repeats)","time":|finding","id":)/;
 
 /** Appends whole records to a recording. Any number of processes may share the file. */
 export class RecordingFile {
@@ -19,11 +20,9 @@ export class RecordingFile {
     }
     const stats = fstatSync(this.#descriptor);
     if (!stats.isFile() || stats.size === 0) return;
-    const start = this.#read(0, 256).trimStart();
-    if (!start.startsWith(HEADER_START)) {
+    if (!RECORD_START.test(this.#read(0, 256))) {
       this.close();
-      const message = `${path} exists and is not a recording, so it was left as it is. Choose another file.`;
-      throw new LoopscopeError('LOOPSCOPE_NOT_A_RECORDING', message);
+      throw notARecording(path);
     }
     this.#endsMidLine = this.#read(stats.size - 1, 1) !== '\n';
   }
@@ -42,4 +41,9 @@ export class RecordingFile {
     const buffer = Buffer.alloc(length);
     return buffer.toString('utf8', 0, readSync(this.#descriptor, buffer, 0, length, position));
   }
+}
+
+export function notARecording(path: string): LoopscopeError {
+  const message = `${path} exists and is not a recording, so it was left as it is. Choose another file.`;
+  return new LoopscopeError('LOOPSCOPE_NOT_A_RECORDING', message);
 }

@@ -52,7 +52,8 @@ export class FunctionSource {
 }
 
 function ownershipOf(file: string): Ownership {
-  if (file === '' || file.startsWith('wasm:')) return 'native';
+  // Code with no file of its own, as from `eval`, is the doing of the line that ran it.
+  if (/^(?:$|wasm:|evalmachine\.)/.test(file)) return 'native';
   if (file.startsWith('node:')) return 'node';
   return packageOf(file) ? 'dependency' : 'application';
 }

@@ -112,6 +112,13 @@ test.for([
   expect(readFileSync(join(dir, 'app.cjs'), 'utf8')).toBe('// mine');
 });
 
+test('a log that opens with a finding is not replaced', async () => {
+  const log = '{"type":"finding","id":"1"}\nlistening on port 3000\n';
+  const dir = project({ 'app.log': log, 'app.cjs': '' });
+  expect((await loopscope(['run', '--json', 'app.log', 'app.cjs'], { cwd: dir })).status).toBe(2);
+  expect(readFileSync(join(dir, 'app.log'), 'utf8')).toBe(log);
+});
+
 test('an earlier recording survives a command that cannot start', async () => {
   const dir = project({});
   const earlier = readFileSync(join(root, 'test/cli/fixtures/recording-v1.ndjson'), 'utf8');

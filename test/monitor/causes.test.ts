@@ -126,6 +126,20 @@ const CAUSES = {
       process.exit();
     }, 50);`,
   },
+  "a 'beforeExit' listener, which is in no phase": {
+    expected: { kind: 'block', phase: null, queue: null },
+    code: `setTimeout(() => {}, 50);
+      process.once('beforeExit', () => {
+        ${spin()} // CULPRIT
+      });`,
+  },
+  'code with no file of its own': {
+    expected: { kind: 'block', activity: 'javascript', native: null },
+    code: `setTimeout(() => {
+      console.log('before');
+      require('node:vm').runInNewContext('${spin()}'); // CULPRIT
+    }, 50);`,
+  },
   'a worker thread': {
     expected: { kind: 'block', phase: 'timers', threadId: 2 },
     code: `const { Worker, isMainThread } = require('node:worker_threads');

@@ -108,9 +108,11 @@ function workOf(
     return { line, builtIn: builtInAmong(callsOn(line)) ?? (matching.length > 0 ? regExpAmong(matching) : null) };
   }
   const hasCallersLines =
-    callee.frame.url === '' && callees.length === 1 && sampledLines(owner, samples)[0]?.length === 1;
+    callee.frame.line <= 0 && callees.length === 1 && sampledLines(owner, samples)[0]?.length === 1;
   const line = hasCallersLines ? ownLine(owner, samples) : callLine(owner, callees, ownSamples);
   if (isRegExp(callee.frame)) return { line, builtIn: regExpAmong(callsOn(line)) };
+  if (callee.ownership === 'native' && callee.frame.line > 0 && !/wasm/i.test(callee.frame.url + callee.frame.name))
+    return { line, builtIn: null };
   if (callee.ownership === 'native') {
     const named: BuiltIn = {
       activity: 'native',

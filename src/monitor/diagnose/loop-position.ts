@@ -26,11 +26,13 @@ function positionOf(frames: Frame[]): Position {
 
 /** Node's own promise-based code, which runs from the microtask queue. */
 const isResumedInNode = ({ url, name }: Frame) =>
-  /^node:internal\/(?:process\/task_queues|modules\/|.*promises|webstreams|deps\/|test_runner|per_context|streams\/(?:from|pipeline|operators))|^node:async_hooks/.test(
+  /^node:internal\/(?:process\/task_queues|modules\/|.*promises|webstreams|deps\/|test_runner|per_context\/primordials|streams\/(?:from|pipeline|operators))|^node:async_hooks/.test(
     url,
   ) && name !== 'runNextTicks';
 
-function phaseCalling({ url, name }: Frame): Phase {
+function phaseCalling({ url, name }: Frame): Phase | null {
+  // Node emits 'beforeExit' this way, outside any phase.
+  if (url === 'node:events') return null;
   if (name === 'processTimers') return 'timers';
   if (name === 'processImmediate') return 'check';
   return CLOSE_CALLBACKS.test(`${url}#${name}`) ? 'close' : 'poll';

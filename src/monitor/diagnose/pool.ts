@@ -1,5 +1,6 @@
 import type { Place } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
+import type { Call } from '../../source/outline.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { CallSite, Interval, PoolJob } from '../messages.ts';
 import { nodeBuiltIn, nodeModuleOf } from './built-ins.ts';
@@ -85,11 +86,17 @@ export function diagnosePool(
       ...diagnosis,
       culprit: culprit?.place ?? null,
       caller: caller?.place ?? null,
-      native: (entry && nodeBuiltIn(entry, undefined)?.native) ?? null,
+      native: (entry && nodeBuiltIn(entry, zlibCallIn(culprit?.text?.wordsOn(culprit.place.line)))?.native) ?? null,
       stack: sites.map(({ place }) => place),
       share: Math.round((heldMs(group) / heldMs(jobs ?? [])) * 100) / 100,
       excerpts: [culprit, caller].flatMap((site) => site?.text?.excerpt(site.place) ?? []),
       ...(group.every(({ request }) => request?.route === job.request?.route) && job.request),
     },
   };
+}
+
+/** zlib's functions share one name in a stack, so only the source tells them apart. */
+function zlibCallIn(words: string[] = []): Call | undefined {
+  const name = words.find((word) => /^(?:gzip|gunzip|unzip|(?:de|in)flate(?:Raw)?|(?:brotli|zstd)\w+)$/.test(word));
+  return name ? { name, path: [name], line: 0 } : undefined;
 }

@@ -82,6 +82,8 @@ export class Follower {
       hints().onRoute?.(request.raw, route.url);
     };
     subscribe(FASTIFY_HANDLER, onFastifyHandler);
+    const onLoopEnd = () => this.timer.startTurn(UNKNOWN);
+    process.on('beforeExit', onLoopEnd);
     hints().onRoute = (incoming, template) => {
       const request = ResourceTag.of(incoming)?.request;
       if (request) request.template = template;
@@ -89,6 +91,7 @@ export class Follower {
     };
     this.#undo.push(
       () => hook.disable(),
+      () => process.off('beforeExit', onLoopEnd),
       stopPromiseHook as () => void,
       () => unsubscribe(FASTIFY_HANDLER, onFastifyHandler),
       () => (hints().onRoute = undefined),
