@@ -1,5 +1,5 @@
 import { accessSync, closeSync, constants, openSync, readFileSync, readSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join, resolve, sep } from 'node:path';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
 
 const SIGNATURE = '<meta name="generator" content="loopscope">';
@@ -31,7 +31,8 @@ export function checkPageTarget(file: string, recordingFile?: string): void {
     if (recordingFile && resolve(recordingFile) === resolve(file)) throw new Error('the recording goes there');
     const existing = statSync(file, { throwIfNoEntry: false });
     if (existing?.isDirectory()) throw new Error('it is a folder');
-    accessSync(existing ? file : dirname(resolve(file)), constants.W_OK);
+    // The closing separator makes this fail where the parent is a file.
+    accessSync(existing ? file : dirname(resolve(file)) + sep, constants.W_OK);
     if (!existing?.size || startsLikeOurPage(file)) return;
   } catch (error) {
     throw unwritable(file, error);
