@@ -1,18 +1,14 @@
 import { inspect } from 'node:util';
 import { LoopscopeError } from '../../model/errors.ts';
 import { IO_KINDS, type IoKind } from '../../model/trace.ts';
+import type { Allow } from '../bindings/io.ts';
 
 export type MaxLatencies = Readonly<Record<IoKind, number>>;
 
 /** What a simulation may use of the real world. Virtual time waits for it, and replay becomes best-effort. */
-export interface Allowed {
-  /** Connections to servers outside the simulation: all, or a list of `host:port`, ports and socket paths. */
-  connections?: boolean | string[];
-  childProcesses?: boolean;
+export interface Allowed extends Allow {
   /** Real asynchronous work that the simulation does not know, as of a native add-on: all, or a list of types. */
-  escapes?: boolean | string[];
-  /** Changes to files: all (the default), none, or those in a list of folders. */
-  writes?: boolean | string[];
+  readonly escapes?: boolean | readonly string[];
 }
 
 type OneOrMore<T> = T | readonly T[];
@@ -87,6 +83,11 @@ const flagOrList: Rule = {
   wants: 'true, false or an array of strings',
   accepts: (value) => flag.accepts(value) || (Array.isArray(value) && value.every(isText)),
 };
+const connections: Rule = {
+  wants: "true, false or an array such as [5432, 'db:5432']",
+  accepts: (value) =>
+    flag.accepts(value) || (Array.isArray(value) && value.every((each) => isText(each) || Number.isInteger(each))),
+};
 const hooks: Rule = {
   wants: 'a function or an array of functions',
   accepts: (value) => [value].flat().every((hook) => typeof hook === 'function'),
@@ -106,7 +107,7 @@ const SIMULATE_RULES: Rules = {
   allow: {
     wants: 'an object such as { connections: true }',
     accepts: isRecord,
-    fields: { connections: flagOrList, childProcesses: flag, escapes: flagOrList, writes: flagOrList },
+    fields: { connections, childProcesses: flag, escapes: flagOrList, writes: flagOrList },
   },
   maxLatencyMs: {
     wants: `${latency.wants}, or an object such as { fs: 100 }`,
