@@ -28,7 +28,10 @@ for (const [way, [steps, defer]] of Object.entries(ways)) {
     const from = performance.now();
     await new Promise((resolve) => {
       let left = steps;
-      const step = () => (left-- > 0 ? defer(step) : resolve());
+      const step = () => {
+        if (left-- > 0) defer(step);
+        else resolve();
+      };
       step();
     });
     microseconds.push(((performance.now() - from) * 1000) / steps);
