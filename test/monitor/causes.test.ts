@@ -170,7 +170,7 @@ const CAUSES = {
 test.for(Object.entries(CAUSES))('%s', async ([, { file = 'app.cjs', code, expected }]) => {
   const dir = project({ [file]: code });
   const { findings } = await record(dir, [file]);
-  expect(findings.find(({ kind }) => kind !== 'paused')).toMatchObject({
+  expect(findings[0]).toMatchObject({
     ...expected,
     culprit: marked(join(dir, file)),
     caller: null,
@@ -260,9 +260,7 @@ test('a pool of workers, busy or parked, is the cure and not a finding', async (
       pool.run().then(() => setTimeout(() => pool.run().then(() => pool.destroy()), 1200));`,
   });
   const { findings } = await record(dir, ['app.cjs']);
-  expect(findings.filter(({ threadId, expected, kind }) => threadId !== 0 && !expected && kind !== 'paused')).toEqual(
-    [],
-  );
+  expect(findings.filter(({ threadId, expected, kind }) => threadId !== 0 && !expected)).toEqual([]);
 });
 
 test('time spread over many functions goes to the one that calls them', async () => {

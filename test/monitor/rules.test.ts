@@ -114,7 +114,7 @@ test.for([
   const samples = state
     ? periods.flatMap((start) => [5, 15, 25].map((ms) => ({ at: start + ms, state, path, forced: false })))
     : [];
-  const freezes = periods.map((start) => ({ from: start + 30, to: start + 100, throttled: true }));
+  const freezes = periods.map((start) => ({ from: start + 30, to: start + 100, cause: 'throttled' }));
   const stall = { from: 0, to: 400, ms: 400, followed: null, inFlight: [], expected: [] };
   const evidence = { samples, freezes, samplingMs: 10, thresholdMs: 50, cpuMsIn: () => 120, scripts: new Scripts() };
   expect(diagnoseStall(stall, evidence)).toMatchObject([expected]);

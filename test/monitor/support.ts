@@ -42,7 +42,9 @@ export async function record(dir, args, options = {}) {
   const file = join(scratchDir(), 'recording.ndjson');
   const result = await loopscope(['run', '--threshold', '100', '--json', file, ...args], { cwd: dir, ...options });
   const recording = readRecording(file);
-  const findings = recording.findings.filter(({ phase, launcher }) => phase !== 'main' && !launcher);
+  const findings = recording.findings.filter(
+    ({ phase, launcher, kind }) => phase !== 'main' && !launcher && kind !== 'paused',
+  );
   return { ...result, file, recording, findings: findings.sort((a, b) => b.durationMs - a.durationMs) };
 }
 

@@ -69,7 +69,7 @@ export class PoolWatch {
       : ms -
           totalOverlapMs(
             wait,
-            this.#around.clock.freezes.filter(({ throttled }) => !throttled),
+            this.#around.clock.freezes.filter(({ cause }) => cause !== 'throttled'),
           );
   }
 

@@ -1,3 +1,4 @@
+import { openSync, readSync } from 'node:fs';
 import { now } from '../clock.ts';
 import { overlapMs } from '../diagnose/diagnosis.ts';
 import type { Freeze } from '../diagnose/suspension.ts';
@@ -12,12 +13,25 @@ function cpuMs(): number {
   return (user + system) / 1000;
 }
 
+/** How long this thread has been ready to run but without a core. Only Linux tells. */
+function runQueueClock(): () => number {
+  try {
+    const descriptor = openSync('/proc/thread-self/schedstat', 'r');
+    const buffer = Buffer.alloc(64);
+    return () => Number(buffer.toString('latin1', 0, readSync(descriptor, buffer, 0, 64, 0)).split(' ')[1]) / 1e6;
+  } catch {
+    return () => 0;
+  }
+}
+
 /** Notices when the whole process did not run: the watchdog, which has nothing to block on, was late too. */
 export class ProcessClock {
   readonly tickMs: number;
   readonly limit = new CpuLimit();
   readonly freezes: Freeze[] = [];
   readonly #ticks: (Interval & { cpuMs: number })[] = [];
+  readonly #queuedMs = runQueueClock();
+  #queuedBeforeMs = this.#queuedMs();
   #at = now();
   #cpuMs = cpuMs();
   #throttles = this.limit.throttles();
@@ -31,13 +45,16 @@ export class ProcessClock {
     this.#at = tick.to;
     this.#cpuMs += tick.cpuMs;
     keep(this.#ticks, tick);
+    const queuedMs = this.#queuedMs() - this.#queuedBeforeMs;
+    this.#queuedBeforeMs += queuedMs;
     const gapMs = tick.to - tick.from;
     if (gapMs < this.tickMs + FREEZE_MS) return tick.to;
     const throttles = this.limit.throttles();
     const throttled = throttles > this.#throttles;
     this.#throttles = throttles;
     // With CPU used throughout, the watchdog was only busy or kept waiting by this process's other threads.
-    if (throttled || tick.cpuMs < gapMs / 2) keep(this.freezes, { from: tick.from, to: tick.to, throttled });
+    const cause = throttled ? 'throttled' : queuedMs > (gapMs - this.tickMs) / 2 ? 'queued' : 'suspended';
+    if (throttled || tick.cpuMs < gapMs / 2) keep(this.freezes, { from: tick.from, to: tick.to, cause });
     return tick.to;
   }
 
