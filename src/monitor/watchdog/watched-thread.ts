@@ -10,20 +10,16 @@ import type { Profile, Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
 import type { Interval, Settings, Stall } from '../messages.ts';
-import { newFindingId, toFinding } from '../output/records.ts';
+import { toFinding } from '../output/records.ts';
 import { type Beat, type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
+import { HangWatch } from './hang-watch.ts';
 import type { HostLine } from './host-line.ts';
 import type { ProfilerLine } from './inspector.ts';
 import type { ProcessClock } from './process-clock.ts';
-import { stallSoFar } from './stuck.ts';
 import { ThreadProfiler } from './thread-profiler.ts';
 import { Windows } from './windows.ts';
 
-const STUCK_AFTER_MS = 500;
-const STUCK_UPDATE_MS = 60_000;
-const PEEK_MS = 200;
-const FORCED_SAMPLES = 8;
 const PROFILE_TIMEOUT_MS = 1500;
 const SOURCE_MAP_TIMEOUT_MS = 5000;
 const MAX_BACKLOG = 500;
@@ -42,8 +38,6 @@ export type Surroundings = {
   onBeat(beat: Beat, thread: WatchedThread): void;
 };
 
-type Hang = { since: number; id: string; reportAt: number; forcedSamples: number; peeking: boolean };
-
 /** Turns one thread's beats, stalls and profiles into findings and windows. */
 export class WatchedThread {
   readonly threadId: number;
@@ -59,9 +53,7 @@ export class WatchedThread {
   #runsTasks = false;
   #beatsSeen = 0;
   #overdueTicks = 0;
-  #hang: Hang | undefined;
-  /** The ids of ongoing findings, by when their stall began. */
-  readonly #announced = new Map<number, string>();
+  readonly #hangs: HangWatch;
 
   constructor(threadId: number, state: SharedState, host: HostLine, around: Surroundings) {
     this.threadId = threadId;
@@ -69,6 +61,10 @@ export class WatchedThread {
     this.host = host;
     this.windows = new Windows(threadId);
     this.#around = around;
+    this.#hangs = new HangWatch(state, {
+      explain: (stall, samples) => this.#explain(stall, samples ?? this.#whyNoProfile()),
+      report: (finding) => around.onFinding(finding, this),
+    });
   }
 
   async attach(line: ProfilerLine): Promise<void> {
@@ -90,7 +86,7 @@ export class WatchedThread {
     this.#readBeats();
     if (this.windows.lengthMs >= (this.#around.windowMs() ?? 0)) this.closeWindow();
     const lateMs = this.state.lateMs(at);
-    if (lateMs >= Math.min(this.state.get(SLOT.thresholdMs), STUCK_AFTER_MS) / 2) this.#watchHang(lateMs);
+    this.#hangs.tick(lateMs, this.#profiler);
     // The profile ends at a beat, so it is overdue only if beats have come without it.
     const lastBeatAt = this.state.get(SLOT.lastBeatAt);
     if (
@@ -176,8 +172,7 @@ export class WatchedThread {
     const evidence = this.#backlog < MAX_BACKLOG ? samples : 'stalls came faster than they could be explained';
     this.#enqueue(async () => {
       if (typeof evidence !== 'string') await this.prepareSources(framesOf(evidence));
-      const id = this.#announced.get(stall.from);
-      this.#announced.delete(stall.from);
+      const id = this.#hangs.takeId(stall);
       for (const [index, finding] of this.#explain(stall, evidence).entries()) {
         this.#around.onFinding(index === 0 && id ? { ...finding, id } : finding, this);
       }
@@ -210,36 +205,6 @@ export class WatchedThread {
       .finally(() => {
         if (--this.#backlog === 0) this.#around.scripts.trim();
       });
-  }
-
-  #watchHang(lateMs: number): void {
-    const since = this.state.get(SLOT.lastBeatAt);
-    if (this.#hang?.since !== since) {
-      const reportAt = Math.max(STUCK_AFTER_MS, this.state.get(SLOT.thresholdMs));
-      this.#hang = { since, id: newFindingId(), reportAt, forcedSamples: 0, peeking: false };
-    }
-    const hang = this.#hang;
-    if (hang.forcedSamples++ < FORCED_SAMPLES) this.#profiler?.forceSample();
-    if (lateMs < hang.reportAt || hang.peeking) return;
-    hang.reportAt = lateMs + Math.min(lateMs * 2, STUCK_UPDATE_MS);
-    hang.peeking = true;
-    this.#reportHang(hang)
-      .catch(warnOfFault)
-      .finally(() => (hang.peeking = false));
-  }
-
-  async #reportHang(hang: Hang): Promise<void> {
-    const profile = await Promise.race([this.#profiler?.peek(PEEK_MS), sleep(PEEK_MS * 2)]);
-    if (this.state.get(SLOT.lastBeatAt) !== hang.since) return;
-    const reason = this.#profiler
-      ? 'the thread is inside a native call, which cannot be seen until it returns'
-      : this.#whyNoProfile();
-    const samples = profile?.samples.filter(({ forced }) => !forced) ?? reason;
-    const [finding] = this.#explain(stallSoFar(this.state, now()), samples);
-    // A process that was suspended has already come back, and its host is about to say so.
-    if (!finding || finding.kind === 'paused') return;
-    this.#announced.set(hang.since, hang.id);
-    this.#around.onFinding({ ...finding, id: hang.id, ongoing: true }, this);
   }
 }
 
