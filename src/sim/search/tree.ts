@@ -11,7 +11,7 @@ interface Branching {
 const DONE = Symbol('every schedule below has run');
 
 /** A space with more choices than this will not be covered, so there is no point in remembering them. */
-const MAX_BRANCHINGS = 4000;
+const MAX_BRANCHINGS = 20_000;
 
 const markOf = ({ alternatives }: Choice): number => alternatives.reduce((sum, { key }) => sum + key + 1, 0);
 const branching = (mark: number, width: number): Branching => ({
