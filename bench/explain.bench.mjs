@@ -15,7 +15,7 @@ const cases = JSON.parse(readFileSync(join(corpus, 'expected.json'), 'utf8')).ma
   recorded: each.observed[major].map((lines) => lines.join('\n')),
 }));
 const outputWith = async (preload, path) =>
-  (await node(['--require', join(import.meta.dirname, 'ordering', preload), path])).stdout.trimEnd();
+  (await node(['--require', join(import.meta.dirname, 'ordering', preload), path], {}, 5000)).stdout.trimEnd();
 
 async function measure() {
   const seconds = [];

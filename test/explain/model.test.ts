@@ -22,6 +22,9 @@ const SAME_AS_NODE = {
     port2.on('message', () => { port1.close(); setImmediate(() => setImmediate(() => console.log('next check'))); });
     port2.on('close', () => console.log('other end closed'));
     port1.on('close', () => console.log('closed')).postMessage(0);`,
+  'the drain after a handled throw in poll': `
+    process.on('uncaughtException', () => {});
+    require('node:fs').stat('.', () => { setImmediate(console.log, 'immediate'); process.nextTick(console.log, 'tick'); throw 1; });`,
   'a transferred port and receiveMessageOnPort': `
     const { receiveMessageOnPort } = require('node:worker_threads');
     const [outer, inner] = [new MessageChannel(), new MessageChannel()];
@@ -137,4 +140,12 @@ test('Atomics.wait as a sleep takes virtual time', async () => {
     `setTimeout(console.log, 10, 'timeout'); setImmediate(console.log, 'immediate'); ${sleep}`,
   );
   expect(outputs).toEqual(['timeout | immediate']);
+});
+
+test('a timer set in the last drain of a pass does not delay the next pass', async () => {
+  const { outputs } = await explain(`setTimeout(() => {
+    setTimeout(() => setImmediate(console.log, 'immediate'));
+    queueMicrotask(() => setTimeout(console.log, 1, 'timeout'));
+  });`);
+  expect(outputs).toEqual(['timeout | immediate', 'immediate | timeout']);
 });

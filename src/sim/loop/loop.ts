@@ -50,6 +50,8 @@ export interface Program {
 
 export const DEFAULT_STALL_MS = 4;
 const PENDING_ROUNDS = 8;
+/** It shows only after a handled throw in poll: on Node 26 the first immediate then comes before the thrower's ticks. */
+const CHECK_OPENS_WITH_DRAIN = Number.parseInt(real.process.versions.node, 10) <= 24;
 
 /** A model of libuv's loop as Node runs it. It patches nothing: bindings call it. */
 export class Loop {
@@ -181,9 +183,9 @@ export class Loop {
       this.#idleWakes = 0;
       yield* poll.dispatch(mayBlock);
     }
-    if (driver.isUndrained) yield this.#drainOnly();
     for (let round = 0; round < PENDING_ROUNDS && this.pendingCallbacks.length > 0; round++) yield* this.#runPending();
     this.phase = 'check';
+    if (driver.isUndrained && CHECK_OPENS_WITH_DRAIN) yield this.#drainOnly();
     if (this.immediates.queue.length > 0) yield* this.immediates.check();
     if (driver.isUndrained) yield this.#drainOnly();
     this.phase = 'close';

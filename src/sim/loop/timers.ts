@@ -56,6 +56,8 @@ export class Timers {
   /** The start of the interval whose callback is running. */
   repeatFrom: Moment | undefined;
   lastReading: Moment = 0;
+  /** Node arms its timer before the last drain of a pass, so readings in that drain do not count. */
+  #readingBeforeDrain: Moment = 0;
   readonly #loop: Loop;
   readonly #clock: Clock;
   readonly #byDuration = new Map<number, TimerList>();
@@ -86,6 +88,7 @@ export class Timers {
   /** The clock readings that may still be compared, in an order that depends only on the state. */
   moments(): Moment[] {
     const moments = [this.passAt, this.rearmed?.since, this.repeatFrom, this.passAt && this.lastReading];
+    moments.push(this.passAt && this.#readingBeforeDrain);
     for (const list of this.#inOrderOfDuration()) {
       moments.push(list.since);
       for (let timer = list.head; timer; timer = timer.next) moments.push(timer.since);
@@ -141,7 +144,7 @@ export class Timers {
     if (!clock.hasElapsed(list.since, list.ms, now)) return undefined;
     if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now)) return undefined;
     this.rearmed = undefined;
-    this.passAt = this.lastReading = now;
+    this.passAt = this.lastReading = this.#readingBeforeDrain = now;
     return this.#take(list, this.#dueHead(list, now), now);
   }
 
@@ -157,7 +160,7 @@ export class Timers {
       list = this.#queue.members[0];
       if (!list || !this.#clock.hasElapsed(list.since, list.ms, now)) {
         this.passAt = this.#firing = undefined;
-        if (list) this.rearmed = { since: this.lastReading, ms: 1 };
+        if (list) this.rearmed = { since: this.#readingBeforeDrain, ms: 1 };
         return undefined;
       }
       timer = this.#dueHead(list, now);
@@ -176,6 +179,7 @@ export class Timers {
       else if (!timer.list) this.#setActive(timer, false);
     }
     this.repeatFrom = undefined;
+    this.#readingBeforeDrain = this.lastReading;
     this.#following = this.#dueHead(this.#firing!, this.passAt!);
   }
 
