@@ -13,7 +13,8 @@ import { statusSettings, statusUrl } from './status-options.ts';
 
 /** How closely to look: production pays for less than a run at a desk does. */
 export type Pace = { samplingMs: number; windowMs: number };
-export const PRODUCTION: Pace = { samplingMs: 20, windowMs: 10_000 };
+// On Windows, V8 may wait out any period under 100 ms by spinning a core (cpu-profiler.cc).
+export const PRODUCTION: Pace = { samplingMs: process.platform === 'win32' ? 110 : 20, windowMs: 10_000 };
 
 export type FindingListener = (finding: Finding) => void;
 

@@ -13,6 +13,7 @@ import { ProcessClock } from './process-clock.ts';
 import { StatusServices } from './status/services.ts';
 import { type Surroundings, WatchedThread } from './watched-thread.ts';
 
+const LONGEST_TICK_MS = 50;
 const REPEATS_MS = 10_000;
 
 /** Hears every beat and every finding, before any cap. */
@@ -38,7 +39,7 @@ export class Watchdog {
 
   constructor(data: WatchdogData) {
     this.#data = data;
-    const clock = new ProcessClock(data.settings.samplingMs * 2.5);
+    const clock = new ProcessClock(Math.min(LONGEST_TICK_MS, data.settings.samplingMs * 2.5));
     this.#around = {
       settings: data.settings,
       launcher: data.process.launcher,
