@@ -260,7 +260,7 @@ test('a pool of workers, busy or parked, is the cure and not a finding', async (
       pool.run().then(() => setTimeout(() => pool.run().then(() => pool.destroy()), 1200));`,
   });
   const { findings } = await record(dir, ['app.cjs']);
-  expect(findings.filter(({ threadId, expected, kind }) => threadId !== 0 && !expected)).toEqual([]);
+  expect(findings.filter(({ threadId, expected }) => threadId !== 0 && !expected)).toEqual([]);
 });
 
 test('time spread over many functions goes to the one that calls them', async () => {
