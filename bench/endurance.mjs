@@ -13,26 +13,28 @@ const REQUESTS_PER_SECOND = 100;
 async function soak(minutes = 30) {
   const folder = mkdtempSync(join(tmpdir(), 'loopscope-soak-'));
   const file = join(folder, 'recording.ndjson');
-  const host = fork(join(root, 'bench/monitor/enduring-host.cjs'), {
-    execArgv: register,
-    env: { ...process.env, LOOPSCOPE_JSON: file },
-  });
-  const [{ port }] = await once(host, 'message');
+  const script = join(root, 'bench/monitor/enduring-host.cjs');
+  // V8 keeps compiled scripts for a long time by itself, so a bare twin gets the same requests.
+  const hosts = [fork(script, { execArgv: register, env: { ...process.env, LOOPSCOPE_JSON: file } }), fork(script)];
+  const exited = once(hosts[0], 'exit');
+  const replies = () => Promise.all(hosts.map(async (host) => (await once(host, 'message'))[0]));
+  const urls = (await replies()).map(({ port }) => `http://127.0.0.1:${port}/`);
   const rows = [];
   for (let step = 1; step <= 10; step++) {
-    await autocannon({ url: `http://127.0.0.1:${port}/`, overallRate: REQUESTS_PER_SECOND, duration: minutes * 6 });
-    host.send(step === 10 ? 'end' : 'measure');
-    const [{ rssMb, heapMb, stalls, scripts }] = await once(host, 'message');
+    await Promise.all(urls.map((url) => autocannon({ url, overallRate: REQUESTS_PER_SECOND, duration: minutes * 6 })));
+    for (const host of hosts) host.send(step === 10 ? 'end' : 'measure');
+    const [{ rssMb, stalls, scripts }, bare] = await replies();
+    const Minute = (minutes * step) / 10;
     rows.push({
-      Minute: (minutes * step) / 10,
-      'Resident, MB': rssMb,
-      'Heap, MB': heapMb,
+      Minute,
+      'Watched, MB': rssMb,
+      'Bare, MB': bare.rssMb,
       Scripts: String(scripts),
       Stalls: String(stalls),
     });
     console.error(JSON.stringify(rows.at(-1)));
   }
-  await once(host, 'exit');
+  await exited;
   const text = readFileSync(file, 'utf8');
   const records = text
     .trimEnd()

@@ -1,9 +1,10 @@
-// A server that stalls once a second and keeps compiling new scripts.
+// A server that keeps compiling new scripts and, when watched, stalls once a second.
 const http = require('node:http');
 const vm = require('node:vm');
 
 let stalls = 0;
 let scripts = 0;
+let requests = 0;
 
 function plantedStall() {
   stalls++;
@@ -21,11 +22,10 @@ function compileTemplate() {
   });
 }
 
-const server = http.createServer((_request, response) => response.end(String(compileTemplate())));
+const server = http.createServer((_request, response) => response.end(String(++requests % 4 || compileTemplate())));
 server.listen(0, '127.0.0.1', () => process.send({ port: server.address().port }));
-setInterval(plantedStall, 1000);
+if (process.env.LOOPSCOPE_JSON) setInterval(plantedStall, 1000);
 process.on('message', (command) => {
-  const { rss, heapUsed } = process.memoryUsage();
-  process.send({ rssMb: rss / 1e6, heapMb: heapUsed / 1e6, stalls, scripts });
+  process.send({ rssMb: process.memoryUsage.rss() / 1e6, stalls, scripts });
   if (command === 'end') process.exit();
 });

@@ -48,6 +48,15 @@ export function summarize({ headers, findings, windows, repeats }: Recording): S
     tally.merge(window.delay);
     if (window.poolWaitMs !== null) poolWaitMs = Math.max(poolWaitMs ?? 0, window.poolWaitMs);
   }
+  // A signal can end a process before its last window is written, and a hang never closes one.
+  const lastWindowEnd = ownWindows.reduce(
+    (end, { time, durationMs }) => Math.max(end, Date.parse(time) + durationMs),
+    0,
+  );
+  for (const { kind, time, durationMs } of groups.causes.flatMap((cause) => cause.findings)) {
+    if (headers.length > 0 && kind !== 'pool' && Date.parse(time) + durationMs / 2 > lastWindowEnd)
+      tally.record(durationMs);
+  }
   const load = loadOfBusiestThread(ownWindows);
   return {
     verdict: groups.causes.length > 0 ? 'blocked' : verdictOn(load),

@@ -36,6 +36,11 @@ describe('the same report comes from', () => {
   });
 });
 
+test('stalls after the last window still count as delay', async () => {
+  const killed = lines.filter((line) => !line.startsWith('{"type":"window"')).join('\n');
+  expect(await report(killed)).toMatch(/Delay p50 7\d ms/);
+});
+
 test('recordings from two hosts add up', async () => {
   const other = text.replaceAll('web-1', 'web-2').replace(/"(id|of)":"/g, '"$1":"other-');
   const dir = project({ '둘째 host.ndjson': other });

@@ -9,6 +9,8 @@ const SAMPLES_IN_PROFILE = 100;
 const ROTATE_UNDER_DEBUGGER_MS = 30_000;
 const MEMORY_CHECK_MS = 20_000;
 const CODE_MAP_GROWTH_BYTES = 24 * 1024 * 1024;
+/** The longer a restart holds the loop, the more memory it has to be worth. */
+const BYTES_WORTH_A_MS = 256 * 1024;
 
 type ProfileConsole = { profile(title: string): void; profileEnd(title: string): void };
 
@@ -37,6 +39,7 @@ export class Sampler {
   #title: string | null = null;
   #rotateAt = 0;
   #holdsStall = false;
+  #allowedGrowth = CODE_MAP_GROWTH_BYTES;
   #checkMemoryAt = now() + MEMORY_CHECK_MS;
   #memoryAtRestart: number | undefined;
 
@@ -51,7 +54,9 @@ export class Sampler {
     const mayDeadlock = process.versions.node.startsWith('22.') && v8.getHeapStatistics().used_heap_size > 8e6;
     if (mayDeadlock) v8.setFlagsFromString('--no-compact-code-space');
     this.#waker.enable();
+    const startedAt = now();
     this.rotate();
+    this.#allowedGrowth = Math.max(CODE_MAP_GROWTH_BYTES, (now() - startedAt) * BYTES_WORTH_A_MS);
   }
 
   stop(): void {
@@ -85,7 +90,7 @@ export class Sampler {
     if (at < this.#checkMemoryAt) return this.rotate();
     this.#checkMemoryAt = at + MEMORY_CHECK_MS;
     this.#memoryAtRestart ??= memoryOutsideHeap();
-    if (memoryOutsideHeap() - this.#memoryAtRestart < CODE_MAP_GROWTH_BYTES) return this.rotate();
+    if (memoryOutsideHeap() - this.#memoryAtRestart < this.#allowedGrowth) return this.rotate();
     this.stop();
     this.start();
     this.#memoryAtRestart = undefined;
