@@ -25,6 +25,14 @@ const SAME_AS_NODE = {
   'the drain after a handled throw in poll': `
     process.on('uncaughtException', () => {});
     require('node:fs').stat('.', () => { setImmediate(console.log, 'immediate'); process.nextTick(console.log, 'tick'); throw 1; });`,
+  'a throw from the last drain of a phase': `
+    process.on('uncaughtException', () => {});
+    const fail = (name, next) => process.nextTick(() => {
+      queueMicrotask(() => console.log('microtask after', name));
+      setImmediate(() => { console.log('immediate after', name); next?.(); });
+      throw 1;
+    });
+    fail('the script', () => setTimeout(() => fail('a timer', () => setTimeout(() => setImmediate(fail, 'an immediate'), 20)), 20));`,
   'a transferred port and receiveMessageOnPort': `
     const { receiveMessageOnPort } = require('node:worker_threads');
     const [outer, inner] = [new MessageChannel(), new MessageChannel()];
@@ -65,11 +73,14 @@ const SAME_AS_NODE = {
     "WebAssembly.compile(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0)).then(() => console.log('compiled'));",
 };
 
-test.for(Object.entries(SAME_AS_NODE))('%s', async ([, files]) => {
+test.for(Object.entries(SAME_AS_NODE))('%s', async ([name, files]) => {
   const file = scriptOf(files);
   const [real, { orders }] = await Promise.all([node([file]), explainFile(file)]);
   expect(real.stdout).not.toBe('');
-  expect(orders).toMatchObject([{ stdout: real.stdout.trimEnd().split('\n'), exitCode: real.status }]);
+  const seen = { stdout: real.stdout.trimEnd().split('\n'), exitCode: real.status };
+  expect(orders).toContainEqual(expect.objectContaining(seen));
+  // From Node 26 the moment of a drain that a throw skipped is left to chance.
+  if (!name.includes('throw') || Number.parseInt(process.versions.node, 10) <= 24) expect(orders).toHaveLength(1);
 });
 
 test('every clock follows virtual time', async () => {

@@ -13,6 +13,8 @@ export class Driver {
   isDriving = false;
   /** The last callback threw, and no drain has followed. */
   isUndrained = false;
+  /** The throw came from the callback. One from a phase's last drain is not made up for at the end of the phase. */
+  owesDrain = false;
   readonly #loop: Loop;
   readonly #steps: Steps;
   /** Callbacks that belong to the same step of libuv as the one that is running. */
@@ -63,9 +65,10 @@ export class Driver {
       loop.running = step;
       loop.callbackCount++;
       loop.observer?.before?.(step);
-      this.isUndrained = true;
+      this.isUndrained = this.owesDrain = true;
       // oxlint-disable-next-line typescript/unbound-method -- the second argument is its `this`
       step.runInAsyncScope(step.run, step);
+      this.owesDrain = false;
       drain();
       this.isUndrained = false;
       loop.observer?.after?.(step);

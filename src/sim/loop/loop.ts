@@ -10,7 +10,7 @@ import { Callback, type Operation, type Steps } from './operation.ts';
 import { Poll } from './poll.ts';
 import { Pool } from './pool.ts';
 import { real } from './real.ts';
-import { answer, type Scheduler } from './scheduler.ts';
+import { answer, NO_OR_YES, type Scheduler } from './scheduler.ts';
 import { Timers } from './timers.ts';
 import { Wakeups } from './wakeups.ts';
 
@@ -50,8 +50,8 @@ export interface Program {
 
 export const DEFAULT_STALL_MS = 4;
 const PENDING_ROUNDS = 8;
-/** It shows only after a handled throw in poll: on Node 26 the first immediate then comes before the thrower's ticks. */
-const CHECK_OPENS_WITH_DRAIN = Number.parseInt(real.process.versions.node, 10) <= 24;
+/** From Node 26 it does so only if Node has native work of its own queued. That shows after a handled throw. */
+const CHECK_ALWAYS_OPENS_WITH_DRAIN = Number.parseInt(real.process.versions.node, 10) <= 24;
 
 /** A model of libuv's loop as Node runs it. It patches nothing: bindings call it. */
 export class Loop {
@@ -146,7 +146,7 @@ export class Loop {
   /** `uv_run`. Idle and prepare, between pending and poll, run no JavaScript. */
   *#run(): Steps {
     const { timers, poll } = this;
-    if (this.#driver!.isUndrained) yield this.#drainOnly();
+    if (this.#driver!.owesDrain) yield this.#drainOnly();
     this.phase = 'timers';
     for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
     do {
@@ -163,14 +163,14 @@ export class Loop {
       this.phase = 'timers';
       if (this.probes.size > 0) for (const probe of this.probes) probe(this.clock.now);
       for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
-      if (this.#driver!.isUndrained) yield this.#drainOnly();
+      if (this.#driver!.owesDrain) yield this.#drainOnly();
     } while (this.isAlive);
   }
 
   *#beforeTimers(): Steps {
     const { poll } = this;
     const driver = this.#driver!;
-    if (driver.isUndrained) yield this.#drainOnly();
+    if (driver.owesDrain) yield this.#drainOnly();
     const couldBlock = this.pendingCallbacks.length === 0;
     if (!couldBlock) yield* this.#runPending();
     this.phase = 'poll';
@@ -185,9 +185,9 @@ export class Loop {
     }
     for (let round = 0; round < PENDING_ROUNDS && this.pendingCallbacks.length > 0; round++) yield* this.#runPending();
     this.phase = 'check';
-    if (driver.isUndrained && CHECK_OPENS_WITH_DRAIN) yield this.#drainOnly();
+    if (driver.isUndrained && this.#checkOpensWithDrain()) yield this.#drainOnly();
     if (this.immediates.queue.length > 0) yield* this.immediates.check();
-    if (driver.isUndrained) yield this.#drainOnly();
+    if (driver.owesDrain) yield this.#drainOnly();
     this.phase = 'close';
     if (this.closeCallbacks.length > 0) yield* this.#runClosing();
   }
@@ -204,6 +204,13 @@ export class Loop {
     const snapshot = this.closeCallbacks.reverse();
     this.closeCallbacks = [];
     yield* snapshot;
+  }
+
+  #checkOpensWithDrain(): boolean {
+    const question = 'does Node have native work queued as the check phase opens?';
+    return (
+      CHECK_ALWAYS_OPENS_WITH_DRAIN || this.scheduler?.choose({ kind: 'io', alternatives: NO_OR_YES, question }) === 1
+    );
   }
 
   /** The drain that a handled throw skipped comes at the end of its phase. */

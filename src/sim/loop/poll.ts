@@ -4,11 +4,9 @@ import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
 import type { Job } from './pool.ts';
 import { real } from './real.ts';
-import { type Alternative, answer, WAIT } from './scheduler.ts';
+import { type Alternative, answer, NO_OR_YES, WAIT } from './scheduler.ts';
 
 const MESSAGES = answer('messages on ports', 4);
-
-const STRAY_WAKE = [answer('no', 5), answer('yes', 6)];
 
 const inOrderOfPlace = (events: KernelEvent[]) =>
   events.length < 2
@@ -52,7 +50,7 @@ export class Poll {
     const { scheduler, immediates } = this.#loop;
     if (!scheduler || !immediates.queue.some(({ active }) => active)) return false;
     const question = "does one of V8's background tasks wake poll?";
-    return scheduler.choose({ kind: 'io', alternatives: STRAY_WAKE, question }) === 1;
+    return scheduler.choose({ kind: 'io', alternatives: NO_OR_YES, question }) === 1;
   }
 
   /** With no I/O of the simulation's own to come, real I/O or the next timer ends the wait. */

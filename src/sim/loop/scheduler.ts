@@ -36,6 +36,8 @@ export const answer = (label: string, key: number): Alternative => ({ id: 0, key
 
 export const WAIT = answer('not yet', 0);
 
+export const NO_OR_YES = [answer('no', 5), answer('yes', 6)];
+
 export function mix(hash: number, value: number): number {
   const mixed = Math.imul(hash ^ (hash >>> 15) ^ Math.imul(value + 1, 0x9e3779b1), 0x85ebca6b);
   // Thirty bits stay a small integer in V8.
