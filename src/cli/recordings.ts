@@ -1,5 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
+import { plural } from '../model/format.ts';
 import type { Recording } from '../model/recording.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
 
@@ -23,5 +24,7 @@ export async function readRecordings(paths: readonly string[]): Promise<Recordin
       throw new LoopscopeError('LOOPSCOPE_NOT_A_RECORDING', message);
     }
   }
+  if (reader.damaged > 0)
+    console.error(`loopscope: Skipped ${plural(reader.damaged, 'record')}, cut off or damaged; the rest is reported.`);
   return reader.read();
 }

@@ -34,6 +34,8 @@ function recordIn(line: string): RecordingRecord | undefined {
 
 /** Gathers records from text in any number of pieces. The same record read twice counts once. */
 export class RecordingReader {
+  /** Lines that were records once, but are cut off or altered. */
+  damaged = 0;
   readonly #headers = new Map<string, Header>();
   readonly #findings = new Map<string, Finding>();
   readonly #windows = new Map<string, Window>();
@@ -42,11 +44,15 @@ export class RecordingReader {
 
   /** Returns the records on the lines that `text` completes. */
   write(text: string): RecordingRecord[] {
-    const lines = text.split('\n');
+    const lines = text.split(/[\r\n]/);
     lines[0] = this.#partialLine + lines[0];
     this.#partialLine = lines.pop() as string;
     if (this.#partialLine.length > MAX_LINE_LENGTH) this.#partialLine = '';
-    const records = lines.flatMap((line) => recordIn(line) ?? []);
+    const records = lines.flatMap((line) => {
+      const record = recordIn(line);
+      if (!record && RECORD_TYPE.test(line) && line.includes('threadId')) this.damaged++;
+      return record ?? [];
+    });
     for (const record of records) this.#add(record);
     return records;
   }

@@ -23,6 +23,7 @@ describe('the same report comes from', () => {
     ['CRLF, a byte order mark and blank lines', `\ufeff${lines.join('\r\n\r\n')}`],
     ['a last line that is cut off', text + lines[1].slice(0, 200)],
     ['a cut line that another process wrote after', `${lines[1].slice(0, 90)}${text}`],
+    ['CR alone', lines.join('\r')],
     ['two copies', text + text],
     ['unknown record types', `${text}{"type":"forecast","time":"tomorrow"}\n`],
     [
@@ -39,6 +40,14 @@ describe('the same report comes from', () => {
 test('stalls after the last window still count as delay', async () => {
   const killed = lines.filter((line) => !line.startsWith('{"type":"window"')).join('\n');
   expect(await report(killed)).toMatch(/Delay p50 7\d ms/);
+});
+
+test('a damaged record is skipped aloud', async () => {
+  const { stdout, stderr } = await loopscope(['report', '-'], {
+    input: text.replace('"kind":"block"', '"kind":"Block"'),
+  });
+  expect(stdout).toContain('23 stalls');
+  expect(stderr).toContain('Skipped 1 record');
 });
 
 test('recordings from two hosts add up', async () => {
