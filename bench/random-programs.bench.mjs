@@ -9,17 +9,25 @@ import { printTable } from './support.mjs';
 
 const [count = 200, firstSeed = 0, runs = 2] = process.argv.slice(2).map(Number);
 const folder = mkdtempSync(join(tmpdir(), 'loopscope-random-'));
-const total = { programs: count, 'never end': 0, 'orders observed': 0, 'only with a long stall': 0, missing: 0 };
+const total = {
+  programs: count,
+  'never end': 0,
+  'orders observed': 0,
+  'only with a long stall': 0,
+  undecided: 0,
+  missing: 0,
+};
 const searcher = openSearcher(folder);
 
 for (let seed = firstSeed; seed < firstSeed + count; seed++) {
   const program = randomProgram(seed);
   const file = join(folder, program.name);
   writeFileSync(file, program.source);
-  const { observed, missing, stalled } = await compare(searcher, program, file, runs);
+  const { observed, missing, stalled, undecided } = await compare(searcher, program, file, runs);
   total['never end'] += Number(observed.length === 0);
   total['orders observed'] += observed.length;
   total['only with a long stall'] += stalled.length;
+  total.undecided += undecided.length;
   total.missing += missing.length;
   for (const output of missing) console.log(`seed ${seed} is missing: ${output.replaceAll('\n', ', ')}`);
   if (stalled.length > 0) console.log(`seed ${seed} needs a longer stall`);

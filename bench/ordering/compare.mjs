@@ -25,7 +25,8 @@ const NEVER_ENDS_MS = 4000;
 
 /**
  * `stalled` holds the outputs that the model gives only when it allows for a longer hold-up than usual, as a busy
- * machine causes. `missing` holds those that it does not give even then.
+ * machine causes. `missing` holds those that it does not give even then, and `undecided` those not
+ * reached before a search was cut short.
  */
 export async function compare(searcher, program, file, runs) {
   const observed = new Set();
@@ -33,7 +34,12 @@ export async function compare(searcher, program, file, runs) {
     observed.add((await node([file], { JITTER: 2 * (run % 2) }, NEVER_ENDS_MS)).stdout.trimEnd());
   }
   observed.delete('');
-  const unlisted = await searcher.unlisted(program, [...observed], 4);
-  const missing = unlisted.length > 0 ? await searcher.unlisted(program, unlisted, 200) : [];
-  return { observed: [...observed], missing, stalled: unlisted.filter((output) => !missing.includes(output)) };
+  const usual = await searcher.unlisted(program, [...observed], 4);
+  const wider = usual.outputs.length > 0 ? await searcher.unlisted(program, usual.outputs, 200) : usual;
+  return {
+    observed: [...observed],
+    stalled: usual.outputs.filter((output) => !wider.outputs.includes(output)),
+    missing: wider.complete ? wider.outputs : [],
+    undecided: wider.complete ? [] : wider.outputs,
+  };
 }

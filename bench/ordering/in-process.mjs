@@ -5,7 +5,7 @@ import { extname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { root } from '../support.mjs';
 
-const MAX_SCHEDULES = 20_000;
+const MAX_SEARCH_MS = 4000;
 
 export function openSearcher(folder) {
   const outfile = join(folder, 'search.cjs');
@@ -27,12 +27,12 @@ export function openSearcher(folder) {
     const left = () =>
       outputs.filter((output) => !search.orders.some(({ result }) => result.stdout.join('\n') === output));
     await search.run({
-      maxSearchMs: Infinity,
+      maxSearchMs: MAX_SEARCH_MS,
       get maxSchedules() {
-        return left().length > 0 ? MAX_SCHEDULES : 0;
+        return left().length > 0 ? Infinity : 0;
       },
     });
-    return left();
+    return { outputs: left(), complete: !search.bound };
   }
 
   function close() {

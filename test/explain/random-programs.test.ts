@@ -21,5 +21,5 @@ test('real Node gives no unlisted order for a sample of random programs', async 
     observedCount += observed.length;
   }
   expect(observedCount).toBeGreaterThan(20);
-  expect(await searcher.unlisted(randomProgram(0), ['never printed'], 4)).toEqual(['never printed']);
+  expect(await searcher.unlisted(randomProgram(0), ['never printed'], 4)).toMatchObject({ outputs: ['never printed'] });
 });
