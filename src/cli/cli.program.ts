@@ -8,19 +8,16 @@ import { addRunCommand } from './run.ts';
 
 const USAGE_ERROR = 2;
 
+function usageLine(commandersText: string): string {
+  const problem = printable(commandersText.replace(/^error: |\.?\s*$/g, '').replaceAll('\n', ' '));
+  return `loopscope: ${problem}. See --help. [LOOPSCOPE_USAGE]\n`;
+}
+
 const program = new Command('loopscope')
   .description('Find the line that blocks the Node.js event loop, and see every order a program can run in.')
   .enablePositionalOptions()
   .exitOverride()
-  .configureOutput({
-    outputError: (text, write) =>
-      write(
-        `loopscope: ${text
-          .replace(/^error: /, '')
-          .trim()
-          .replaceAll('\n', ' ')} See --help. [LOOPSCOPE_USAGE]\n`,
-      ),
-  });
+  .configureOutput({ outputError: (text, write) => write(usageLine(text)) });
 
 addRunCommand(program);
 addReportCommand(program);

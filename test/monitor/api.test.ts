@@ -98,6 +98,16 @@ test('the monitor starts again after a stop', async () => {
   expect(stalls(jsonLines(stdout))).toMatchObject([{ culprit: marked(script) }]);
 });
 
+test("a worker's monitor ends with the worker", async () => {
+  const { stdout, dir } = await runApp(`
+    const { Worker, isMainThread } = require('node:worker_threads');
+    const watch = require('loopscope').monitor({ thresholdMs: 150, json: isMainThread ? undefined : 'worker.ndjson' });
+    if (isMainThread) new Worker(__filename).on('exit', () => setTimeout(() => { ${spin(300)} }, 500));
+    watch.on('finding', ({ phase, ongoing }) => phase === 'timers' && !ongoing && console.log('found'));`);
+  expect(stdout).toBe('found\n');
+  expect(stalls(readRecording(join(dir, 'worker.ndjson')).findings)).toEqual([]);
+});
+
 test('once the pool has been full, a repeat names its line', async () => {
   const { stdout, script } = await runApp(
     `const watch = require('loopscope').monitor().on('finding', (finding) => {

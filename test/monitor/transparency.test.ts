@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { dist, node, scratchDir } from '../support.ts';
 import { spin } from './support.ts';
@@ -33,6 +34,7 @@ test.for(Object.entries(HOSTS))('a host that %s behaves the same when watched', 
   const [code, ...flags] = [host].flat();
   const cwd = scratchDir();
   const json = `${cwd}/recording.ndjson`;
+  writeFileSync(json, '');
   const env = { LOOPSCOPE_JSON: json, LOOPSCOPE_RUN: JSON.stringify({ json }) };
   const behaviour = async (...preload) => {
     const result = await node([...flags, ...preload, '-e', code], { cwd, env });

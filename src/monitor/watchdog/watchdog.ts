@@ -125,9 +125,7 @@ export class Watchdog {
         return this.#subscriptionsChanged();
       }
       case 'unsubscribe':
-        this.#outlets.get(message.id)?.close();
-        this.#outlets.delete(message.id);
-        return this.#subscriptionsChanged();
+        return this.#unsubscribe(message.id);
       case 'stall':
         return thread.stalled(message.stall);
       case 'flush':
@@ -136,6 +134,12 @@ export class Watchdog {
         if (!this.#inspector) this.#connect();
         return void this.#attach(thread).catch(warnOfFault);
     }
+  }
+
+  #unsubscribe(id: string): void {
+    this.#outlets.get(id)?.close();
+    this.#outlets.delete(id);
+    this.#subscriptionsChanged();
   }
 
   #subscriptionsChanged(): void {
@@ -163,6 +167,10 @@ export class Watchdog {
         if (next === 'disconnect') Atomics.store(thread.state.flags, FLAG.attached, 0);
       }
       if (next === 'end' && this.threads.delete(thread.threadId)) thread.host.close();
+      if (!isOwner && next === 'end') {
+        // A worker can end without stopping its monitors.
+        for (const id of this.#outlets.keys()) if (id.startsWith(`${thread.threadId}:`)) this.#unsubscribe(id);
+      }
       if (isOwner && next === 'end') {
         clearInterval(this.#ticker);
         this.#status.serve([]).catch(warnOfFault);

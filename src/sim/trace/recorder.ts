@@ -287,7 +287,9 @@ export class TraceRecorder implements Observer, QueueListener {
   #addStep(why: string, detail: Pick<Step, 'item' | 'waitedMs'>): void {
     if (this.#isFull) return;
     const { iteration, phase, clock } = this.#loop;
-    this.#steps.push({ iteration, timeMs: round(clock.now), phase, why: this.#texts.indexOf(why), ...detail });
+    // The clock is known only within bounds, so its estimate can slip back by a millisecond.
+    const timeMs = Math.max(round(clock.now), this.#steps.at(-1)?.timeMs ?? 0);
+    this.#steps.push({ iteration, timeMs, phase, why: this.#texts.indexOf(why), ...detail });
   }
 
   #noteIfLate(timer: Entry, dueMs: number): void {
