@@ -83,6 +83,29 @@ test.for(Object.entries(SAME_AS_NODE))('%s', async ([name, files]) => {
   if (!name.includes('throw') || Number.parseInt(process.versions.node, 10) <= 24) expect(orders).toHaveLength(1);
 });
 
+test.for([
+  ['is the last', '', 'inner | tick | next iteration'],
+  [
+    'clears the last',
+    'const last = setImmediate(() => {}); cancel = () => clearImmediate(last);',
+    'inner | tick | next iteration',
+  ],
+  ['is not the last', "setImmediate(console.log, 'last');", 'last | tick | inner | next iteration'],
+])('the immediates set by an immediate that throws and %s', async ([, rest, expected]) => {
+  const file = scriptOf(`process.on('uncaughtException', () => {});
+    let cancel;
+    setImmediate(() => {
+      cancel?.();
+      process.nextTick(console.log, 'tick');
+      setImmediate(() => { console.log('inner'); setImmediate(console.log, 'next iteration'); });
+      throw 1;
+    });
+    ${rest}`);
+  const [real, { outputs }] = await Promise.all([node([file]), explainFile(file)]);
+  expect(real.stdout.trimEnd().replaceAll('\n', ' | ')).toBe(expected);
+  expect(outputs).toEqual([expected]);
+});
+
 test('every clock follows virtual time', async () => {
   const { outputs } = await explain(`
     const read = () => [Date.now(), +new Date(), performance.now(), process.uptime() * 1e3,

@@ -187,6 +187,8 @@ export class Loop {
     this.phase = 'check';
     if (driver.isUndrained && this.#checkOpensWithDrain()) yield this.#drainOnly();
     if (this.immediates.queue.length > 0) yield* this.immediates.check();
+    // Node calls its queue again after a throw. If the thrower was the last, that finds the next iteration's immediates.
+    if (driver.owesDrain) yield* this.immediates.check();
     if (driver.owesDrain) yield this.#drainOnly();
     this.phase = 'close';
     if (this.closeCallbacks.length > 0) yield* this.#runClosing();
