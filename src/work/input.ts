@@ -2,7 +2,7 @@ import { Buffer } from 'node:buffer';
 import { addAbortListener } from 'node:events';
 import { Readable } from 'node:stream';
 import { StringDecoder } from 'node:string_decoder';
-import { types } from 'node:util';
+import types from 'node:util/types';
 import { badArgument, tooLarge } from './errors.ts';
 
 type Chunk = string | ArrayBufferView | ArrayBufferLike;

@@ -17,11 +17,14 @@ function positionOf(frames: Frame[]): Position {
   const [root] = frames;
   if (!root || frames.length >= TRUNCATED_DEPTH) return { phase: null, queue: null, inLoader: false };
   const has = (name: string) => frames.some((frame) => frame.name === name && (frame.url === '' || isInNode(frame)));
-  const inLoader = isLoader(root) || root.url.startsWith('node:internal/main/');
+  const isMainScript = isLoader(root) || root.url.startsWith('node:internal/main/');
+  // From Node 22 a module can be evaluated from inside a drain, so the loader is not always the root.
+  const firstWritten = frames.findIndex((frame) => frame.url !== '' && !isInNode(frame));
+  const inLoader = frames.slice(0, firstWritten < 0 ? undefined : firstWritten).some(isLoader) || isMainScript;
   const isCalledByLoop = isInNode(root) && root.name !== 'processTicksAndRejections' && !isResumedInNode(root);
   const isMicrotask = has('runMicrotasks') || (!isCalledByLoop && root.name !== 'processTicksAndRejections');
   const queue = isMicrotask ? 'microtask' : has('processTicksAndRejections') ? 'nextTick' : null;
-  return { phase: isCalledByLoop && !inLoader ? phaseCalling(root) : null, queue, inLoader };
+  return { phase: isCalledByLoop && !isMainScript ? phaseCalling(root) : null, queue, inLoader };
 }
 
 /** Node's own promise-based code, which runs from the microtask queue. */

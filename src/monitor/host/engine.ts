@@ -14,7 +14,7 @@ import { Link } from './link.ts';
 import { PoolJobs } from './pool-jobs.ts';
 import { OpenRequests, REQUEST_START, type RequestStart } from './requests.ts';
 import { Sampler, samplerObstacle } from './sampler.ts';
-import { sourceMapsInMemory } from './script-maps.ts';
+import { keepMapsUnderJest, sourceMapsInMemory } from './script-maps.ts';
 import { Serving } from './serving.ts';
 
 /** Names this version of the protocol between copies of loopscope in one process. */
@@ -94,8 +94,13 @@ export class Engine {
   add(subscriber: Subscriber): void {
     this.#subscribers.set(subscriber.subscription.id, subscriber);
     Atomics.store(this.state.flags, FLAG.statusSettled, 0);
+    Atomics.store(this.state.flags, FLAG.flushed, 0);
     this.send({ type: 'subscribe', subscription: subscriber.subscription });
     this.#retune();
+    // With its header written, even a process that is killed at once has left a recording.
+    const canWait = this.#connection === 'connected' && !this.#fallback;
+    if (subscriber.subscription.file && canWait)
+      this.#ownWork(() => this.#link.waitFor(FLAG.flushed, ATTACH_TIMEOUT_MS));
     if (subscriber.subscription.status && this.#ownsWatchdog) this.#serve();
   }
 
@@ -183,6 +188,7 @@ export class Engine {
   #follow(): void {
     this.#follower ??= new Follower(this.state, this.#poolJobs);
     this.#poolJobs.watchAlways();
+    if (!this.#settings.noSampler) this.#ownWork(keepMapsUnderJest);
     this.#settings.follow = true;
   }
 

@@ -1,7 +1,8 @@
 import asyncHooks from 'node:async_hooks';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { IncomingMessage } from 'node:http';
-import { types } from 'node:util';
+// Not through `node:util`, whose lazy exports open the host's stderr when a bundle lists them.
+import types from 'node:util/types';
 import v8 from 'node:v8';
 import { PHASES } from '../../model/finding.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';

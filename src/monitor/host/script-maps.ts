@@ -1,3 +1,4 @@
+import type { Session } from 'node:inspector';
 import Module, { findSourceMap } from 'node:module';
 import { pathToFileURL } from 'node:url';
 
@@ -24,13 +25,31 @@ export function sourceMapsInMemory(scripts: Map<string, boolean>, mayUseDebugger
   }
   if (missing.size === 0 || !mayUseDebugger) return maps;
 
+  const fromDebugger = keptMaps ?? new Map<string, string>();
+  if (!keptMaps) listenToDebugger(fromDebugger).disconnect();
+  for (const [url, script] of missing) {
+    const map = fromDebugger.get(url);
+    if (map) maps[script] = map;
+  }
+  return maps;
+}
+
+let keptMaps: Map<string, string> | undefined;
+
+/** Jest drops a test file's scripts as soon as it ends, which can be before its stall is explained. */
+export function keepMapsUnderJest(): void {
+  const isJest = process.env.JEST_WORKER_ID ?? /[\\/]jest(?:\.js)?$/.test(process.argv[1] ?? '');
+  if (!isJest || keptMaps) return;
+  keptMaps = new Map();
+  listenToDebugger(keptMaps).post('Debugger.setSkipAllPauses', { skip: true });
+}
+
+function listenToDebugger(maps: Map<string, string>): Session {
   const session = new (process.getBuiltinModule('node:inspector').Session)();
   session.connect();
   session.on('Debugger.scriptParsed', ({ params: { url, sourceMapURL } }) => {
-    const script = sourceMapURL && url && missing.get(asUrl(url));
-    if (script) maps[script] = sourceMapURL;
+    if (url && sourceMapURL) maps.set(asUrl(url), sourceMapURL);
   });
   session.post('Debugger.enable');
-  session.disconnect();
-  return maps;
+  return session;
 }

@@ -121,6 +121,7 @@ export class Watchdog {
         const deliver = (finding: Finding) =>
           thread.host.send({ type: 'finding', subscription: subscription.id, finding });
         this.#outlets.set(subscription.id, new Outlet(subscription, this.#data.process, deliver));
+        if (subscription.file) thread.state.signal(FLAG.flushed);
         this.#data.settings.follow ||= subscription.follow;
         return this.#subscriptionsChanged();
       }

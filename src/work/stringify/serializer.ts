@@ -1,4 +1,4 @@
-import { types } from 'node:util';
+import types from 'node:util/types';
 import { isYieldDue } from '../budget.ts';
 import {
   CLOSE_ARRAY,

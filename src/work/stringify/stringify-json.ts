@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { types } from 'node:util';
+import types from 'node:util/types';
 import { isYieldDueAfter, yieldIfDue } from '../budget.ts';
 import { tooLarge } from '../errors.ts';
 import { DEFAULT_MAX_DEPTH, limit, MAX_STRING_CHARS } from '../limits.ts';
