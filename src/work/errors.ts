@@ -1,4 +1,3 @@
-import { inspect } from 'node:util';
 import { LoopscopeError } from '../model/errors.ts';
 
 /** A `SyntaxError`, so that code written around `JSON.parse` still recognises it. */
@@ -42,5 +41,5 @@ export const tooDeep = (maxDepth: number) =>
 export const badArgument = (name: string, expected: string, actual: unknown) =>
   new LoopscopeError(
     'LOOPSCOPE_BAD_ARGUMENT',
-    `${name} is ${inspect(actual, { depth: -1, maxStringLength: 40 })}. Pass ${expected}.`,
+    `${name} is ${process.getBuiltinModule('node:util').inspect(actual, { depth: -1, maxStringLength: 40 })}. Pass ${expected}.`,
   );
