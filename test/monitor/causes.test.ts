@@ -170,7 +170,7 @@ const CAUSES = {
 test.for(Object.entries(CAUSES))('%s', async ([, { file = 'app.cjs', code, expected }]) => {
   const dir = project({ [file]: code });
   const { findings } = await record(dir, [file]);
-  expect(findings[0]).toMatchObject({
+  expect(findings.find(({ threadId }) => threadId === (expected.threadId ?? 0))).toMatchObject({
     ...expected,
     culprit: marked(join(dir, file)),
     caller: null,
