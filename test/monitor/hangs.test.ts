@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { dist } from '../support.ts';
-import { marked, project, readRecording, start, until } from './support.ts';
+import { marked, project, readRecording, spin, start, until } from './support.ts';
 
 function watch(code, env = {}) {
   const dir = project({ 'app.cjs': code });
@@ -77,3 +77,42 @@ test('a suspended process blames no code, even in the middle of a callback', asy
   await until(() => findings().length > 0);
   expect(findings()).toMatchObject([{ kind: 'paused', culprit: null, ongoing: false }]);
 });
+
+/** Holds the only pool thread until `release()`, once the recording has the wait and its line. */
+const withPoolHeld = (then) => `const fs = require('node:fs');
+  require('node:child_process').execFileSync('mkfifo', ['pipe']);
+  const recorded = (text) => fs.readFileSync(process.env.LOOPSCOPE_JSON, 'utf8').split('\\n')
+    .some((line) => line.includes('"kind":"pool"') && line.includes(text));
+  const release = () => fs.openSync('pipe', 'w');
+  setTimeout(() => {
+    fs.open('pipe', 'r', () => {}); // CULPRIT
+    const timer = setInterval(() => {
+      if (!recorded('"ongoing":true')) return;
+      clearInterval(timer);
+      ${then}
+    }, 20);
+  }, 50);`;
+
+const POOL_ENDINGS = {
+  'the host is too busy to be asked': `release(); while (!recorded('"ongoing":false'));`,
+  // The pool comes free while the watchdog is asking about the wait, which it does by reading this variable.
+  'the process is leaving': `process.env = new Proxy(process.env, { get(env, name) {
+      if (name === 'UV_THREADPOOL_SIZE') { release(); ${spin(100)} }
+      return env[name];
+    } });
+    process.exit();`,
+};
+
+test.skipIf(process.platform === 'win32').for(Object.entries(POOL_ENDINGS))(
+  'a full pool keeps its line if it comes free while %s',
+  async ([, ending]) => {
+    const { closed, findings, script } = watch(withPoolHeld(ending), {
+      LOOPSCOPE_ROUTES: '1',
+      UV_THREADPOOL_SIZE: '1',
+    });
+    await closed;
+    expect(findings().filter(({ kind }) => kind === 'pool')).toMatchObject([
+      { ongoing: false, culprit: marked(script), pool: { threads: 1 } },
+    ]);
+  },
+);

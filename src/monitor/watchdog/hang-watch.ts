@@ -3,19 +3,21 @@ import type { Finding } from '../../model/finding.ts';
 import { now } from '../clock.ts';
 import type { Sample } from '../diagnose/profile.ts';
 import type { Stall } from '../messages.ts';
-import { newFindingId } from '../output/records.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
+import { Episode } from './episode.ts';
 import { stallSoFar } from './stuck.ts';
 import type { ThreadProfiler } from './thread-profiler.ts';
 
 const STUCK_AFTER_MS = 500;
-const LONGEST_SILENCE_MS = 60_000;
 const PEEK_MS = 200;
 const FORCED_SAMPLES = 8;
 const IN_NATIVE_CALL = 'the thread is inside a native call, which cannot be seen until it returns';
 
-type Hang = { since: number; id: string; reportAt: number; forcedSamples: number; peeking: boolean };
+class Hang extends Episode {
+  forcedSamples = 0;
+  peeking = false;
+}
 
 type Reporter = {
   /** `samples` is a reason where there are none, and undefined where there is no profiler. */
@@ -40,14 +42,10 @@ export class HangWatch {
     const thresholdMs = this.#state.get(SLOT.thresholdMs);
     if (lateMs < Math.min(thresholdMs, STUCK_AFTER_MS) / 2) return;
     const since = this.#state.get(SLOT.lastBeatAt);
-    if (this.#hang?.since !== since) {
-      const reportAt = Math.max(STUCK_AFTER_MS, thresholdMs);
-      this.#hang = { since, id: newFindingId(), reportAt, forcedSamples: 0, peeking: false };
-    }
+    if (this.#hang?.since !== since) this.#hang = new Hang(since, Math.max(STUCK_AFTER_MS, thresholdMs));
     const hang = this.#hang;
     if (hang.forcedSamples++ < FORCED_SAMPLES) profiler?.forceSample();
-    if (lateMs < hang.reportAt || hang.peeking) return;
-    hang.reportAt = lateMs + Math.min(lateMs * 2, LONGEST_SILENCE_MS);
+    if (hang.peeking || !hang.takeTurnToReport(lateMs)) return;
     hang.peeking = true;
     this.#report(hang, profiler)
       .catch(warnOfFault)

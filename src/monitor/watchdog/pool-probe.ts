@@ -31,6 +31,7 @@ export class PoolProbe {
   #threadsAdded = 0;
   #loopRunningAt: number | undefined;
   #mayProbe = false;
+  #stopped = false;
 
   constructor(settingAtStart: string | undefined, onWait: (wait: Interval) => void) {
     this.#settingAtStart = settingAtStart;
@@ -47,19 +48,29 @@ export class PoolProbe {
       const isPoolStarted = isKnownUsed || this.#settingAtStart !== undefined || this.#threadsAdded >= 2;
       this.#mayProbe = loopIsRunning && (isPoolStarted || at - (this.#loopRunningAt ?? at) > SETTLED_MS);
     }
-    if (!this.#mayProbe || this.waitingSince !== null) return;
-    const from = now();
-    this.waitingSince = from;
-    access('/', () => {
-      this.waitingSince = null;
-      this.#onWait({ from, to: now() });
-    });
+    if (!this.#mayProbe || this.#stopped || this.waitingSince !== null) return;
+    this.waitingSince = now();
+    access('/', () => this.#endWait());
+  }
+
+  /** Ends the wait in progress, once: the job may still come back while the process is leaving. */
+  stop(): void {
+    this.#stopped = true;
+    this.#endWait();
+  }
+
+  #endWait(): void {
+    const from = this.waitingSince;
+    this.waitingSince = null;
+    if (from !== null) this.#onWait({ from, to: now() });
   }
 
   /** The pool's size, given the variable's value now. Setting it after the pool has started does nothing. */
   threads(setting: string | undefined): number | null {
     const sizes = [sizeFrom(setting), sizeFrom(this.#settingAtStart)];
     if (sizes[0] === sizes[1]) return sizes[0] as number;
-    return sizes.find((size) => Math.abs(size - this.#threadsAdded) <= 1) ?? null;
+    // Other threads come and go too, so the count may be out by one.
+    const [size = null, rival] = sizes.filter((candidate) => Math.abs(candidate - this.#threadsAdded) <= 1);
+    return rival === undefined ? size : null;
   }
 }

@@ -1,17 +1,23 @@
-import { now } from '../clock.ts';
 import { totalOverlapMs } from '../diagnose/diagnosis.ts';
 import { diagnosePool } from '../diagnose/pool.ts';
-import type { Interval } from '../messages.ts';
-import { newFindingId, toFinding } from '../output/records.ts';
+import type { Interval, PoolAnswer } from '../messages.ts';
+import { toFinding } from '../output/records.ts';
 import { SLOT } from '../shared-state.ts';
 import { STATS_WINDOW_MS } from '../stats.ts';
 import { warnOfFault } from '../warn.ts';
+import { Episode } from './episode.ts';
 import { PoolProbe } from './pool-probe.ts';
 import type { Surroundings, WatchedThread } from './watched-thread.ts';
 
 const STUCK_AFTER_MS = 1000;
 const UNSURE_WAIT_MS = 5;
 const ANSWER_TIMEOUT_MS = 1000;
+
+class Saturation extends Episode {
+  isAnnounced = false;
+  /** What each thread last said, for when it is too busy to say it again. */
+  readonly answers = new Map<WatchedThread, PoolAnswer>();
+}
 
 /** Reports a full thread pool, and keeps each thread's figure for pool wait current. */
 export class PoolWatch {
@@ -21,7 +27,7 @@ export class PoolWatch {
   readonly #probe: PoolProbe;
   /** Each is longer than all that follow it, so the first is the longest in the window. */
   #longestWaits: { at: number; ms: number }[] = [];
-  #episode: { since: number; id: string; reportAt: number } | undefined;
+  #latest: Saturation | undefined;
   #work: Promise<void> = Promise.resolve();
 
   constructor(
@@ -46,20 +52,24 @@ export class PoolWatch {
     for (const thread of this.#threads.values()) thread.state.slots[SLOT.poolWaitMs] = longestMs;
     if (since === null || waitingMs < state.get(SLOT.thresholdMs)) return;
 
-    if (this.#episode?.since !== since) {
-      this.#episode = { since, id: newFindingId(), reportAt: STUCK_AFTER_MS };
-      for (const thread of this.#threads.values()) thread.host.send({ type: 'watch-pool' });
-    }
-    if (waitingMs < this.#episode.reportAt) return;
-    this.#episode.reportAt = waitingMs + Math.min(waitingMs * 2, 60_000);
+    const saturation = this.#saturationSince(since);
+    if (!saturation.takeTurnToReport(waitingMs)) return;
+    saturation.isAnnounced = true;
     this.#report({ from: since, to: at }, true);
   }
 
   /** `isFinal` also reports a wait that the end of the process cuts short. */
   async settle(isFinal: boolean): Promise<void> {
-    const since = this.#probe.waitingSince;
-    if (isFinal && since !== null) this.#waited({ from: since, to: now() });
+    if (isFinal) this.#probe.stop();
     await this.#work;
+  }
+
+  #saturationSince(since: number): Saturation {
+    if (this.#latest?.since !== since) {
+      this.#latest = new Saturation(since, STUCK_AFTER_MS);
+      for (const thread of this.#threads.values()) thread.host.send({ type: 'watch-pool' });
+    }
+    return this.#latest;
   }
 
   #unfrozenMs(wait: Interval): number {
@@ -82,18 +92,25 @@ export class PoolWatch {
     );
     this.#longestWaits = [...this.#longestWaits.filter((other) => other.ms > ms), { at: wait.to, ms }];
     this.#owner.windows.addPoolWait(ms);
-    if (ticks > 1 && ms >= this.#owner.state.get(SLOT.thresholdMs)) this.#report(wait, false);
+    const wasAnnounced = this.#latest?.since === wait.from && this.#latest.isAnnounced;
+    if (wasAnnounced || (ticks > 1 && ms >= this.#owner.state.get(SLOT.thresholdMs))) this.#report(wait, false);
   }
 
   #report(wait: Interval, ongoing: boolean): void {
-    const id = this.#episode?.since === wait.from ? this.#episode.id : undefined;
-    this.#work = this.#work.then(() => this.#explain(wait, id, ongoing)).catch(warnOfFault);
+    const saturation = this.#saturationSince(wait.from);
+    this.#work = this.#work.then(() => this.#explain(wait, saturation, ongoing)).catch(warnOfFault);
   }
 
-  async #explain(wait: Interval, id: string | undefined, ongoing: boolean): Promise<void> {
+  async #explain(wait: Interval, { id, answers: known }: Saturation, ongoing: boolean): Promise<void> {
     const { clock, scripts, launcher } = this.#around;
     const threads = [...this.#threads.values()];
-    const answers = await Promise.all(threads.map(({ host }) => host.ask('poolJobs', wait, ANSWER_TIMEOUT_MS)));
+    const answers = await Promise.all(
+      threads.map(async (thread) => {
+        const answer = await thread.host.ask('poolJobs', wait, ANSWER_TIMEOUT_MS);
+        if (answer) known.set(thread, answer);
+        return known.get(thread);
+      }),
+    );
     const watched = answers.filter((answer) => (answer?.watchedSince ?? wait.to) < wait.from);
     const framesOf = (index: number) =>
       answers[index]?.jobs.flatMap(({ stack }) => stack.map(({ frame }) => frame)) ?? [];
