@@ -109,9 +109,13 @@ export class SharedState {
     return serial;
   }
 
+  holdsRequest(serial: number): boolean {
+    return serial > 0 && this.get(SLOT.newestRequest) - serial < REQUESTS;
+  }
+
   runningRequest(): string | null {
     const serial = this.get(SLOT.request);
-    if (serial === 0 || this.get(SLOT.newestRequest) - serial >= REQUESTS) return null;
+    if (!this.holdsRequest(serial)) return null;
     const start = (serial % REQUESTS) * REQUEST_BYTES;
     return this.#requests.toString('latin1', start + 1, start + 1 + (this.#requests[start] as number));
   }

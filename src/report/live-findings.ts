@@ -1,5 +1,5 @@
 import { causeKey, isApart } from '../model/causes.ts';
-import { blame } from '../model/describe.ts';
+import { blame, headline } from '../model/describe.ts';
 import type { Finding } from '../model/finding.ts';
 import { formatMs, printable } from '../model/format.ts';
 import type { RecordingRecord } from '../model/recording.ts';
@@ -40,7 +40,8 @@ export class LiveFindings {
     const repeat = record.ongoing ? null : this.#count(tally, 1, record.durationMs);
     if (!known) return `\n${this.#paint('red', 'loopscope:')} ${findingText(record, this.#cwd, this.#paint)}`;
     const hasEnded = tally.first.ongoing && tally.first.id === record.id && !record.ongoing;
-    return hasEnded ? this.#aside(`${this.#name(tally)} ended after ${formatMs(record.durationMs)}`) : repeat;
+    // The last record can know more than the first, such as the phase and the route.
+    return hasEnded ? this.#aside(`It has ended. ${headline(record, this.#cwd)}`) : repeat;
   }
 
   #count(tally: Tally | undefined, count: number, ms: number): string | null {

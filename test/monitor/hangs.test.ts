@@ -56,6 +56,21 @@ test('a hang names the request that is running', async () => {
   });
 });
 
+test('a hang names a request that many others have overtaken', async () => {
+  const { findings } = watch(
+    `const http = require('node:http');
+     const get = (path) => new Promise((done) =>
+       http.get({ host: '127.0.0.1', port: server.address().port, path }, (reply) => reply.resume().on('end', done)));
+     const server = http.createServer(async (request, response) => {
+       if (request.url !== '/slow') return response.end();
+       for (let i = 0; i < 300; i++) await get('/quick');
+       for (;;);
+     }).listen(0, '127.0.0.1', () => get('/slow'));`,
+    { LOOPSCOPE_ROUTES: '1', LOOPSCOPE_THRESHOLD_MS: '500' },
+  );
+  expect(await until(() => findings().find(({ culprit }) => culprit))).toMatchObject({ route: 'GET /slow' });
+});
+
 test('a hang that ends replaces its own report', async () => {
   const { findings, closed } = watch(`setTimeout(() => {
     while (!require('node:fs').readFileSync(process.env.LOOPSCOPE_JSON, 'utf8').includes('"ongoing":true'));

@@ -72,7 +72,7 @@ export class CallbackTimer {
     this.request = this.#timedRequest = request;
     slots[SLOT.callbackStartedAt] = at;
     slots[SLOT.queue] = queue;
-    slots[SLOT.request] = request ? request.serial : 0;
+    slots[SLOT.request] = request ? request.serialIn(this.#state, at) : 0;
   }
 
   countQueued(queue: number): void {

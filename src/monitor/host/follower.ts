@@ -100,8 +100,7 @@ export class Follower {
   }
 
   requestStarted({ request: incoming, response }: RequestStart): void {
-    const line = requestLine(incoming);
-    const request = new FollowedRequest(this.#state.addRequest(line), line, response);
+    const request = new FollowedRequest(requestLine(incoming), response);
     ResourceTag.set(incoming, { kind: NESTED, request });
     if (this.#unreleased.length < MAX_UNRELEASED) this.#unreleased.push(request);
     // The parser's later callbacks bring this request's body.

@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { RequestInfo } from '../messages.ts';
 import { routeLabel } from '../route-label.ts';
+import type { SharedState } from '../shared-state.ts';
 import { hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
 
 const MAX_OPEN = 1000;
@@ -46,18 +47,24 @@ export class OpenRequests {
 
 /** A request that callbacks are traced back to. */
 export class FollowedRequest {
-  readonly serial: number;
   template: RouteTemplate | undefined;
   readonly #line: string;
+  #serial = 0;
   #response: ServerResponse | null;
   #endedAt = Number.POSITIVE_INFINITY;
   #trace: TraceIds | undefined;
   #traceAttempts = TRACE_ATTEMPTS;
 
-  constructor(serial: number, line: string, response: ServerResponse) {
-    this.serial = serial;
+  constructor(line: string, response: ServerResponse) {
     this.#line = line;
     this.#response = response;
+  }
+
+  /** Its number in shared memory, where newer requests may have taken its place since it last ran. */
+  serialIn(state: SharedState, at: number): number {
+    if (at - this.#endedAt > AFTERLIFE_MS) return 0;
+    if (!state.holdsRequest(this.#serial)) this.#serial = state.addRequest(this.#line);
+    return this.#serial;
   }
 
   /** Lets go of a finished response: a long-lived promise or timer may keep this object. */
