@@ -183,3 +183,7 @@ export function namesImportedFrom(source: SourceText, module: string): Set<strin
   }
   return names;
 }
+
+/** Whether the file has a `function` of this name. */
+export const declaresFunction = (source: SourceText, name: string): boolean =>
+  source.text.includes(`function ${name}(`);

@@ -112,6 +112,32 @@ const CAUSES = {
         for (let i = 0; i < 20; i++) require('node:fs').stat('.', () => {});
       }, 50);`,
   },
+  'a pool full of Web Crypto': {
+    expected: { kind: 'pool', pool: { threads: 4, jobs: 8 } },
+    code: `setTimeout(async () => {
+        const key = await crypto.subtle.importKey('raw', Buffer.from('a'), 'PBKDF2', false, ['deriveBits']);
+        const algorithm = { name: 'PBKDF2', hash: 'SHA-512', salt: Buffer.from('salt'), iterations: 5e5 };
+        for (let i = 0; i < 8; i++) {
+          crypto.subtle.deriveBits(algorithm, key, 256); // CULPRIT
+        }
+      }, 50);`,
+  },
+  "a port's 'close' listener": {
+    expected: { kind: 'block', phase: 'close', queue: null },
+    code: `setTimeout(() => new MessageChannel().port1.on('close', () => {
+      ${spin()} // CULPRIT
+    }).close(), 50);`,
+  },
+  'a compiled template among other calls': {
+    expected: { kind: 'block', phase: 'timers' },
+    code: `const render = new Function('${spin()}');
+      function prepare() {}
+      setTimeout(() => {
+        prepare();
+        render(); // CULPRIT
+        console.log('done');
+      }, 50);`,
+  },
   'a pool that the application made smaller after it started': {
     expected: { kind: 'pool', native: 'crypto.pbkdf2', pool: { threads: 1 } },
     code: `setTimeout(() => {

@@ -2,11 +2,14 @@ import { basename } from 'node:path';
 import type { Place } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
-import { type Call, namesImportedFrom } from '../../source/outline.ts';
+import { type Call, declaresFunction, namesImportedFrom } from '../../source/outline.ts';
 import type { SourceText } from '../../source/text.ts';
 import { framelessBuiltIn, isLoader, isRegExp, nodeModuleOf, regExpMethod } from './built-ins.ts';
 import { groupsOf } from './diagnosis.ts';
 import type { Sample } from './profile.ts';
+
+/** Each one is a search of the whole file. */
+const MAX_CALLS_TO_RULE_OUT = 12;
 
 /**
  * A profile gives lines only for a function's own time, and no columns. The line of a call, or a line within
@@ -39,11 +42,10 @@ export function sampledLines(source: FunctionSource, samples: readonly Sample[])
       weights.set(line, (weights.get(line) ?? 0) + (ticks / total) * group.length);
   }
   // A tick in inlined code carries a line of the inlined function.
-  const isInside = (line: number) =>
-    line >= source.line && line <= (source.outline?.lastLine ?? Number.POSITIVE_INFINITY);
+  const isOwn = (line: number) => line >= source.line && line <= (source.outline?.lastLine ?? Number.POSITIVE_INFINITY);
   return [...weights]
     .sort((a, b) => b[1] - a[1])
-    .map(([line]) => source.linesOf(line).filter(isInside))
+    .map(([line]) => source.linesOf(line).filter(isOwn))
     .filter((lines) => lines.length > 0);
 }
 
@@ -103,8 +105,20 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
     calls.filter(throughImport),
     calls.length === 1 ? calls : [],
   ];
-  return guesses.find((guess) => guess.length > 0) ?? [];
+  const isNameless = callee.ownership === 'native' || (callee.frame.name === '' && !isInside(callee, source));
+  return guesses.find((guess) => guess.length > 0) ?? (isNameless ? callsWithoutFrameName(calls, text) : []);
 }
+
+/** What is left after the calls that would show under a name of their own. */
+function callsWithoutFrameName(calls: Call[], text: SourceText): Call[] {
+  if (calls.length > MAX_CALLS_TO_RULE_OUT) return [];
+  return calls.filter(
+    ({ name, path }) => path[0] !== 'console' && !(path.length === 1 && declaresFunction(text, name)),
+  );
+}
+
+const isInside = (inner: FunctionSource, outer: FunctionSource) =>
+  inner.file === outer.file && inner.line >= outer.line && inner.line <= (outer.outline?.lastLine ?? 0);
 
 /** The line in `source` that called `callees[0]`. `own` are samples of `source` itself, which can settle a tie. */
 export function callLine(
@@ -113,11 +127,9 @@ export function callLine(
   own: readonly Sample[] = [],
 ): Line {
   const [callee] = callees;
-  const isWrittenInside =
-    callee?.file === source.file && callee.line >= source.line && callee.line <= (source.outline?.lastLine ?? 0);
   const lines = callsLeadingTo(source, callees).map(({ line }) => line);
   // A callback written in place, as for `map`, is called from where it stands.
-  if (lines.length === 0 && callee && isWrittenInside && callee.frame.name === '') return choose(source, [callee.line]);
+  if (lines.length === 0 && callee?.frame.name === '' && isInside(callee, source)) return choose(source, [callee.line]);
   const alsoSampled = sampledLines(source, own)
     .flat()
     .filter((line) => lines.includes(line));

@@ -25,8 +25,8 @@ const MAX_UNRELEASED = 20_000;
 
 const kind = (phase: number | null, more: Partial<Kind> = {}): Kind => ({
   phase,
+  phaseNow: null,
   queue: UNKNOWN,
-  isStream: false,
   carriesRequest: true,
   ...more,
 });
@@ -43,11 +43,18 @@ const STREAMS = /^(?:TCP|PIPE|TTY)WRAP$/;
 const SHARED =
   /^(?:TCP|PIPE|TTY|TLS|UDP|SIGNAL)(?:SERVER)?WRAP$|^(?:MESSAGEPORT|WORKER|HTTP2SESSION|HTTPINCOMINGMESSAGE)$/;
 
+/** A closed stream has one callback left. */
+const streamPhase = (stream: object) =>
+  ((stream as { fd?: number }).fd ?? -1) < 0 && process.platform !== 'win32' ? CLOSE : POLL;
+/** A closed port looks like an unreferenced one, so only the samples can tell. */
+const portPhase = (port: object) => ((port as { hasRef?(): boolean }).hasRef?.() ? POLL : UNKNOWN);
+
 function kindOf(type: string, resource: object): Kind {
   const known = KINDS.get(type);
   if (known) return known;
   if (!isNativeResource(type)) return resource instanceof AsyncResource ? NESTED : kind(POLL);
-  const native = kind(POLL, { isStream: STREAMS.test(type), carriesRequest: !SHARED.test(type) });
+  const phaseNow = STREAMS.test(type) ? streamPhase : type === 'MESSAGEPORT' ? portPhase : null;
+  const native = kind(POLL, { phaseNow, carriesRequest: !SHARED.test(type) });
   KINDS.set(type, native);
   return native;
 }
@@ -154,11 +161,7 @@ export class Follower {
     if (!tag && types.isPromise(resource)) return void (this.#trackedPromiseId = id);
     const { kind, request } = tag ?? UNTAGGED;
     if (kind.phase === POLL) this.#poolJobs.completed(id);
-    if (kind.phase !== null && this.#outer.length === 0) {
-      // A closed stream has one callback left.
-      const isClosing = kind.isStream && ((resource as { fd?: number }).fd ?? -1) < 0 && process.platform !== 'win32';
-      this.timer.startTurn(isClosing ? CLOSE : kind.phase);
-    }
+    if (kind.phase !== null && this.#outer.length === 0) this.timer.startTurn(kind.phaseNow?.(resource) ?? kind.phase);
     this.#enter(request, kind.queue);
   }
 

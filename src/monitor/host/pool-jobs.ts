@@ -43,6 +43,10 @@ function captureStack(): NodeJS.CallSite[] {
 
 const isOutsideNode = (site: NodeJS.CallSite) => site.getFileName()?.startsWith('node:') === false;
 
+/** From Node 26 these have no callback to tell them from synchronous calls. */
+const isWebCryptoJob = (site: NodeJS.CallSite) =>
+  site.getFileName() === 'node:internal/crypto/util' && site.getFunctionName() === 'jobPromise';
+
 function plainCallSite(site: NodeJS.CallSite): CallSite {
   const frame = {
     url: site.getFileName() ?? '',
@@ -133,11 +137,11 @@ export class PoolJobs {
 
   created(id: number, type: string, resource: object): void {
     if (NEVER.has(type)) return;
-    const certain = CERTAIN.test(type);
     const fromAddOn = !isNativeResource(type);
     if (fromAddOn && resource instanceof AsyncResource) return;
     if (this.#open.size >= MAX_JOBS && !this.#dropUncertain()) return;
     let stack = this.#stacksLeft-- > 0 ? captureStack() : [];
+    const certain = CERTAIN.test(type) || stack.some(isWebCryptoJob);
     // The later steps of a `readFile` start from Node's own callbacks.
     if (this.#completing && stack.length > 0 && !stack.some(isOutsideNode)) stack = this.#completing.stack;
     const repeats = type === 'ZLIB';

@@ -24,7 +24,13 @@ export class PromiseTag extends OnExistingObject {
 }
 
 /** What a resource's callbacks mean for the loop. */
-export type Kind = { phase: number | null; queue: number; isStream: boolean; carriesRequest: boolean };
+export type Kind = {
+  phase: number | null;
+  queue: number;
+  /** For a handle, whose last callback comes in the close phase. */
+  phaseNow: ((handle: object) => number) | null;
+  carriesRequest: boolean;
+};
 export type Tag = { kind: Kind; request: FollowedRequest | null };
 
 export class ResourceTag extends OnExistingObject {
