@@ -1,7 +1,7 @@
 // Runs one script under each schedule that `explain` sends. It blocks between runs, so no handle of its own is open.
 import { readSync, writeSync } from 'node:fs';
 import { installBindings } from '../sim/bindings/install.ts';
-import { internalBinding } from '../sim/bindings/internals.ts';
+import { internalBinding } from '../sim/internals.ts';
 import { findLoopWith, forReal } from '../sim/loop/current.ts';
 import { real } from '../sim/loop/real.ts';
 import { watchEscapes } from '../sim/run/escapes.ts';

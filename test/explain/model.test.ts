@@ -55,6 +55,32 @@ const SAME_AS_NODE = {
   'async context across timers': `
     const storage = new (require('node:async_hooks').AsyncLocalStorage)();
     storage.run('kept', () => setTimeout(() => setImmediate(() => console.log(storage.getStore()))));`,
+  'the store that an uncaught exception sees': `
+    const storage = new (require('node:async_hooks').AsyncLocalStorage)();
+    const net = require('node:net');
+    const fail = () => { throw 1; };
+    const steps = {
+      timer: () => setTimeout(fail),
+      immediate: () => setImmediate(fail),
+      file: () => require('node:fs').stat('.', fail),
+      socket: () => net.connect(server.address().port, '127.0.0.1').on('connect', function () { this.destroy(); server.close(); fail(); }),
+    };
+    const left = Object.keys(steps);
+    const next = () => left.length > 0 && storage.run(left[0], steps[left.shift()]);
+    process.on('uncaughtException', () => { console.log(storage.getStore()); next(); });
+    const server = net.createServer().listen(0, '127.0.0.1', next);`,
+  'a domain around a timer': `
+    const domain = require('node:domain').create().on('error', ({ message }) => console.log(message));
+    domain.run(() => setTimeout(() => { throw new Error('caught'); }));`,
+  'what a script can see of its timers and its loop': `
+    const types = [];
+    const hook = require('node:async_hooks').createHook({ init: (_, type) => types.push(type) }).enable();
+    const made = [setTimeout(() => {}, 5), setImmediate(() => setImmediate(look))];
+    hook.disable();
+    const look = () => console.log(performance.nodeTiming.loopStart > 0, performance.nodeTiming.uvMetricsInfo.loopCount);
+    const active = process.getActiveResourcesInfo().filter((type) => /Timeout|Immediate/.test(type));
+    console.log(...types, ...made.map(({ constructor }) => constructor.name), ...active);
+    look();`,
   'the timers of timers/promises and of sockets': `
     const timers = require('node:timers/promises');
     (async () => {
@@ -166,6 +192,15 @@ test('a stray wake of poll lets an unreferenced immediate overtake I/O', async (
   const source =
     "setImmediate(console.log, 'immediate').unref(); require('node:fs').stat('.', () => console.log('stat'));";
   expect((await explain(source)).outputs).toEqual(['stat | immediate', 'immediate | stat']);
+});
+
+test.runIf(process.platform === 'linux')('a watcher can hear of a change in the very next poll', async () => {
+  const { outputs } = await explain(`const fs = require('node:fs');
+    const folder = fs.mkdtempSync(require('node:os').tmpdir() + '/watched');
+    const watcher = fs.watch(folder, () => { console.log('changed'); watcher.close(); });
+    fs.mkdirSync(folder + '/new');
+    setImmediate(console.log, 'immediate');`);
+  expect(outputs).toContain('changed | immediate');
 });
 
 test('Atomics.wait as a sleep takes virtual time', async () => {

@@ -3,7 +3,7 @@ import { isAbsolute } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspect, types } from 'node:util';
 import type { Site } from '../../model/trace.ts';
-import { internalRequire } from '../../sim/bindings/internals.ts';
+import { internalRequire } from '../../sim/internals.ts';
 import type { Loop } from '../../sim/loop/loop.ts';
 import { framesOf } from '../../sim/run/site.ts';
 import { STARVING_JOBS, type TraceRecorder } from '../../sim/trace/recorder.ts';

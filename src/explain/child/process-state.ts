@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import Module from 'node:module';
 import { join } from 'node:path';
 import process from 'node:process';
-import { internalRequire } from '../../sim/bindings/internals.ts';
+import { internalRequire } from '../../sim/internals.ts';
 
 type EsmLoader = { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
 type Listener = (...args: unknown[]) => void;

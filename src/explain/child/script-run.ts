@@ -1,7 +1,7 @@
 import Module from 'node:module';
 import process from 'node:process';
 import { inspect } from 'node:util';
-import { internalBinding } from '../../sim/bindings/internals.ts';
+import { internalBinding } from '../../sim/internals.ts';
 import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
 import { Loop, type Program } from '../../sim/loop/loop.ts';
 import { type Observer, together } from '../../sim/loop/observer.ts';

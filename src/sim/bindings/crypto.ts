@@ -1,7 +1,7 @@
 import { currentLoop, forReal } from '../loop/current.ts';
 import type { Latency } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
-import { internalBinding } from './internals.ts';
+import { internalBinding } from '../internals.ts';
 import { holdCallback, intercept, type NativeMethod } from './native.ts';
 import { takeOver } from './replace.ts';
 

@@ -1,7 +1,7 @@
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
 import { guardNameServer } from './access/network-guard.ts';
-import { freshInternal, internalBinding, internalRequire } from './internals.ts';
+import { freshInternal, internalBinding, internalRequire } from '../internals.ts';
 import { holdCallback, intercept, isLoaded, type NativeRequest } from './native.ts';
 import { awaitReal } from './outside/requests.ts';
 

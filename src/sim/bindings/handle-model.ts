@@ -1,3 +1,4 @@
+import { callBack } from '../loop/call-back.ts';
 import { forReal } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -55,7 +56,7 @@ export abstract class HandleModel<Native extends NativeHandle = NativeHandle> {
   /** Calls into Node's JavaScript, in the async context of the handle. */
   protected enter(callback: () => void): void {
     this.update();
-    this.#context.runInAsyncScope(callback);
+    callBack(this.#context, callback);
   }
 
   ref(): void {

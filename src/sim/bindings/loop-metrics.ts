@@ -1,5 +1,5 @@
 import perfHooks, { createHistogram, type EventLoopUtilization, performance } from 'node:perf_hooks';
-import { forReal } from '../loop/current.ts';
+import { currentLoop, forReal } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
 import { takeOver } from './replace.ts';
 
@@ -46,7 +46,36 @@ function utilization({ clock, poll }: Loop, args: unknown[]): EventLoopUtilizati
   return { idle, active, utilization: active / (idle + active) };
 }
 
+const NODE_TIMING: Record<string, (loop: Loop, real: unknown) => unknown> = {
+  loopStart: ({ phase, uptimeMs }) => (phase === 'main' ? -1 : uptimeMs),
+  idleTime: (loop) => utilization(loop, []).idle,
+  uvMetricsInfo: ({ iteration }, real) => ({ ...(real as object), loopCount: iteration }),
+};
+
+function installNodeTiming(): void {
+  const { nodeTiming } = performance;
+  for (const [name, virtual] of Object.entries(NODE_TIMING)) {
+    const descriptor = Object.getOwnPropertyDescriptor(nodeTiming, name);
+    const get = () => {
+      const [loop, real] = [currentLoop(), descriptor?.get?.call(nodeTiming) as unknown];
+      return loop ? virtual(loop, real) : real;
+    };
+    if (descriptor) Object.defineProperty(nodeTiming, name, { get });
+  }
+}
+
+/** The driver's own immediates are left out. Sockets and requests have real twins, which Node lists. */
+function activeResources({ timers, immediates }: Loop, real: string[]): string[] {
+  return [
+    ...real.filter((type) => type !== 'Timeout' && type !== 'Immediate'),
+    ...Array.from({ length: timers.referencedCount }, () => 'Timeout'),
+    ...Array.from({ length: immediates.referencedCount }, () => 'Immediate'),
+  ];
+}
+
 export function installLoopMetrics(): void {
+  installNodeTiming();
+  takeOver(process, 'getActiveResourcesInfo', (loop, _args, _self, original) => activeResources(loop, original()));
   takeOver(perfHooks, 'monitorEventLoopDelay', (loop, args, _, original) => {
     const options = args[0] as { resolution?: number } | undefined;
     // Node checks the options.

@@ -1,7 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { forReal } from '../loop/current.ts';
 import { OPERATION_TYPE } from '../loop/operation.ts';
-import { internalBinding, internalRequire } from './internals.ts';
+import { internalBinding, internalRequire } from '../internals.ts';
 import { disguise } from './replace.ts';
 
 export type NativeMethod = (...args: unknown[]) => unknown;

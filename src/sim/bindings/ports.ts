@@ -6,7 +6,7 @@ import type { Loop } from '../loop/loop.ts';
 import { Callback, type Operation } from '../loop/operation.ts';
 import { realGlobal } from '../loop/real.ts';
 import type { Wakeup } from '../loop/wakeups.ts';
-import { internalBinding } from './internals.ts';
+import { internalBinding } from '../internals.ts';
 import { otherThreads } from './other-threads.ts';
 import { shadow, takeOver } from './replace.ts';
 

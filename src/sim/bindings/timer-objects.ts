@@ -16,8 +16,8 @@ export class Timeout extends Timer {
   declare _repeat: number | null;
 
   static {
-    // Most timers do without a field of their own for this.
-    Timeout.prototype._repeat = null;
+    // Most timers do without a field of their own for this. Naming the class here would make the bundler rename it.
+    this.prototype._repeat = null;
   }
 
   constructor(loop: Loop, callback: TimerCallback, ms: number, args: unknown[] | undefined, repeats: boolean) {

@@ -1,6 +1,6 @@
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
-import { internalBinding } from './internals.ts';
+import { internalBinding } from '../internals.ts';
 import { intercept, type NativeMethod } from './native.ts';
 
 interface Engine {

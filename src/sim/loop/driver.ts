@@ -1,4 +1,5 @@
 import { executionAsyncResource } from 'node:async_hooks';
+import { callBack, REPORTED } from './call-back.ts';
 import { forReal } from './current.ts';
 import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
@@ -28,8 +29,8 @@ export class Driver {
   }
 
   /**
-   * A throw leaves through Node, which reports it and then runs the next real immediate without a drain, just as it
-   * would the next timer. So there is always a spare one.
+   * A throw from a drain leaves through Node, which reports it and then runs the next real immediate without draining,
+   * just as it would the next timer. So there is always a spare one.
    */
   resume(): void {
     this.#isPaused = false;
@@ -66,10 +67,15 @@ export class Driver {
       loop.callbackCount++;
       loop.observer?.before?.(step);
       this.isUndrained = this.owesDrain = true;
-      // oxlint-disable-next-line typescript/unbound-method -- the second argument is its `this`
-      step.runInAsyncScope(step.run, step);
-      this.owesDrain = false;
-      drain();
+      try {
+        // oxlint-disable-next-line typescript/unbound-method -- it is called on the step
+        callBack(step, step.run);
+        this.owesDrain = false;
+        drain();
+      } catch (error) {
+        if (error === REPORTED) continue;
+        throw error;
+      }
       this.isUndrained = false;
       loop.observer?.after?.(step);
     }

@@ -5,6 +5,10 @@ export abstract class Check extends Operation {
   referenced = true;
   active = true;
 
+  constructor(loop: Loop) {
+    super(loop, undefined, 'Immediate');
+  }
+
   get kind(): 'immediate' {
     return 'immediate';
   }

@@ -3,7 +3,7 @@ import type { ItemKind } from '../../model/trace.ts';
 import type { Loop } from './loop.ts';
 import { type Alternative, mix } from './scheduler.ts';
 
-/** The type under which async hooks see the virtual loop's own resources. */
+/** The type under which async hooks see the virtual loop's own resources, other than timers and immediates. */
 export const OPERATION_TYPE = 'LoopscopeOperation';
 
 /** A callback that the loop will run, in the async context of the code that asked for it. */
@@ -17,8 +17,8 @@ export abstract class Operation extends AsyncResource implements Alternative {
   abstract readonly kind: ItemKind;
   abstract readonly label: string;
 
-  constructor(loop: Loop, site?: unknown) {
-    super(OPERATION_TYPE);
+  constructor(loop: Loop, site?: unknown, type = OPERATION_TYPE) {
+    super(type);
     this.loop = loop;
     this.id = ++loop.operationCount;
     // Fields that only a search or a trace reads are left off otherwise: a million timers would feel each one.
@@ -33,6 +33,10 @@ export abstract class Operation extends AsyncResource implements Alternative {
 
   abstract run(): void;
 }
+
+/** Whether a resource that an async hook has seen is the virtual loop's. */
+export const isVirtual = (type: string, resource: object): boolean =>
+  type === OPERATION_TYPE || ((type === 'Timeout' || type === 'Immediate') && resource instanceof Operation);
 
 export class Callback extends Operation {
   readonly kind: ItemKind;

@@ -96,6 +96,8 @@ export function conflict(a: Access, b: Access): boolean {
 
 const MAX_THREADS = 1024;
 
+const sizeFrom = (setting = '4') => Math.min(Number.parseInt(setting, 10) >>> 0 || 1, MAX_THREADS);
+
 /** libuv's thread pool. */
 export class Pool {
   /** Jobs that hold a thread, oldest first. */
@@ -112,8 +114,7 @@ export class Pool {
 
   /** Like libuv, it reads `UV_THREADPOOL_SIZE` at its first use. */
   get size(): number {
-    const setting = real.process.env.UV_THREADPOOL_SIZE;
-    return (this.#size ??= setting === undefined ? 4 : Math.min(Number.parseInt(setting, 10) >>> 0 || 1, MAX_THREADS));
+    return (this.#size ??= sizeFrom(real.process.env.UV_THREADPOOL_SIZE));
   }
 
   get waiting(): Job[] {

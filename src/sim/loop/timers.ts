@@ -32,7 +32,7 @@ export abstract class Timer extends Operation implements Deadline {
   }
 
   constructor(loop: Loop, ms: number, referenced: boolean) {
-    super(loop);
+    super(loop, undefined, 'Timeout');
     this.since = 0;
     this.ms = ms;
     if (!referenced) this.referenced = false;

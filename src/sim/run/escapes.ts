@@ -3,7 +3,7 @@ import { isBoundResource } from '../bindings/io.ts';
 import { adopt } from '../bindings/adopt.ts';
 import { currentLoop } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
-import { OPERATION_TYPE } from '../loop/operation.ts';
+import { isVirtual } from '../loop/operation.ts';
 
 /** Node's own queues, which it drains after each virtual callback. */
 export const isQueued = (type: string): boolean => type === 'PROMISE' || type === 'TickObject' || type === 'Microtask';
@@ -16,7 +16,7 @@ const isNative = (resource: object): boolean => !('runInAsyncScope' in resource)
  * is true for anything else that would call back in real time.
  */
 export function escapes(loop: Loop, type: string, resource: object): boolean {
-  if (type === OPERATION_TYPE || isQueued(type) || adopt(loop, type, resource)) return false;
+  if (isVirtual(type, resource) || isQueued(type) || adopt(loop, type, resource)) return false;
   return isNative(resource) && !isBoundResource(type);
 }
 

@@ -3,7 +3,7 @@
 import { AsyncLocalStorage, createHook, executionAsyncResource, type HookCallbacks } from 'node:async_hooks';
 import { findLoopWith } from '../loop/current.ts';
 import type { Loop } from '../loop/loop.ts';
-import { OPERATION_TYPE } from '../loop/operation.ts';
+import { isVirtual } from '../loop/operation.ts';
 import { real, shared } from '../loop/real.ts';
 import { escapes, isQueued } from './escapes.ts';
 import { enableLightly, runningPromise } from './promise-marks.ts';
@@ -51,7 +51,7 @@ function mark(resource: Owned): void {
 const callbacks: HookCallbacks & { trackPromises: boolean } = {
   trackPromises: !context,
   init(id, type, _trigger, resource: Owned) {
-    if (type === OPERATION_TYPE || shared.realDepth > 0) return;
+    if (isVirtual(type, resource) || shared.realDepth > 0) return;
     if (isQueued(type)) {
       if (!context) mark(resource);
     } else if (findLoop() && escapes(loop!, type, resource)) occupant!.escaped(type, id);

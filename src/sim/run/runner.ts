@@ -1,6 +1,6 @@
 // All that loopscope knows about node:test, Vitest and Jest. None of them publishes what a search needs to know.
 import { executionAsyncId, executionAsyncResource } from 'node:async_hooks';
-import { closureVariable, internalRequire } from '../bindings/internals.ts';
+import { closureVariable, internalRequire } from '../internals.ts';
 import { currentLoop } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Loop } from '../loop/loop.ts';

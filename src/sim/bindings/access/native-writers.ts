@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept } from '../native.ts';
 import { guardWrite } from './file-guard.ts';
 

@@ -1,6 +1,6 @@
 import { constants } from 'node:fs';
 import { resolve } from 'node:path';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import type { NativeMethod } from '../native.ts';
 
 /** What a call does to a file that it names. */

@@ -1,5 +1,5 @@
 import type { Loop } from '../../loop/loop.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept, type NativeMethod, uvError } from '../native.ts';
 import { takeOver } from '../replace.ts';
 import { absolute } from './calls.ts';

@@ -2,6 +2,7 @@ import { constants } from 'node:fs';
 import type { Loop } from '../../loop/loop.ts';
 import type { Access } from '../../loop/pool.ts';
 import { uvError } from '../native.ts';
+import { expectChange } from '../outside/watchers.ts';
 import { absolute, effectsOf, FS_CALLS, fsBinding, rawFs } from './calls.ts';
 import { openFiles } from './descriptors.ts';
 import { type RawStats, statsOf, typeOf } from './stats.ts';
@@ -14,8 +15,10 @@ const ON_DISK = new Set([constants.S_IFREG, constants.S_IFDIR]);
 export class Files {
   readonly open: ReturnType<typeof openFiles>;
   readonly times: FileTimes;
+  readonly #loop: Loop;
 
   constructor(loop: Loop) {
+    this.#loop = loop;
     this.open = openFiles(loop);
     this.times = new FileTimes(loop);
   }
@@ -73,6 +76,7 @@ export class Files {
     effects.forEach((effect, index) => {
       const file = name === 'mkdtemp' ? result : args[index];
       if (!effect || effect === 'none' || (typeof file === 'number' && file <= 2)) return;
+      expectChange(this.#loop);
       if (effect === 'create' && existed) return this.#recordOverwrite(name, args, file);
       this.times.record(file, name === 'link' ? 'metadata' : effect, call.staysOnLink);
       if (effect === 'create' || effect === 'remove' || name === 'rename') this.times.recordFolderOf(absolute(file));

@@ -2,7 +2,7 @@ import { Blob } from 'node:buffer';
 import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { guardFileCall } from '../access/file-guard.ts';
-import { freshInternal, internalRequire } from '../internals.ts';
+import { freshInternal, internalRequire } from '../../internals.ts';
 import { holdCallback, intercept, isLoaded, type NativeRequest } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
 import { takeOver } from '../replace.ts';

@@ -4,7 +4,7 @@ import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { guardWholeFile } from '../access/file-guard.ts';
 import { currentAllow } from '../access/policy.ts';
-import { internalRequire } from '../internals.ts';
+import { internalRequire } from '../../internals.ts';
 import { holdCallback, intercept, type NativeMethod } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
 import { absolute, effectOfFlags, fsBinding, opensForWriting, textOf } from './calls.ts';

@@ -4,7 +4,7 @@ import { isMap } from 'node:util/types';
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { intercept, isLoaded } from '../native.ts';
-import { closureVariable, internalRequire } from '../internals.ts';
+import { closureVariable, internalRequire } from '../../internals.ts';
 
 type Wasm = {
   Module: new (bytes: unknown) => object;

@@ -1,6 +1,6 @@
 import { currentLoop, forReal } from '../../loop/current.ts';
 import { wallTime } from '../clocks.ts';
-import { internalRequire } from '../internals.ts';
+import { internalRequire } from '../../internals.ts';
 import { intercept } from '../native.ts';
 
 type Outgoing = { sendDate: boolean; _header: string };

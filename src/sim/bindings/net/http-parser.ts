@@ -1,7 +1,7 @@
 import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
-import { internalBinding, internalRequire } from '../internals.ts';
+import { internalBinding, internalRequire } from '../../internals.ts';
 import { intercept, type NativeMethod } from '../native.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';

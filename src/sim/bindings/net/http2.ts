@@ -1,6 +1,6 @@
 import { currentLoop } from '../../loop/current.ts';
 import { unsupported } from '../access/policy.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept } from '../native.ts';
 
 /** A session sends from native immediates, at moments that the virtual loop can neither see nor choose. */

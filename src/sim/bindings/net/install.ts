@@ -13,7 +13,7 @@ import {
 import { currentAllow, unsupported } from '../access/policy.ts';
 import { forgetDescriptor } from '../fs/descriptors.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept, type NativeRequest, ownerOf } from '../native.ts';
 import { borrowChild } from '../outside/children.ts';
 import { unpark } from '../outside/parking.ts';

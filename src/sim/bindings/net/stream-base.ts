@@ -1,4 +1,4 @@
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import type { NativeHandle, NativeRequest } from '../native.ts';
 
 /** A TCP socket or a pipe, as Node's JavaScript sees it. */

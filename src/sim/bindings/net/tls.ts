@@ -1,7 +1,7 @@
 import { currentLoop, forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { divertCompletion, errno, intercept, type NativeRequest } from '../native.ts';
 import {
   currentRead,

@@ -3,7 +3,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { real } from '../../loop/real.ts';
 import { currentAllow, refusal } from '../access/policy.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept, type NativeHandle } from '../native.ts';
 import type { NativeStream } from '../net/stream-base.ts';
 import { modelOf, standInFor } from '../stand-in.ts';

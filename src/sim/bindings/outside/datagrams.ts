@@ -2,7 +2,7 @@ import { currentLoop } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { guardDatagram, noteOwnPort } from '../access/network-guard.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept, type NativeHandle, type NativeRequest } from '../native.ts';
 import type { NativeStream } from '../net/stream-base.ts';
 import { modelOf, standInFor } from '../stand-in.ts';

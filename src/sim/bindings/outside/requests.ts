@@ -1,3 +1,4 @@
+import { callBack } from '../../loop/call-back.ts';
 import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { captureContext } from '../native.ts';
@@ -11,7 +12,7 @@ export function awaitReal<T>(loop: Loop, label: string, outcome: Promise<T>, don
       if (loop.hasStopped) return;
       const run = () => {
         handle.close();
-        context.runInAsyncScope(done, undefined, result);
+        callBack(context, () => done(result));
       };
       loop.ready({ stream: handle, label, io: 'process', site: handle.site, run });
     }),

@@ -1,7 +1,8 @@
+import { callBack } from '../../loop/call-back.ts';
 import { currentLoop } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { currentAllow, refusal } from '../access/policy.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { captureContext, intercept, type NativeHandle } from '../native.ts';
 
 type Signal = NativeHandle & { onsignal(signum: number): void };
@@ -14,8 +15,7 @@ function listen(handle: Signal, signum: number): void {
   const context = captureContext();
   const emit = handle.onsignal.bind(handle, signum);
   const deliver = (loop: Loop) => {
-    const run = () =>
-      listening.get(signum)?.handle === handle && (loop === owner ? context.runInAsyncScope(emit) : emit());
+    const run = () => listening.get(signum)?.handle === handle && (loop === owner ? callBack(context, emit) : emit());
     loop.ready({ stream: handle, label: 'signal', io: 'process', run });
   };
   listening.set(signum, { handle, deliver });

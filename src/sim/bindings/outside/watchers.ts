@@ -1,12 +1,22 @@
 import { currentLoop } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../internals.ts';
+import { internalBinding } from '../../internals.ts';
 import { intercept, type NativeHandle } from '../native.ts';
 import { modelOf, standInFor } from '../stand-in.ts';
 import { RealHandle } from './real-handle.ts';
 
 const standIn = standInFor(HANDLE_METHODS);
+
+const watchers = (): Set<Watcher> => new Set();
+
+/** The kernel tells a watcher of a change at once, so the next poll has it. */
+export function expectChange(loop: Loop): void {
+  for (const watcher of loop.local(watchers)) {
+    if (watcher.isClosed) loop.local(watchers).delete(watcher);
+    else watcher.expectAnswer();
+  }
+}
 
 class Watcher extends RealHandle {
   protected readonly isActive = true;
@@ -32,7 +42,7 @@ export function installWatchers(): void {
     intercept<NativeHandle>(prototype, 'start', (native, [path], start) => {
       const status = start();
       const loop = currentLoop();
-      if (loop && !status && !modelOf(native)) new Watcher(loop, native, String(path));
+      if (loop && !status && !modelOf(native)) loop.local(watchers).add(new Watcher(loop, native, String(path)));
       return status;
     });
   }

@@ -1,6 +1,6 @@
 import type { Runtime } from 'node:inspector';
 import { runInThisContext } from 'node:vm';
-import { LoopscopeError } from '../../model/errors.ts';
+import { LoopscopeError } from '../model/errors.ts';
 
 type InternalLoader = {
   internalBinding(name: string): unknown;
