@@ -25,6 +25,16 @@ const SAME_AS_NODE = {
   'the drain after a handled throw in poll': `
     process.on('uncaughtException', () => {});
     require('node:fs').stat('.', () => { setImmediate(console.log, 'immediate'); process.nextTick(console.log, 'tick'); throw 1; });`,
+  'the queues that a throw leaves, when the next callback ends a real job': `
+    const jobs = [(f) => require('node:crypto').randomBytes(8, f), (f) => require('node:dns').lookup('localhost', f)];
+    process.on('uncaughtException', () => {});
+    const fail = (job) => job && setTimeout(() => process.nextTick(() => {
+      queueMicrotask(() => console.log('microtask'));
+      job(() => { console.log('job'); fail(jobs.shift()); });
+      for (const end = Date.now() + 200; Date.now() < end; );
+      throw 1;
+    }), 10);
+    fail(jobs.shift());`,
   'a throw from the last drain of a phase': `
     process.on('uncaughtException', () => {});
     const fail = (name, next) => process.nextTick(() => {

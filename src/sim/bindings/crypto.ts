@@ -1,6 +1,7 @@
 import { currentLoop, forReal } from '../loop/current.ts';
 import type { Latency } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
+import { direct } from '../loop/undrained.ts';
 import { internalBinding } from '../internals.ts';
 import { holdCallback, intercept, type NativeMethod } from './native.ts';
 import { takeOver } from './replace.ts';
@@ -56,7 +57,7 @@ function submit(loop: Loop, name: string, job: CryptoJob, start: () => unknown):
   return new Promise((resolve, reject) =>
     loop.pool.submit({
       ...request,
-      work: () => result,
+      work: () => direct(result),
       done: (error, value) => (error ? reject(error) : resolve(value)),
     }),
   );

@@ -11,17 +11,15 @@ const localAnswers = new Map<string, unknown[]>();
 function lookUp(loop: Loop, label: string, [first, ...question]: unknown[], start: () => unknown): number {
   const request = first as NativeRequest;
   const key = question[0] === 'localhost' ? question.join() : undefined;
-  const ask = () =>
-    holdCallback(request, 'oncomplete', start).then((results) => {
-      if (key && !results[0]) localAnswers.set(key, results);
-      return results;
-    });
   loop.pool.submit({
     label,
     io: 'dns',
-    work: () => (key ? localAnswers.get(key) : undefined) ?? ask(),
-    // Node rewrites the list of addresses in place.
-    done: (_error, results) => request.oncomplete(...results.map((each) => (Array.isArray(each) ? [...each] : each))),
+    work: () => (key ? localAnswers.get(key) : undefined) ?? holdCallback(request, 'oncomplete', start),
+    done(_error, results) {
+      if (key && !results[0]) localAnswers.set(key, results);
+      // Node rewrites the list of addresses in place.
+      request.oncomplete(...results.map((each) => (Array.isArray(each) ? [...each] : each)));
+    },
   });
   return 0;
 }

@@ -1,6 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
 import { forReal } from '../loop/current.ts';
 import { OPERATION_TYPE } from '../loop/operation.ts';
+import { direct } from '../loop/undrained.ts';
 import { internalBinding, internalRequire } from '../internals.ts';
 import { disguise } from './replace.ts';
 
@@ -61,9 +62,9 @@ export function intercept<Self = object>(
 export function holdCallback(target: object, name: string, start: () => unknown): Promise<unknown[]> {
   const slots = target as Record<string, unknown>;
   const callback = slots[name];
-  return forReal(
+  const outcome = forReal(
     () =>
-      new Promise((resolve) => {
+      new Promise<unknown[]>((resolve) => {
         slots[name] = (...results: unknown[]) => {
           slots[name] = callback;
           resolve(results);
@@ -72,6 +73,7 @@ export function holdCallback(target: object, name: string, start: () => unknown)
         if (failure) (slots[name] as NativeMethod)(failure);
       }),
   );
+  return direct(outcome);
 }
 
 /**

@@ -4,6 +4,7 @@ import { forReal } from './current.ts';
 import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
 import { real } from './real.ts';
+import { holdQueues, isDirect, peek } from './undrained.ts';
 
 /** The real loop gets a turn this often, so that a test runner's own timers and I/O go on. */
 const CALLBACKS_PER_TURN = 4096;
@@ -20,7 +21,8 @@ export class Driver {
   readonly #steps: Steps;
   /** Callbacks that belong to the same step of libuv as the one that is running. */
   readonly followers: Operation[] = [];
-  #turnsQueued = 0;
+  readonly #turns: NodeJS.Immediate[] = [];
+  #releaseQueues: (() => void) | undefined;
   #isPaused = false;
 
   constructor(loop: Loop, steps: Steps) {
@@ -35,14 +37,15 @@ export class Driver {
   resume(): void {
     this.#isPaused = false;
     forReal(() => {
-      for (let spare = 0; spare < 2; spare++) real.setImmediate(this.#turn);
+      for (let spare = 0; spare < 2; spare++) this.#turns.push(real.setImmediate(this.#turn));
     });
-    this.#turnsQueued += 2;
   }
 
   readonly #turn = (): void => {
     const loop = this.#loop;
-    this.#turnsQueued--;
+    this.#turns.shift();
+    this.#releaseQueues?.();
+    this.#releaseQueues = undefined;
     // An error's stack holds this immediate, which would hold the one before it, and so every earlier run.
     Reflect.set(executionAsyncResource(), '_idlePrev', null);
     if (this.#isPaused || loop.hasStopped) return;
@@ -51,7 +54,7 @@ export class Driver {
       this.#runCallbacks();
     } finally {
       this.isDriving = false;
-      if (this.#turnsQueued === 0 && !this.#isPaused && !loop.hasStopped) this.resume();
+      if (this.#turns.length === 0 && !this.#isPaused && !loop.hasStopped) this.resume();
     }
   };
 
@@ -84,6 +87,21 @@ export class Driver {
 
   #pauseFor(work: Promise<unknown>): void {
     this.#isPaused = true;
-    void forReal(() => work.then(() => this.resume()));
+    const resume = () => this.resume();
+    forReal(() => {
+      if (this.isUndrained && isDirect(work)) this.#pauseUndrained(work);
+      else void work.then(resume, resume);
+    });
+  }
+
+  /** Node drains between two immediates, so only one is ever queued. */
+  #pauseUndrained(work: Promise<unknown>): void {
+    for (const spare of this.#turns.splice(0)) real.clearImmediate(spare);
+    this.#releaseQueues = holdQueues();
+    const check = () => {
+      if (peek(work).state === 'pending' && !this.#loop.hasStopped) forReal(() => real.setImmediate(check));
+      else this.resume();
+    };
+    real.setImmediate(check);
   }
 }

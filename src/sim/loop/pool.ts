@@ -4,6 +4,7 @@ import { IoOperation, type IoRequest } from './io.ts';
 import type { Loop } from './loop.ts';
 import { real } from './real.ts';
 import { type Alternative, answer, mix, WAIT } from './scheduler.ts';
+import { peek } from './undrained.ts';
 
 /** What a job or a synchronous call uses. Two conflict when one writes and a path of one is, or holds, one of the other. */
 export interface Access {
@@ -27,7 +28,7 @@ export class Job<T = unknown> extends IoOperation {
   hasWorked = false;
   isHalfDone = false;
   /** Real work that has yet to end. */
-  working: Promise<void> | undefined;
+  working: Promise<T> | undefined;
   /** It was seen not to have taken effect during this iteration, so this iteration's poll cannot deliver it. */
   unfinishedIn = -1;
   #error: unknown = null;
@@ -44,7 +45,6 @@ export class Job<T = unknown> extends IoOperation {
 
   work(): void {
     this.hasWorked = true;
-    const succeed = (result: T) => void (this.#result = result);
     const fail = (error: unknown) => {
       this.#error = error;
       // The user's code may be told at once.
@@ -53,8 +53,8 @@ export class Job<T = unknown> extends IoOperation {
     forReal(() => {
       try {
         const result = this.request.work();
-        if (isPromise(result)) this.working = result.then(succeed, fail);
-        else succeed(result);
+        if (isPromise(result)) void (this.working = result).catch(fail);
+        else this.#result = result;
       } catch (error) {
         fail(error);
       }
@@ -78,7 +78,10 @@ export class Job<T = unknown> extends IoOperation {
   }
 
   run(): void {
-    this.request.done(this.#error, this.#result as T);
+    if (!this.working) return this.request.done(this.#error, this.#result as T);
+    const { state, value } = peek(this.working);
+    if (state === 'rejected') this.request.done(value, undefined as T);
+    else this.request.done(null, value as T);
   }
 }
 
