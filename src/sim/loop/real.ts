@@ -4,7 +4,7 @@ import type { Loop } from './loop.ts';
 /** Jest gives each test file a global object of its own. This is Node's. */
 export const realGlobal = runInThisContext('globalThis') as typeof globalThis;
 
-const realProcess = realGlobal.process as NodeJS.Process & { _tickCallback(): void };
+const realProcess = realGlobal.process as NodeJS.Process & { _tickCallback: () => void };
 
 function capture() {
   const { setTimeout, clearTimeout, setImmediate, clearImmediate } = realProcess.getBuiltinModule('node:timers');

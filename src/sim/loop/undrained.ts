@@ -28,7 +28,6 @@ export function peek(promise: Promise<unknown>): { state: (typeof STATES)[number
 /** Keeps real callbacks from draining Node's queues. Returns how to undo that. */
 export function holdQueues(): () => void {
   const queue = internalBinding<TaskQueue>('task_queue');
-  // oxlint-disable-next-line typescript/unbound-method -- only its scope is read
   const original = (processTicks ??= closureVariable<() => void>(
     real.process._tickCallback,
     'processTicksAndRejections',
