@@ -8,8 +8,10 @@ import { pathToFileURL } from 'node:url';
 import autocannon from 'autocannon';
 import { median, printTable, root } from './support.mjs';
 
-const ROUNDS = Number(process.env.ROUNDS ?? 20);
-const REQUESTS = { http: 15_000, express: 4000 };
+// Two processes of one program differ by a few percent for life, so each set starts new ones.
+const SETS = Number(process.env.SETS ?? 7);
+const ROUNDS = 12;
+const REQUESTS = { http: 8000, express: 2000 };
 const peers = join(root, 'bench/peers');
 if (!existsSync(join(peers, 'node_modules')))
   execSync('npm install --no-package-lock --no-audit --no-fund', { cwd: peers, stdio: 'inherit' });
@@ -17,6 +19,7 @@ if (!existsSync(join(peers, 'node_modules')))
 const register = ['--require', join(root, 'dist/register.cjs')];
 const SETUPS = {
   bare: { args: [] },
+  'bare again, as a control': { args: [] },
   'loopscope/register': { args: register },
   'register, LOOPSCOPE_ROUTES': { args: register, env: { LOOPSCOPE_ROUTES: '1' } },
   'loopscope run': { args: [join(root, 'dist/cli.cjs'), 'run'] },
@@ -44,9 +47,9 @@ async function loadOnce({ url, usage }, amount) {
 }
 
 /** Short turns in a rotating order, each compared with the bare server's turn in the same round. */
-async function underLoad(kind) {
+async function runSet(kind) {
   const hosts = await Promise.all(Object.entries(SETUPS).map((setup) => startHost(setup, kind)));
-  for (const host of hosts) await loadOnce(host, REQUESTS[kind] * 3);
+  for (const host of hosts) await loadOnce(host, REQUESTS[kind] * 5);
   const turns = hosts.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
     for (let turn = 0; turn < hosts.length; turn++) {
@@ -55,16 +58,23 @@ async function underLoad(kind) {
     }
   }
   for (const host of hosts) host.stop();
-  const versusBare = (own, compare) => own.map((turn, round) => compare(turn, turns[0][round])).sort((a, b) => a - b);
-  const rows = turns.map((own, index) => {
-    const ratios = versusBare(own, (turn, bare) => turn.perSecond / bare.perSecond);
+  return turns.map((own) => own.map((turn, round) => ({ turn, bare: turns[0][round] })));
+}
+
+async function underLoad(kind) {
+  const sets = [];
+  while (sets.length < SETS) sets.push(await runSet(kind));
+  const speed = ({ turn, bare }) => turn.perSecond / bare.perSecond;
+  const rows = Object.keys(SETUPS).map((name, index) => {
+    const overall = (figure) => median(sets.flatMap((set) => set[index].map(figure)));
+    const bySet = sets.map((set) => median(set[index].map(speed)));
     return {
-      Setup: hosts[index].name,
-      'Requests/s': Math.round(median(own.map(({ perSecond }) => perSecond))),
-      '× bare': median(ratios),
-      'Middle half': [0.25, 0.75].map((share) => ratios[Math.floor(ROUNDS * share)].toFixed(2)).join(' to '),
-      'CPU × bare': median(versusBare(own, (turn, bare) => turn.cpuMs / bare.cpuMs)),
-      'More memory, MB': median(versusBare(own, (turn, bare) => turn.rssMb - bare.rssMb)),
+      Setup: name,
+      'Requests/s': Math.round(overall(({ turn }) => turn.perSecond)),
+      '× bare': overall(speed),
+      'Range of sets': `${Math.min(...bySet).toFixed(2)} to ${Math.max(...bySet).toFixed(2)}`,
+      'CPU × bare': overall(({ turn, bare }) => turn.cpuMs / bare.cpuMs),
+      'More memory, MB': overall(({ turn, bare }) => turn.rssMb - bare.rssMb),
     };
   });
   printTable(`A ${kind} server under load`, rows);

@@ -109,6 +109,8 @@ export class Follower {
   requestStarted({ request: incoming, response }: RequestStart): void {
     const request = new FollowedRequest(requestLine(incoming), response);
     ResourceTag.set(incoming, { kind: NESTED, request });
+    // Keeping finished requests even until the next beat would make each young collection copy them.
+    if (this.#unreleased.at(-1)?.releaseIfOver(this.#state.get(SLOT.lastBeatAt))) this.#unreleased.pop();
     if (this.#unreleased.length < MAX_UNRELEASED) this.#unreleased.push(request);
     // The parser's later callbacks bring this request's body.
     const parser = ResourceTag.of(executionAsyncResource());
