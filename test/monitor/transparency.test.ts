@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { dist, node, scratchDir } from '../support.ts';
-import { spin } from './support.ts';
+import { project, spin } from './support.ts';
 
 const later = (code) => `setTimeout(() => { ${code} }, 100);`;
 
@@ -46,4 +46,16 @@ test.for(Object.entries(HOSTS))('a host that %s behaves the same when watched', 
     behaviour('-r', dist('run-preload')),
   ]);
   expect(watched).toEqual([bare, bare]);
+});
+
+test('hearing from the watchdog does not make the host load fetch', async () => {
+  const cwd = project({
+    'app.cjs': `const open = setInterval(() => {}, 1000);
+      require('loopscope').monitor().on('finding', () => {
+        clearInterval(open);
+        console.log(/undici/.test(process.moduleLoadList));
+      });
+      ${later(spin(200))}`,
+  });
+  expect((await node(['app.cjs'], { cwd })).stdout).toMatch(/^(?:false\n)+$/);
 });

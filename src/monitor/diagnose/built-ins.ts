@@ -56,6 +56,7 @@ const BY_MODULE: Record<string, Activity> = {
   v8: 'native',
   buffer: 'native',
 };
+const WALKS_A_VALUE = /^util\.(?:inspect|format)$|^assert\.deep(?:Strict)?Equal$/;
 const INSTANCE_METHOD = /^(?:update|digest|final|generateKeys|computeSecret|toString|write|indexOf|fill)$/;
 
 /** Names a call into Node's own JavaScript. `call` is the line's own word for it, where that was found. */
@@ -63,6 +64,7 @@ export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | nul
   if (isLoader(entry)) return { activity: 'module-loading', native: null };
   if (/^(?:structuredClone|serialize|deserialize)$/.test(entry.name)) return { activity: 'clone', native: entry.name };
   const module = nodeModuleOf(entry);
+  if (WALKS_A_VALUE.test(`${module}.${entry.name}`)) return { activity: 'native', native: `${module}.${entry.name}` };
   const activity = Object.hasOwn(BY_MODULE, module) ? BY_MODULE[module] : undefined;
   if (!activity) return null;
   // zlib makes all its functions from two wrappers, and crypto exports some under other names.

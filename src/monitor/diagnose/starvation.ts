@@ -5,8 +5,8 @@ import { largestGroup } from './diagnosis.ts';
 import { placeAt } from './lines.ts';
 
 const QUEUEING_CALLS = { nextTick: /^nextTick$/, microtask: /^(?:then|finally|queueMicrotask)$/ };
-/** The share of samples in the queue's own code that one long callback would never give. */
-const MACHINERY_SHARE = 0.15;
+/** The share of samples between two calls of one function that one long callback would never give. */
+const BETWEEN_CALLS_SHARE = 0.1;
 const ENDLESS_STEPS = 10_000;
 
 /** The function that the queue kept calling. */
@@ -34,16 +34,21 @@ export function isChain(code: readonly Located[], steps = 0): boolean {
   return steps >= ENDLESS_STEPS || (repeated >= 3 && repeated > code.length * 0.6);
 }
 
-/** For when callbacks are not counted: the queue's own code shows in the samples, or the callback queues itself. */
+/** For when callbacks are not counted: the queue, or another callback, runs in between, or the callback queues itself. */
 export function looksLikeChain(samples: readonly Located[], queue: Queue): boolean {
   const isMachinery = ({ state, sources }: Located) =>
     state === 'runtime' ||
     (state === 'code' && /task_queues|fixed_queue/.test(sources.at(-1)?.file ?? '')) ||
     sources.at(-1)?.name === 'runMicrotasks';
-  const machinery = samples.filter(isMachinery).length;
-  const source = queuedFunction(samples)?.source;
+  const { source, samples: own = [] } = queuedFunction(samples) ?? {};
   const lines = source ? queueingLines(source, queue) : [];
-  if (machinery >= Math.max(2, samples.length * MACHINERY_SHARE) && lines.length > 0) return true;
+  const isOwn = new Set(own);
+  const turns = samples.filter(({ state }) => state !== 'gc');
+  const returns = turns.filter(
+    (sample, index) => isOwn.has(sample) && sample !== own[0] && !isOwn.has(turns[index - 1]!),
+  );
+  const betweenCalls = Math.max(samples.filter(isMachinery).length, returns.length);
+  if (betweenCalls >= Math.max(2, samples.length * BETWEEN_CALLS_SHARE) && lines.length > 0) return true;
   const text = source?.text();
   if (!source?.frame.name || !text) return false;
   return lines.some((line) => line > source.line && text.wordsOn(line).includes(source.frame.name));

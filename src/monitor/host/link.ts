@@ -1,6 +1,7 @@
 import watchdogScript from 'embed:../watchdog/main.ts';
-import { BroadcastChannel, type MessagePort, receiveMessageOnPort, threadId, Worker } from 'node:worker_threads';
+import { type MessagePort, threadId, Worker } from 'node:worker_threads';
 import { messageOf } from '../../model/errors.ts';
+import { drainChannel, openChannel } from '../channel.ts';
 import { now } from '../clock.ts';
 import { channelOf, type Settings, type ToHost, type ToWatchdog, type WatchdogData } from '../messages.ts';
 import { FLAG, type SharedState } from '../shared-state.ts';
@@ -11,7 +12,7 @@ import { processInfo } from './process-info.ts';
 export class Link {
   readonly #settings: Settings;
   readonly #state: SharedState;
-  readonly #channel: BroadcastChannel;
+  readonly #channel: MessagePort;
   readonly #receive: (message: ToHost) => void;
   /** A channel drops what is posted before the other end opens it. */
   #outbox: ToWatchdog[] | null = [];
@@ -21,8 +22,7 @@ export class Link {
     this.#settings = settings;
     this.#state = state;
     this.#receive = guarded(receive);
-    this.#channel = new BroadcastChannel(channelOf(settings, threadId));
-    this.#channel.onmessage = (event) => this.#receive((event as { data: ToHost }).data);
+    this.#channel = openChannel(channelOf(settings, threadId), this.#receive);
     this.#channel.unref();
   }
 
@@ -55,7 +55,7 @@ export class Link {
   }
 
   joinWatchdog(): void {
-    const lobby = new BroadcastChannel(this.#settings.channel);
+    const lobby = openChannel(this.#settings.channel);
     lobby.postMessage({ threadId, buffer: this.#state.buffer });
     lobby.close();
   }
@@ -81,8 +81,7 @@ export class Link {
     while (!raised && now() < deadline) {
       raised = Atomics.wait(this.#state.flags, flag, 0, 2) !== 'timed-out';
       this.send();
-      const port = this.#channel as unknown as MessagePort;
-      for (let next = receiveMessageOnPort(port); next; next = receiveMessageOnPort(port)) this.#receive(next.message);
+      drainChannel(this.#channel, this.#receive);
     }
     return raised;
   }

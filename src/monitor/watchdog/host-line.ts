@@ -1,10 +1,11 @@
-import { BroadcastChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import type { MessagePort } from 'node:worker_threads';
+import { drainChannel, openChannel } from '../channel.ts';
 import type { Questions, ToHost, ToWatchdog } from '../messages.ts';
 import { guarded } from '../warn.ts';
 
 /** The watchdog's end of the channel to one watched thread. */
 export class HostLine {
-  readonly #channel: BroadcastChannel;
+  readonly #channel: MessagePort;
   readonly #receive: (message: ToWatchdog) => void;
   readonly #waiting = new Map<number, (answer: unknown) => void>();
   #nextId = 0;
@@ -14,18 +15,15 @@ export class HostLine {
     this.#receive = guarded((message: ToWatchdog) =>
       message.type === 'answer' ? this.#waiting.get(message.id)?.(message.answer) : receive(message),
     );
-    this.#channel = new BroadcastChannel(name);
-    this.#channel.onmessage = (event) => this.#receive((event as { data: ToWatchdog }).data);
+    this.#channel = openChannel(name, this.#receive);
   }
 
   send(message: ToHost): void {
     if (this.#open) this.#channel.postMessage(message);
   }
 
-  /** Handles what has been sent so far, without waiting for the loop. */
   drain(): void {
-    const next = () => (this.#open ? receiveMessageOnPort(this.#channel as unknown as MessagePort) : undefined);
-    for (let received = next(); received; received = next()) this.#receive(received.message);
+    if (this.#open) drainChannel(this.#channel, this.#receive);
   }
 
   /** Resolves to null if the thread is too busy to answer in time. */

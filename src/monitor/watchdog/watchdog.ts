@@ -1,6 +1,6 @@
-import { BroadcastChannel } from 'node:worker_threads';
 import type { Finding } from '../../model/finding.ts';
 import { Scripts } from '../../source/scripts.ts';
+import { openChannel } from '../channel.ts';
 import { channelOf, type Hello, type ToWatchdog, type WatchdogData } from '../messages.ts';
 import { Outlet } from '../output/outlet.ts';
 import { countStall } from '../output/records.ts';
@@ -65,8 +65,9 @@ export class Watchdog {
     this.#pool = new PoolWatch(this.threads, this.owner, this.#around, data.poolSizeSetting);
     this.#status = new StatusServices(this.owner.state, data.process);
     this.observers.add(this.#status);
-    new BroadcastChannel(data.settings.channel).onmessage = guarded(
-      (event) => void this.#watch((event as { data: Hello }).data),
+    openChannel(
+      data.settings.channel,
+      guarded((hello: Hello) => void this.#watch(hello)),
     );
     this.#ticker = setInterval(
       guarded(() => this.#tick(clock.tick())),
