@@ -48,6 +48,7 @@ function utilization({ clock, poll }: Loop, args: unknown[]): EventLoopUtilizati
 
 const NODE_TIMING: Record<string, (loop: Loop, real: unknown) => unknown> = {
   loopStart: ({ phase, uptimeMs }) => (phase === 'main' ? -1 : uptimeMs),
+  duration: () => performance.now(),
   idleTime: (loop) => utilization(loop, []).idle,
   uvMetricsInfo: ({ iteration }, real) => ({ ...(real as object), loopCount: iteration }),
 };
