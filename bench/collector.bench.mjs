@@ -1,26 +1,17 @@
 // node bench/collector.bench.mjs [latency] [throughput]
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import autocannon from 'autocannon';
 import { send, worstHealthMs } from '../examples/log-collector/client.mjs';
 import { shapes } from './json/shapes.mjs';
+import { freePort } from './ports.mjs';
 import { median, printTable, root } from './support.mjs';
 
 const SERVERS = { plain: 'bench/collector/plain-collector.cjs', ours: 'examples/log-collector/server.mjs' };
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
 
 async function start(file) {
   const [port, dir] = [await freePort(), mkdtempSync(join(tmpdir(), 'loopscope-bench-'))];
@@ -58,7 +49,7 @@ const wanted = (name) => process.argv.length === 2 || process.argv.includes(name
 
 if (wanted('throughput')) {
   for (const url of Object.values(urls)) await requestsPerSecond(url, 1);
-  const { plain, ours } = await sideBySide((url) => requestsPerSecond(url, 2), 5);
+  const { plain, ours } = await sideBySide((url) => requestsPerSecond(url, 1), 21);
   printTable('Small logs a second, 256 connections', [{ plain, ours, ratio: ours / plain }]);
 }
 

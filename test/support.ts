@@ -25,6 +25,26 @@ export async function node(args, { input = '', env = {}, ...options } = {}) {
   return { stdout, stderr, status, signal };
 }
 
+/** Starts a program in a process group of its own, which ends with the test. */
+export function start(command, args, { env = {}, ...options } = {}) {
+  const child = spawn(command, args, {
+    cwd: root,
+    detached: true,
+    env: { ...process.env, NO_COLOR: '1', ...env },
+    ...options,
+  });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
+  const closed = once(child, 'close');
+  onTestFinished(async () => {
+    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
+    await closed;
+  });
+  return { child, output, closed };
+}
+
+export const startNode = (args, options) => start(process.execPath, args, options);
+
 export const loopscope = (args, options = {}) => node([dist('cli'), ...args], options);
 
 /** An empty folder that is removed when the running test ends. */

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { project, record, spin, start, until } from '../monitor/support.ts';
-import { dist, loopscope, root } from '../support.ts';
+import { project, record, spin, until } from '../monitor/support.ts';
+import { dist, loopscope, root, startNode } from '../support.ts';
 
 const stalling = (name, ms = 300) => `setTimeout(function ${name}() {\n${spin(ms)}\n}, 50);\n`;
 
@@ -23,9 +23,9 @@ test.for([
     ['= hashSync(', 'marked.parse', '= load('],
   ],
 ])("%s: work in published packages is traced to the application's lines", async ([file, command, calls]) => {
-  const server = start([dist('cli'), 'run', ...command, file], { env: { PORT: '0' } });
+  const server = startNode([dist('cli'), 'run', ...command, file], { env: { PORT: '0' } });
   const [, port] = await until(() => /port (\d+)/.exec(server.output.stdout));
-  await start(['examples/load.mjs', port, '1']).closed;
+  await startNode(['examples/load.mjs', port, '1']).closed;
   const source = readFileSync(join(root, file), 'utf8').split('\n');
   const expected = [
     ['bcryptjs', '/login'],
@@ -52,7 +52,7 @@ test('input, output, arguments and the exit code pass through', async () => {
 
 test('a signal reaches the command, and ends the run as it ended the command', async () => {
   const dir = project({ 'app.cjs': 'console.log("ready"); setInterval(() => {}, 1000);' });
-  const { child, output, closed } = start([dist('cli'), 'run', 'app.cjs'], { cwd: dir });
+  const { child, output, closed } = startNode([dist('cli'), 'run', 'app.cjs'], { cwd: dir });
   await until(() => output.stdout);
   child.kill('SIGTERM');
   expect(await closed).toEqual([null, 'SIGTERM']);

@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { eventually, freePort, get, start } from '../status/support.ts';
-import { root } from '../support.ts';
+import { freePort } from '../../bench/ports.mjs';
+import { eventually, get } from '../status/support.ts';
+import { root, start } from '../support.ts';
 
 const examples = ['production', 'shedding', 'opentelemetry'].flatMap((page) => {
   const blocks = readFileSync(join(root, 'docs', `${page}.md`), 'utf8').matchAll(/```js\n(.*?)```/gs);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chownSync, existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../status/support.ts';
+import { freePort } from '../../bench/ports.mjs';
 import { findProgram, scratchDir } from '../support.ts';
 import { report } from './support.ts';
 

@@ -1,13 +1,16 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { dist } from '../support.ts';
-import { marked, project, readRecording, spin, start, until } from './support.ts';
+import { dist, startNode } from '../support.ts';
+import { marked, project, readRecording, spin, until } from './support.ts';
 
 function watch(code, env = {}) {
   const dir = project({ 'app.cjs': code });
   const file = join(dir, 'recording.ndjson');
-  const host = start(['--require', dist('register'), 'app.cjs'], { cwd: dir, env: { LOOPSCOPE_JSON: file, ...env } });
+  const host = startNode(['--require', dist('register'), 'app.cjs'], {
+    cwd: dir,
+    env: { LOOPSCOPE_JSON: file, ...env },
+  });
   return {
     ...host,
     script: join(dir, 'app.cjs'),

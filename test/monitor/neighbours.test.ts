@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { WebSocket } from 'ws';
-import { node, root } from '../support.ts';
-import { marked, project, spin, start, until } from './support.ts';
+import { node, root, startNode } from '../support.ts';
+import { marked, project, spin, until } from './support.ts';
 
 const WATCH = `const watch = require('loopscope').monitor({ thresholdMs: 150 });
   watch.on('finding', ({ kind, phase, ongoing, culprit }) => kind === 'paused' || phase === 'main' || ongoing || console.log(JSON.stringify(culprit)));`;
@@ -38,7 +38,7 @@ test('an attached debugger can take its own profile, and the monitor still names
         ${spin(400)} // CULPRIT
       });`,
   });
-  const { child, output, closed } = start(['--inspect=127.0.0.1:0', 'app.cjs'], { cwd: dir });
+  const { child, output, closed } = startNode(['--inspect=127.0.0.1:0', 'app.cjs'], { cwd: dir });
   const socket = new WebSocket((await until(() => /ws:\S+\n/.exec(output.stderr)))[0].trim());
   const replies = new Map();
   socket.on('message', (text) => replies.set(JSON.parse(text).id, JSON.parse(text).result));

@@ -1,8 +1,6 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { onTestFinished, vi } from 'vitest';
+import { vi } from 'vitest';
 import { RecordingReader } from '../../src/model/recording-reader.ts';
 import { loopscope, root, scratchDir } from '../support.ts';
 
@@ -46,24 +44,6 @@ export async function record(dir, args, options = {}) {
     ({ phase, launcher, kind }) => phase !== 'main' && !launcher && kind !== 'paused',
   );
   return { ...result, file, recording, findings: findings.sort((a, b) => b.durationMs - a.durationMs) };
-}
-
-/** Starts Node in a process group of its own, which ends with the test. */
-export function start(args, { env = {}, ...options } = {}) {
-  const child = spawn(process.execPath, args, {
-    cwd: root,
-    detached: true,
-    env: { ...process.env, NO_COLOR: '1', ...env },
-    ...options,
-  });
-  const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr']) child[name].setEncoding('utf8').on('data', (text) => (output[name] += text));
-  const closed = once(child, 'close');
-  onTestFinished(async () => {
-    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGKILL');
-    await closed;
-  });
-  return { child, output, closed };
 }
 
 export const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 25 });

@@ -1,10 +1,8 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, onTestFinished, vi } from 'vitest';
-import { root } from '../support.ts';
+import { expect, vi } from 'vitest';
+import { freePort } from '../../bench/ports.mjs';
+import { root, start } from '../support.ts';
 
 export const APP = 'test/status/fixtures/app.cjs';
 export const REGISTER = ['--require', 'loopscope/register'];
@@ -14,36 +12,6 @@ export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interv
 export function culprit(marker) {
   const lines = readFileSync(join(root, APP), 'utf8').split('\n');
   return `${APP}:${lines.findIndex((line) => line.endsWith(`// ${marker}`)) + 1}`;
-}
-
-export async function occupyPort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  return { port: server.address().port, release: () => once(server.close(), 'close') };
-}
-
-export async function freePort() {
-  const { port, release } = await occupyPort();
-  await release();
-  return port;
-}
-
-/** Starts a program that is killed, with all that it started, when the test ends. */
-export function start(command, args, options = {}) {
-  const child = spawn(command, args, {
-    cwd: root,
-    ...options,
-    env: { ...process.env, ...options.env },
-    detached: true,
-  });
-  const output = { stdout: '', stderr: '' };
-  for (const name of ['stdout', 'stderr']) child[name].on('data', (chunk) => (output[name] += chunk));
-  const closed = once(child, 'close');
-  onTestFinished(async () => {
-    if (child.exitCode === null && child.signalCode === null) process.kill(-Number(child.pid), 'SIGKILL');
-    await closed;
-  });
-  return { child, output };
 }
 
 export async function get(port, path, init) {
