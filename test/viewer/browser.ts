@@ -1,32 +1,48 @@
 import { pathToFileURL } from 'node:url';
 import axe from 'axe-core';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { findProgram } from '../support.ts';
 
 export const executablePath = findProgram('chromium');
+const firefoxPath = findProgram('firefox-esr');
+/** The browsers that are installed, for `describe.each`. Give one to `open` as its `browser` option. */
+export const BROWSERS = [executablePath && 'chromium', firefoxPath && 'firefox'].filter(Boolean);
 export const HOSTILE = '</script><img src=x onerror="alert(1)"><!-- 한글 $& &amp;';
 
 const LAPTOP = { viewport: { width: 1280, height: 800 } };
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
-let launched;
-afterAll(async () => (await launched)?.close());
+// The `moz-firefox` channel drives a stock Firefox through WebDriver BiDi. From 1.65, Playwright opens each page with
+// `emulation.setMediaFeaturesOverride`, which Firefox ESR 153 lacks, so package.json holds it at 1.64.
+const LAUNCHERS = {
+  chromium: () => chromium.launch({ executablePath }),
+  firefox: () => firefox.launch({ channel: 'moz-firefox', executablePath: firefoxPath }),
+};
+const launched = {};
+afterAll(() => Promise.all(Object.values(launched).map(async (browser) => (await browser).close())));
 
-/** Opens a page from disk. The test fails if the page logs, throws, opens a dialog or asks for anything else. */
-export async function open(file, options = {}) {
-  launched ??= chromium.launch({ executablePath });
-  const { hash = '', ...device } = options;
-  const page = await (await launched).newPage({ ...LAPTOP, ...device });
-  const url = pathToFileURL(file).href;
+/**
+ * Opens a file, or the address of a local server. The test fails if the page logs, throws, opens a dialog, or asks for
+ * anything but that file or that server. `expected` matches the messages that the test means to cause.
+ */
+export async function open(target, options = {}) {
+  const { hash = '', browser = 'chromium', expected, ...device } = options;
+  launched[browser] ??= LAUNCHERS[browser]();
+  const page = await (await launched[browser]).newPage({ ...LAPTOP, ...device });
+  const isServed = target.startsWith('http://');
+  const url = isServed ? target : pathToFileURL(target).href;
+  const isOwn = (asked) =>
+    asked.startsWith('data:') ||
+    (isServed ? new URL(asked).origin === new URL(url).origin : asked.split('#')[0] === url);
   const problems = [];
   page.on('console', (message) => problems.push(message.text()));
   page.on('pageerror', (error) => problems.push(error.stack));
   page.on('dialog', (dialog) => problems.push(dialog.message()));
-  page.on('request', (request) => request.url() === url || problems.push(request.url()));
+  page.on('request', (request) => isOwn(request.url()) || problems.push(request.url()));
   onTestFinished(async () => {
     await page.close();
-    expect(problems).toEqual([]);
+    expect(problems.filter((text) => !expected?.test(text))).toEqual([]);
   });
   await page.goto(url + hash);
   return page;
@@ -44,16 +60,23 @@ export const texts = (page, selector) =>
     },
   );
 
+// As the page's own button does it, since Firefox cannot emulate the system's setting.
+const setColorScheme = (page, value) =>
+  page.evaluate((scheme) => (document.documentElement.style.colorScheme = scheme), value);
+
 /** No axe-core violation of any weight in either theme, and nothing wider than the screen. */
 export async function expectUsable(page) {
   await page.evaluate(axe.source);
   for (const colorScheme of ['light', 'dark']) {
-    await page.emulateMedia({ colorScheme });
+    await setColorScheme(page, colorScheme);
     const rules = colorScheme === 'dark' ? { runOnly: ['color-contrast'] } : {};
     const { violations } = await page.evaluate((options) => globalThis.axe.run({ preload: false, ...options }), rules);
     expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}, ${id}: ${html}`))).toEqual(
       [],
     );
   }
-  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(page.viewportSize().width);
+  await setColorScheme(page, '');
+  expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(
+    page.viewportSize().width,
+  );
 }

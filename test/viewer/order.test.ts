@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loopscope, scratchDir } from '../support.ts';
-import { button, executablePath, expectUsable, HOSTILE, open, PHONE, texts } from './browser.ts';
+import { BROWSERS, button, expectUsable, HOSTILE, open as openIn, PHONE, texts } from './browser.ts';
 
 const fixture = (name) => readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8');
 const queue = (page, name) => texts(page, `[data-queue="${name}"] .chip`);
@@ -19,7 +19,9 @@ async function explain(source, args = [], name = 'script.cjs') {
 const TWO_ORDERS =
   "setTimeout(() => console.log('timeout'));\nsetImmediate(() => console.log('immediate'));\nconsole.log('main');";
 
-describe.skipIf(!executablePath)('the Order page', () => {
+describe.each(BROWSERS)('the Order page in %s', (browser) => {
+  const open = (file, options) => openIn(file, { browser, ...options });
+
   test('shows the source, stack, ring, queues and output of each step', async () => {
     const page = await open((await explain(fixture('race.cjs'))).file);
     await running(page).toEqual(['the script']);
@@ -99,7 +101,7 @@ describe.skipIf(!executablePath)('the Order page', () => {
     const kernel = new Set();
     while ((await page.locator('.output code').count()) === 0) {
       for (const text of await page.locator('[data-queue="Kernel"] .chip').allInnerTexts()) kernel.add(text);
-      await button(page, 'Next step').tap();
+      await button(page, 'Next step').click();
     }
     expect(kernel.size).toBeGreaterThan(0);
     await texts(page, '.io-path b').toEqual(['JavaScript', 'Node', 'libuv', 'Kernel', 'Back']);
