@@ -15,14 +15,18 @@ export type Cause = {
 
 const position = (place: Place | null) => (place ? `${place.file}:${place.line}` : '');
 
+/** The line that a stall is charged to: the application's, wherever one is known. */
+export const causePlace = ({ caller, culprit }: Pick<Finding, 'caller' | 'culprit'>): Place | null => caller ?? culprit;
+
 /** Work inside a dependency is one cause for each application line that asks for it, wherever the samples fell. */
 export function causeKey(finding: Finding): string {
-  const where = position(finding.caller ?? finding.culprit);
+  const where = position(causePlace(finding));
   return [finding.kind, where, isApart(finding), finding.expected].join('|');
 }
 
 /** Start-up and launchers delay no request, so they are listed apart. */
-export const isApart = (finding: Finding): boolean => finding.phase === 'main' || finding.launcher;
+export const isApart = (finding: Finding): boolean =>
+  finding.phase === 'main' || finding.startUp === true || finding.launcher;
 
 /** Groups findings by cause, most time lost first. */
 export function rankCauses(findings: readonly Finding[], repeats: readonly Repeats[] = []): Cause[] {

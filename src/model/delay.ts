@@ -33,6 +33,30 @@ export class DelayTally {
     this.#max = Math.max(this.#max, ms);
   }
 
+  /**
+   * Records a beat that came `lateMs` late, weighted by time. Work that arrives while the loop is held waits for the
+   * rest of the hold, so the beat also stands for the beats that it displaced, whose waits run evenly down to 0.
+   */
+  recordGap(lateMs: number, beatMs: number): void {
+    this.record(lateMs);
+    const displaced = Math.floor(lateMs / beatMs);
+    if (displaced === 0) return;
+    const countAbove = (boundMs: number) =>
+      Math.max(0, Math.min(displaced, Math.ceil((lateMs - boundMs) / beatMs) - 1));
+    let remaining = displaced;
+    for (let index = 0; remaining > 0; index++) {
+      const isLast = index === BUCKET_BOUNDS_MS.length - 1;
+      const above = isLast ? 0 : countAbove(BUCKET_BOUNDS_MS[index] as number);
+      this.#counts[index] = (this.#counts[index] as number) + remaining - above;
+      remaining = above;
+    }
+    const mean = lateMs - (beatMs * (displaced + 1)) / 2;
+    this.#count += displaced;
+    this.#sum += mean * displaced;
+    this.#sumOfSquares += (mean ** 2 + (beatMs ** 2 * (displaced ** 2 - 1)) / 12) * displaced;
+    this.#min = Math.min(this.#min, lateMs - displaced * beatMs);
+  }
+
   merge(delay: Delay): void {
     if (delay.count === 0) return;
     for (const [boundMs, count] of delay.buckets) this.#addToBucket(boundMs, count);

@@ -3,6 +3,8 @@ export type Place = {
   file: string;
   line: number;
   function: string;
+  /** Only in minified code, where a line holds many functions. From 0. */
+  column?: number;
 };
 
 export const KINDS = ['block', 'starvation', 'pool', 'gc', 'paused'] as const;
@@ -14,7 +16,7 @@ export type Phase = (typeof PHASES)[number];
 export const QUEUES = ['nextTick', 'microtask'] as const;
 export type Queue = (typeof QUEUES)[number];
 
-/** What the time went on. Each has its own advice. */
+/** What the time went on. */
 export const ACTIVITIES = [
   'javascript',
   'json',
@@ -61,6 +63,12 @@ export type PoolDetail = {
   moreThreadsWouldHelp: boolean | null;
 };
 
+/** The time that one package, the application's code, Node or the garbage collector took of a stall. */
+export type StallPart = { name: string; ms: number };
+
+/** V8's heap. The trend is null until the heap has been seen for long enough. */
+export type Heap = { usedBytes: number; limitBytes: number; growthBytesPerMin: number | null };
+
 /** One stall. A field may be unknown (null), never wrong. `time` is when the stall began. */
 export type Finding = Origin & {
   type: 'finding';
@@ -75,7 +83,7 @@ export type Finding = Origin & {
   queue: Queue | null;
   /** For `pool`, the line that submitted the work; none for `paused`. */
   culprit: Place | null;
-  /** The application's line, when the culprit is in a dependency. */
+  /** The application's line on whose behalf a package or Node did the work, whether or not it was on the stack. */
   caller: Place | null;
   /** The built-in call that took the time, such as `JSON.parse`. */
   native: string | null;
@@ -88,6 +96,23 @@ export type Finding = Origin & {
   launcher: boolean;
   /** The application marked this stall as expected. */
   expected: boolean;
+  /** The call on the application's line, as it is written there, such as `Order.findAll`. */
+  call?: string;
+  /** The package that the application called. Without a caller, the package that was running. */
+  package?: string;
+  /** Who took the time, largest first. */
+  parts?: StallPart[];
+  /** The first and last line of the loop or function that holds the application's line, where samples can fall on any. */
+  lines?: [number, number];
+  /** The name of the rule that gave the advice. */
+  rule?: string;
+  /** The stall came before the process first listened. */
+  startUp?: boolean;
+  /** The thread's own CPU time. */
+  cpuMs?: number;
+  /** Time that the thread was ready to run but had no core. It is not the code's. */
+  runQueueMs?: number;
+  heap?: Heap;
   /** The part of the stall that the culprit accounts for, from 0 to 1. */
   share?: number;
   /** Why evidence is thin or missing. */

@@ -3,6 +3,7 @@ import type { Finding } from './finding.ts';
 import {
   FORMAT_VERSION,
   type Header,
+  type Lost,
   type Recording,
   type RecordingRecord,
   type Repeats,
@@ -12,7 +13,7 @@ import { asRecord } from './recording-schema.ts';
 
 /** Far above any record. Longer lines are other programs' output, and are dropped as they arrive. */
 const MAX_LINE_LENGTH = 8 * 1024 * 1024;
-const RECORD_TYPE = /"type\\?"\s*:\s*\\?"(?:header|finding|window|repeats)\\?"/;
+const RECORD_TYPE = /"type\\?"\s*:\s*\\?"(?:header|finding|window|repeats|listening|lost)\\?"/;
 
 function parseOrNull(text: string): unknown {
   try {
@@ -40,6 +41,7 @@ export class RecordingReader {
   readonly #findings = new Map<string, Finding>();
   readonly #windows = new Map<string, Window>();
   readonly #repeats = new Map<string, Repeats>();
+  readonly #lost = new Map<string, Lost>();
   #partialLine = '';
 
   /** Returns the records on the lines that `text` completes. */
@@ -65,6 +67,7 @@ export class RecordingReader {
       findings: inTimeOrder(this.#findings),
       windows: inTimeOrder(this.#windows),
       repeats: inTimeOrder(this.#repeats),
+      lost: inTimeOrder(this.#lost),
     };
   }
 
@@ -84,6 +87,9 @@ export class RecordingReader {
         break;
       case 'window':
         this.#windows.set(key, record);
+        break;
+      case 'lost':
+        this.#lost.set(key, record);
         break;
       case 'repeats':
         this.#repeats.set(`${key}/${record.of}`, record);

@@ -14,7 +14,7 @@ const origin = {
   pid: v.optional(v.number(), 0),
   threadId: v.optional(v.number(), 0),
 };
-const place = { file: v.string(), line: amount, function: v.string() };
+const place = { file: v.string(), line: amount, function: v.string(), column: v.optional(amount) };
 
 const header = v.object({
   type: v.literal('header'),
@@ -53,6 +53,15 @@ const finding = v.object({
   advice: v.optional(v.string(), ''),
   launcher: v.optional(v.boolean(), false),
   expected: v.optional(v.boolean(), false),
+  call: v.optional(v.string()),
+  package: v.optional(v.string()),
+  parts: v.optional(v.array(v.object({ name: v.string(), ms: amount }))),
+  lines: v.optional(v.tuple([amount, amount])),
+  rule: v.optional(v.string()),
+  startUp: v.optional(v.boolean()),
+  cpuMs: v.optional(amount),
+  runQueueMs: v.optional(amount),
+  heap: v.optional(v.object({ usedBytes: amount, limitBytes: amount, growthBytesPerMin: orNull(v.number()) })),
   share: v.optional(amount),
   note: v.optional(v.string()),
   inFlight: v.optional(v.array(v.string())),
@@ -92,9 +101,14 @@ const repeats = v.object({
   count: amount,
   totalMs: amount,
   maxMs: amount,
+  runQueueMs: v.optional(amount),
+  spanMs: v.optional(amount),
 });
 
-const record = v.variant('type', [header, finding, window, repeats]);
+const listening = v.object({ type: v.literal('listening'), ...origin });
+const lost = v.object({ type: v.literal('lost'), ...origin, count: amount, reason: v.string() });
+
+const record = v.variant('type', [header, finding, window, repeats, listening, lost]);
 
 /** The record that a parsed value holds, if it is one of ours. */
 export function asRecord(value: unknown): RecordingRecord | undefined {

@@ -45,14 +45,39 @@ export type Window = Origin & {
 /** Stalls past the cap for one cause: counted, not written one by one. */
 export type Repeats = Origin & {
   type: 'repeats';
-  /** The id of an earlier finding with the same cause. */
+  /** The id of an earlier finding with the same cause, or '' once there are too many causes to keep apart. */
   of: string;
   count: number;
   totalMs: number;
   maxMs: number;
+  /** The part of `totalMs` that was spent waiting for a core. */
+  runQueueMs?: number;
+  /** How long before `time` the first of these stalls began. */
+  spanMs?: number;
 };
 
-export type RecordingRecord = Header | Finding | Window | Repeats;
+/** The process listened for the first time, which ends its start-up. */
+export type Listening = Origin & { type: 'listening' };
+
+/** Records that could not be written. */
+export type Lost = Origin & { type: 'lost'; count: number; reason: string };
+
+export type RecordingRecord = Header | Finding | Window | Repeats | Listening | Lost;
 
 /** One or more recordings, read and merged. Each list is in time order. */
-export type Recording = { headers: Header[]; findings: Finding[]; windows: Window[]; repeats: Repeats[] };
+export type Recording = {
+  headers: Header[];
+  findings: Finding[];
+  windows: Window[];
+  repeats: Repeats[];
+  lost: Lost[];
+};
+
+/** Lengthens the stalls that never ended, up to the moment when their processes did. */
+export function endOngoing(recording: Recording, endedAtEpochMs: number): Recording {
+  const lengthened = (finding: Finding) => ({
+    ...finding,
+    durationMs: Math.max(finding.durationMs, endedAtEpochMs - Date.parse(finding.time)),
+  });
+  return { ...recording, findings: recording.findings.map((each) => (each.ongoing ? lengthened(each) : each)) };
+}

@@ -13,10 +13,18 @@ export type Span = Interval & {
   phase: Phase | null;
   queue: Queue | null;
   request: RequestInfo | null;
+  /** Innermost first: where the application asked for the work that this continues. */
+  askedAt?: CallSite[];
 };
 
 /** The short callbacks between two beats. Phase and request are those with most of the time, if any has. */
-export type Crowd = { count: number; ms: number; phase: Phase | null; request: RequestInfo | null };
+export type Crowd = {
+  count: number;
+  ms: number;
+  phase: Phase | null;
+  request: RequestInfo | null;
+  askedAt?: CallSite[];
+};
 
 /** The loop did not turn from `from` to `to`. */
 export type Stall = Interval & {
@@ -25,6 +33,8 @@ export type Stall = Interval & {
   entryLoading: boolean;
   /** Null unless callbacks are followed. */
   followed: { spans: Span[]; crowd: Crowd } | null;
+  /** The process has not listened yet, and is still starting. */
+  startingUp?: boolean;
   inFlight: string[];
   expected: Interval[];
 };

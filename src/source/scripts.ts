@@ -2,7 +2,8 @@ import { isAbsolute } from 'node:path';
 import { packageOf } from '../model/format.ts';
 import { type Frame, FunctionSource, isTopLevel } from './function-source.ts';
 import { pathOf, SourceMap, sourceMapUrlIn } from './source-map.ts';
-import { readSource, SourceText } from './text.ts';
+import { type Target, thisProcess } from './target.ts';
+import { SourceText } from './text.ts';
 
 const FUNCTION_START = /\s?(?:\(|<|async\b|class\b|function\b|constructor\b|[\w$]+\s*=>)/y;
 const NEEDS_COMPILING = /\.(?:[cm]?ts|[jt]sx|vue|svelte|coffee)$/;
@@ -13,10 +14,15 @@ type Script = { file: string; text: SourceText | null; map: SourceMap | null; as
 
 /** Finds the source of functions: on disk, through a map on disk, or through a map that only the host has. */
 export class Scripts {
+  readonly target: Target;
   readonly #scripts = new Map<string, Script>();
   readonly #functions = new Map<string, FunctionSource>();
   readonly #originals = new Map<string, SourceText | null>();
   #cachedCharacters = 0;
+
+  constructor(target: Target = thisProcess) {
+    this.target = target;
+  }
 
   /** Scripts that may have been compiled in memory, as by tsx or Jest, each with whether the file shows that it was. */
   unverified(frames: Iterable<Frame>): Map<string, boolean> {
@@ -35,7 +41,7 @@ export class Scripts {
     const script = this.#script(url);
     script.askedHost = true;
     if (mapReference === null) return;
-    script.map = SourceMap.load(script.file, mapReference) ?? script.map;
+    script.map = SourceMap.load(script.file, mapReference, this.target) ?? script.map;
     this.#cachedCharacters += mapReference.length;
     this.#functions.clear();
   }
@@ -89,9 +95,9 @@ export class Scripts {
     let script = this.#scripts.get(url);
     if (!script) {
       const file = pathOf(url);
-      const text = this.#text(isAbsolute(file) ? readSource(file) : null);
+      const text = this.#text(isAbsolute(file) ? this.target.readFile(file) : null);
       const mapUrl = text && sourceMapUrlIn(text.text);
-      script = { file, text, map: mapUrl ? SourceMap.load(file, mapUrl) : null, askedHost: false };
+      script = { file, text, map: mapUrl ? SourceMap.load(file, mapUrl, this.target) : null, askedHost: false };
       // A decoded map is several times the size of its script.
       if (script.map && text) this.#cachedCharacters += text.text.length * 4;
       this.#scripts.set(url, script);
@@ -101,7 +107,7 @@ export class Scripts {
 
   #originalText(map: SourceMap, { source, file }: { source: string; file: string }): SourceText | null {
     if (!this.#originals.has(source))
-      this.#originals.set(source, this.#text(map.contentOf(source) ?? readSource(file)));
+      this.#originals.set(source, this.#text(map.contentOf(source) ?? this.target.readFile(file)));
     return this.#originals.get(source) ?? null;
   }
 

@@ -1,5 +1,5 @@
-import { existsSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { unescape } from 'node:querystring';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import {
   decodedMappings,
@@ -9,7 +9,7 @@ import {
   sourceContentFor,
   type TraceMap,
 } from '@jridgewell/trace-mapping';
-import { readSource } from './text.ts';
+import type { Target } from './target.ts';
 
 /** A position in an original file. `source` is the map's own name for that file. */
 export type Original = { source: string; file: string; line: number; column: number };
@@ -31,14 +31,17 @@ export function sourceMapUrlIn(text: string): string | undefined {
 export class SourceMap {
   readonly #map: TraceMap;
   readonly #folder: string;
+  readonly #files = new Map<string, string>();
+  readonly #readFile: Target['readFile'];
 
-  private constructor(map: TraceMap, script: string) {
+  private constructor(map: TraceMap, script: string, readFile: Target['readFile']) {
+    this.#readFile = readFile;
     this.#map = map;
     this.#folder = dirname(script);
   }
 
   /** `reference` is a map's JSON, a data URL or a relative URL. A broken map gives null. */
-  static load(script: string, reference: string): SourceMap | null {
+  static load(script: string, reference: string, { readFile }: Pick<Target, 'readFile'>): SourceMap | null {
     try {
       let url = pathToFileURL(script);
       let json: string | null = reference;
@@ -47,10 +50,10 @@ export class SourceMap {
         json = /^[^,]*;base64,/.test(reference) ? Buffer.from(body, 'base64').toString() : decodeURIComponent(body);
       } else if (!reference.startsWith('{')) {
         url = new URL(reference, url);
-        json = readSource(fileURLToPath(url));
+        json = readFile(fileURLToPath(url));
       }
       const map = new FlattenMap(json ?? '', url.href);
-      return decodedMappings(map).length > 0 ? new SourceMap(map, script) : null;
+      return decodedMappings(map).length > 0 ? new SourceMap(map, script, readFile) : null;
     } catch {
       return null;
     }
@@ -84,13 +87,26 @@ export class SourceMap {
     return sourceContentFor(this.#map, source);
   }
 
-  /** Bundlers name sources `webpack://app/./src/a.ts`, relative to a project root that the map does not give. */
   #fileOf(source: string): string {
-    const inProject = /^(?!file:)[\w-]+:\/\/[^/]*\/(?:\[project]\/)?([^?]*)/.exec(source)?.[1];
+    const file = this.#files.get(source) ?? this.#findFile(source);
+    this.#files.set(source, file);
+    return file;
+  }
+
+  /**
+   * Bundlers name sources relative to a project root that the map does not give: `webpack://app/./src/a.ts`,
+   * `webpack://@scope/app/./src/a.ts` or `turbopack:///[project]/src/a.ts`, which may be percent-encoded.
+   */
+  #findFile(source: string): string {
+    const inProject = /^(?!file:)[\w-]+:\/\/(?:@[^/]*\/)?[^/]*\/(?:\[project]\/|%5Bproject%5D\/)?([^?]*)/i.exec(
+      source,
+    )?.[1];
     if (inProject === undefined) return resolve(this.#folder, pathOf(source));
+    const spellings = [...new Set([inProject, unescape(inProject)])];
     for (let folder = this.#folder; folder !== dirname(folder); folder = dirname(folder)) {
-      if (existsSync(join(folder, inProject))) return join(folder, inProject);
+      const file = spellings.map((path) => join(folder, path)).find((path) => this.#readFile(path) !== null);
+      if (file) return file;
     }
-    return join(this.#folder, inProject);
+    return join(this.#folder, unescape(inProject));
   }
 }
