@@ -9,5 +9,9 @@ preload(() => {
   const settings = JSON.parse(process.env.LOOPSCOPE_RUN ?? '{}');
   // A daemon can outlive the run, and its temporary recording.
   if (!existsSync(settings.json ?? '')) return;
-  startMonitor(resolveOptions({ ...settings, routes: true }), { samplingMs: 10, windowMs: 1000 }, 'file');
+  startMonitor(
+    resolveOptions({ ...settings, routes: true }),
+    { samplingMs: 10, windowMs: 1000, underRun: true },
+    'file',
+  );
 });

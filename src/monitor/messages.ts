@@ -1,5 +1,6 @@
 import type { Finding, Phase, Queue } from '../model/finding.ts';
 import type { Frame } from '../source/function-source.ts';
+import { topic } from './port.ts';
 
 export type Interval = { from: number; to: number };
 export type RequestInfo = { route: string; traceId?: string; spanId?: string };
@@ -77,6 +78,8 @@ export type Settings = {
   thresholdMs: number;
   samplingMs: number;
   follow: boolean;
+  /** Started by `loopscope run`, which pays for more detail than production does. */
+  underRun: boolean;
   /** Why there is no sampler, if there is none. */
   noSampler: string | null;
 };
@@ -89,24 +92,23 @@ export type WatchdogData = {
   poolSizeSetting: string | undefined;
 };
 
-export type Questions = {
-  sourceMaps: { ask: Map<string, boolean>; answer: Record<string, string> };
-  poolJobs: { ask: Interval; answer: PoolAnswer };
-};
+/** What follows a flush: the thread goes on being watched, may be about to end, or ends. */
+export type AfterFlush = 'continue' | 'disconnect' | 'end';
 
-export type ToWatchdog =
-  | { type: 'subscribe'; subscription: Subscription }
-  | { type: 'unsubscribe'; id: string }
-  | { type: 'stall'; stall: Stall }
-  | { type: 'answer'; id: number; answer: Questions[keyof Questions]['answer'] }
-  /** The host waits for the `flushed` flag. After `end` the thread is no longer watched. */
-  | { type: 'flush'; next: 'continue' | 'disconnect' | 'end' }
-  | { type: 'reconnect' };
+// To the watchdog. A probe declares any further topics in a file of its own.
+export const HELLO = topic<Hello>('hello');
+export const SUBSCRIBE = topic<Subscription>('subscribe');
+export const UNSUBSCRIBE = topic<string>('unsubscribe');
+export const STALL = topic<Stall>('stall');
+/** The sender waits for the `flushed` flag. */
+export const FLUSH = topic<AfterFlush>('flush');
+export const RECONNECT = topic('reconnect');
 
-export type ToHost =
-  | { type: 'finding'; subscription: string; finding: Finding }
-  | { type: 'watch-pool' }
-  | { [Topic in keyof Questions]: { type: Topic; id: number; ask: Questions[Topic]['ask'] } }[keyof Questions];
+// To a watched thread.
+export const FINDING = topic<{ subscription: string; finding: Finding }>('finding');
+export const WATCH_POOL = topic('watch-pool');
+export const POOL_JOBS = topic<Interval, PoolAnswer>('pool-jobs');
+export const SOURCE_MAPS = topic<Map<string, boolean>, Record<string, string>>('source-maps');
 
 export const channelOf = (settings: Settings, threadId: number): string => `${settings.channel}:${threadId}`;
 

@@ -13,22 +13,21 @@ export class Fallback {
   readonly #subscribers: ReadonlyMap<string, Subscriber>;
   readonly #outlets = new Map<string, Outlet>();
   readonly #process = processInfo();
-  readonly #reason: string;
 
-  constructor(state: SharedState, subscribers: ReadonlyMap<string, Subscriber>, reason: string) {
+  constructor(state: SharedState, subscribers: ReadonlyMap<string, Subscriber>) {
     this.#state = state;
     this.#subscribers = subscribers;
-    this.#reason = `the watchdog thread is not running (${reason})`;
   }
 
-  report(stall: Stall): void {
-    const finding = toFinding(unsampled(stall, this.#reason), { threadId, launcher: this.#process.launcher });
+  report(stall: Stall, reason: string): void {
+    const diagnosis = unsampled(stall, `the watchdog thread is not running (${reason})`);
+    const finding = toFinding(diagnosis, { threadId, launcher: this.#process.launcher });
     countStall(this.#state, finding);
     for (const outlet of this.#currentOutlets()) outlet.finding(finding);
   }
 
   flush(): void {
-    for (const outlet of this.#currentOutlets()) outlet.flushRepeats();
+    for (const outlet of this.#outlets.values()) outlet.flushRepeats();
   }
 
   #currentOutlets(): Outlet[] {

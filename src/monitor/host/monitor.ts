@@ -8,11 +8,13 @@ import { SLOT } from '../shared-state.ts';
 import { readStats, type Stats } from '../stats.ts';
 import { warn } from '../warn.ts';
 import { Engine, runningEngine } from './engine.ts';
+import { expectedStallsProbe } from './expected-stalls.ts';
 import { DEFAULT_THRESHOLD_MS, type MonitorOptions, resolveOptions } from './options.ts';
+import { servingProbe } from './probes.ts';
 import { statusSettings, statusUrl } from './status-options.ts';
 
 /** How closely to look: production pays for less than a run at a desk does. */
-export type Pace = { samplingMs: number; windowMs: number };
+export type Pace = { samplingMs: number; windowMs: number; underRun?: boolean };
 // On Windows, V8 may wait out any period under 100 ms by spinning a core (cpu-profiler.cc).
 export const PRODUCTION: Pace = { samplingMs: process.platform === 'win32' ? 110 : 20, windowMs: 10_000 };
 
@@ -38,7 +40,12 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
   const listeners = new Set<FindingListener>();
   const id = `${threadId}:${now()}`;
   const status = statusSettings(options);
-  const engine = Engine.obtain({ thresholdMs, samplingMs: pace.samplingMs, follow: routes });
+  const engine = Engine.obtain({
+    thresholdMs,
+    samplingMs: pace.samplingMs,
+    follow: routes,
+    underRun: pace.underRun ?? false,
+  });
   engine.add({
     subscription: {
       id,
@@ -70,7 +77,7 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
     },
     stats: () => finalStats ?? readStats(engine.state),
     statusUrl: () => (status && !finalStats ? statusUrl(status.host, engine.state.get(SLOT.statusPort)) : null),
-    drain: () => engine.drain(),
+    drain: () => engine.probes.find(servingProbe)?.serving.drain(),
     stop() {
       if (finalStats) return;
       // Set first, as a listener may call `stop` again.
@@ -108,6 +115,6 @@ export function monitor(options: MonitorOptions = {}): Monitor {
 
 /** Runs `work` at once. A stall inside it is recorded as expected, and is neither announced nor counted. */
 export function expectStall<T>(work: () => T): T {
-  const engine = runningEngine();
-  return engine ? engine.expect(work) : work();
+  const probe = runningEngine()?.probes.find(expectedStallsProbe);
+  return probe ? probe.expect(work) : work();
 }

@@ -2,6 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import v8 from 'node:v8';
 import { now } from '../clock.ts';
 import { PROFILE_TITLE } from '../messages.ts';
+import type { ProbeType } from './probe.ts';
 
 /** Lines are totals for a whole profile, so a short one keeps a stall's own from being drowned. */
 const SAMPLES_IN_PROFILE = 100;
@@ -81,6 +82,10 @@ export class Sampler {
     this.#holdsStall = true;
   }
 
+  get isRunning(): boolean {
+    return this.#title !== null;
+  }
+
   isDue(at: number): boolean {
     return this.#title !== null && at >= this.#rotateAt;
   }
@@ -96,3 +101,24 @@ export class Sampler {
     this.#memoryAtRestart = undefined;
   }
 }
+
+/** Samples this thread for as long as the watchdog's session is there to receive the profiles. */
+export const samplerProbe: ProbeType = {
+  name: 'sampler',
+  start({ settings, watchdog, ownWork }) {
+    if (settings.noSampler) return {};
+    const sampler = new Sampler(settings.samplingMs);
+    const onBeat = (at: number) => {
+      if (!watchdog.isConnected) sampler.stop();
+      else if (!sampler.isRunning) ownWork(() => sampler.start());
+      else if (sampler.isDue(at)) ownWork(() => sampler.renew(at));
+    };
+    onBeat(now());
+    return {
+      onBeat,
+      onStall: (stall) => sampler.stalled(stall.to),
+      onFlush: (next) => (next === 'continue' && sampler.isRunning ? sampler.rotate() : sampler.stop()),
+      stop: () => sampler.stop(),
+    };
+  },
+};

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import { isApart } from '../../model/causes.ts';
 import { roundMs } from '../../model/delay.ts';
 import type { Finding, Origin } from '../../model/finding.ts';
+import { scopeOf } from '../../model/scope.ts';
 import { isoTime, now } from '../clock.ts';
 import { adviceFor } from '../diagnose/advice.ts';
 import type { Diagnosis } from '../diagnose/diagnosis.ts';
@@ -37,8 +37,7 @@ export function toFinding({ from, durationMs, ...diagnosis }: Diagnosis, context
 }
 
 /** Whether a finding is time that the running application lost. */
-export const countsAsLost = (finding: Finding): boolean =>
-  !finding.ongoing && !finding.expected && finding.kind !== 'paused' && !isApart(finding);
+export const countsAsLost = (finding: Finding): boolean => !finding.ongoing && scopeOf(finding) === 'runtime';
 
 export function countStall(state: SharedState, finding: Finding): void {
   if (!countsAsLost(finding)) return;

@@ -1,13 +1,14 @@
 import { totalOverlapMs } from '../diagnose/diagnosis.ts';
 import { diagnosePool } from '../diagnose/pool.ts';
-import type { Interval, PoolAnswer } from '../messages.ts';
+import { type Interval, POOL_JOBS, type PoolAnswer, WATCH_POOL } from '../messages.ts';
 import { toFinding } from '../output/records.ts';
 import { SLOT } from '../shared-state.ts';
 import { STATS_WINDOW_MS } from '../stats.ts';
 import { warnOfFault } from '../warn.ts';
 import { Episode } from './episode.ts';
 import { PoolProbe } from './pool-probe.ts';
-import type { Surroundings, WatchedThread } from './watched-thread.ts';
+import type { Service, WatchdogContext } from './service.ts';
+import type { WatchedThread } from './watched-thread.ts';
 
 const STUCK_AFTER_MS = 1000;
 const UNSURE_WAIT_MS = 5;
@@ -20,36 +21,27 @@ class Saturation extends Episode {
 }
 
 /** Reports a full thread pool, and keeps each thread's figure for pool wait current. */
-export class PoolWatch {
-  readonly #threads: ReadonlyMap<number, WatchedThread>;
-  readonly #owner: WatchedThread;
-  readonly #around: Surroundings;
+export class PoolWatch implements Service {
+  readonly #context: WatchdogContext;
   readonly #probe: PoolProbe;
   /** Each is longer than all that follow it, so the first is the longest in the window. */
   #longestWaits: { at: number; ms: number }[] = [];
   #latest: Saturation | undefined;
   #work: Promise<void> = Promise.resolve();
 
-  constructor(
-    threads: ReadonlyMap<number, WatchedThread>,
-    owner: WatchedThread,
-    around: Surroundings,
-    sizeSetting: string | undefined,
-  ) {
-    this.#threads = threads;
-    this.#owner = owner;
-    this.#around = around;
-    this.#probe = new PoolProbe(sizeSetting, (wait) => this.#waited(wait));
+  constructor(context: WatchdogContext) {
+    this.#context = context;
+    this.#probe = new PoolProbe(context.poolSizeSetting, (wait) => this.#waited(wait));
   }
 
-  tick(at: number): void {
-    const { state } = this.#owner;
+  onTick(at: number): void {
+    const { state } = this.#context.owner;
     this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0, state.get(SLOT.poolUsed) === 1);
     const since = this.#probe.waitingSince;
     const waitingMs = since === null ? -1 : this.#unfrozenMs({ from: since, to: at });
     while (at - (this.#longestWaits[0]?.at ?? at) > STATS_WINDOW_MS) this.#longestWaits.shift();
     const longestMs = Math.max(waitingMs, this.#longestWaits[0]?.ms ?? -1);
-    for (const thread of this.#threads.values()) thread.state.slots[SLOT.poolWaitMs] = longestMs;
+    for (const thread of this.#context.threads.values()) thread.state.slots[SLOT.poolWaitMs] = longestMs;
     if (since === null || waitingMs < state.get(SLOT.thresholdMs)) return;
 
     const saturation = this.#saturationSince(since);
@@ -59,7 +51,8 @@ export class PoolWatch {
   }
 
   /** `isFinal` also reports a wait that the end of the process cuts short. */
-  async settle(isFinal: boolean): Promise<void> {
+  async onFlush(thread: WatchedThread, isFinal: boolean): Promise<void> {
+    if (thread !== this.#context.owner) return;
     if (isFinal) this.#probe.stop();
     await this.#work;
   }
@@ -67,7 +60,7 @@ export class PoolWatch {
   #saturationSince(since: number): Saturation {
     if (this.#latest?.since !== since) {
       this.#latest = new Saturation(since, STUCK_AFTER_MS);
-      for (const thread of this.#threads.values()) thread.host.send({ type: 'watch-pool' });
+      for (const thread of this.#context.threads.values()) thread.port.send(WATCH_POOL, undefined);
     }
     return this.#latest;
   }
@@ -79,21 +72,21 @@ export class PoolWatch {
       : ms -
           totalOverlapMs(
             wait,
-            this.#around.clock.freezes.filter(({ cause }) => cause !== 'throttled'),
+            this.#context.clock.freezes.filter(({ cause }) => cause !== 'throttled'),
           );
   }
 
   #waited(wait: Interval): void {
     // The pool made it wait only for as long as this thread was free to hear the answer, as its ticks show.
-    const ticks = wait.to - wait.from < UNSURE_WAIT_MS ? 0 : this.#around.clock.ticksIn(wait);
+    const ticks = wait.to - wait.from < UNSURE_WAIT_MS ? 0 : this.#context.clock.ticksIn(wait);
     const ms = Math.min(
       this.#unfrozenMs(wait),
-      ticks > 1 ? Number.POSITIVE_INFINITY : Math.max(ticks * this.#around.clock.tickMs, UNSURE_WAIT_MS),
+      ticks > 1 ? Number.POSITIVE_INFINITY : Math.max(ticks * this.#context.clock.tickMs, UNSURE_WAIT_MS),
     );
     this.#longestWaits = [...this.#longestWaits.filter((other) => other.ms > ms), { at: wait.to, ms }];
-    this.#owner.windows.addPoolWait(ms);
+    this.#context.owner.windows.addPoolWait(ms);
     const wasAnnounced = this.#latest?.since === wait.from && this.#latest.isAnnounced;
-    if (wasAnnounced || (ticks > 1 && ms >= this.#owner.state.get(SLOT.thresholdMs))) this.#report(wait, false);
+    if (wasAnnounced || (ticks > 1 && ms >= this.#context.owner.state.get(SLOT.thresholdMs))) this.#report(wait, false);
   }
 
   #report(wait: Interval, ongoing: boolean): void {
@@ -102,11 +95,12 @@ export class PoolWatch {
   }
 
   async #explain(wait: Interval, { id, answers: known }: Saturation, ongoing: boolean): Promise<void> {
-    const { clock, scripts, launcher } = this.#around;
-    const threads = [...this.#threads.values()];
+    const { clock, scripts } = this.#context;
+    const { launcher } = this.#context.process;
+    const threads = [...this.#context.threads.values()];
     const answers = await Promise.all(
       threads.map(async (thread) => {
-        const answer = await thread.host.ask('poolJobs', wait, ANSWER_TIMEOUT_MS);
+        const answer = await thread.port.ask(POOL_JOBS, wait, ANSWER_TIMEOUT_MS);
         if (answer) known.set(thread, answer);
         return known.get(thread);
       }),
@@ -122,7 +116,7 @@ export class PoolWatch {
       cpuMs: clock.cpuMsIn(wait),
       scripts,
     });
-    const thread = threads[answers.findIndex((answer) => job && answer?.jobs.includes(job))] ?? this.#owner;
-    this.#around.onFinding(toFinding(diagnosis, { threadId: thread.threadId, launcher, id, ongoing }), thread);
+    const thread = threads[answers.findIndex((answer) => job && answer?.jobs.includes(job))] ?? this.#context.owner;
+    this.#context.report(toFinding(diagnosis, { threadId: thread.threadId, launcher, id, ongoing }), thread);
   }
 }

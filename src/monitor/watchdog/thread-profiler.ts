@@ -26,7 +26,8 @@ export class ThreadProfiler {
       const skewMs = Number(title.slice(PROFILE_TITLE.length)) - profile.startTime / 1000;
       this.#offsetMs = Math.abs(skewMs) > CLOCK_SKEW_MS && process.platform !== 'linux' ? skewMs : 0;
       const period = { from: profile.startTime / 1000 + this.#offsetMs, to: profile.endTime / 1000 + this.#offsetMs };
-      onProfile(period, () => this.#import(profile));
+      let imported: Profile | undefined;
+      onProfile(period, () => (imported ??= this.#import(profile)));
     };
   }
 

@@ -1,77 +1,63 @@
 import type { Finding } from '../../model/finding.ts';
+import type { RecordingRecord } from '../../model/recording.ts';
 import { Scripts } from '../../source/scripts.ts';
-import { openChannel } from '../channel.ts';
-import { channelOf, type Hello, type ToWatchdog, type WatchdogData } from '../messages.ts';
+import {
+  type AfterFlush,
+  channelOf,
+  FINDING,
+  FLUSH,
+  HELLO,
+  type Hello,
+  type ProcessInfo,
+  RECONNECT,
+  type Settings,
+  SUBSCRIBE,
+  type Subscription,
+  UNSUBSCRIBE,
+  type WatchdogData,
+} from '../messages.ts';
 import { Outlet } from '../output/outlet.ts';
 import { countStall } from '../output/records.ts';
-import { type Beat, FLAG, SharedState } from '../shared-state.ts';
+import { Port } from '../port.ts';
+import { FLAG, SharedState } from '../shared-state.ts';
 import { guarded, warnOfFault } from '../warn.ts';
-import { HostLine } from './host-line.ts';
 import { Inspector } from './inspector.ts';
-import { PoolWatch } from './pool-watch.ts';
 import { ProcessClock } from './process-clock.ts';
-import { StatusServices } from './status/services.ts';
-import { type Surroundings, WatchedThread } from './watched-thread.ts';
+import type { Service, WatchdogContext } from './service.ts';
+import { startServices } from './services.ts';
+import { WatchedThread } from './watched-thread.ts';
 
 const LONGEST_TICK_MS = 50;
 const REPEATS_MS = 10_000;
 
-/** Hears every beat and every finding, before any cap. */
-export type Observer = {
-  beat(beat: Beat, thread: WatchedThread): void;
-  finding(finding: Finding, thread: WatchedThread): void;
-};
-
 /** The one thread that watches all the others of a process. */
-export class Watchdog {
+export class Watchdog implements WatchdogContext {
+  readonly settings: Settings;
+  readonly process: ProcessInfo;
+  readonly poolSizeSetting: string | undefined;
+  readonly clock: ProcessClock;
+  readonly scripts = new Scripts();
   readonly threads = new Map<number, WatchedThread>();
-  /** The thread that started it, as a rule the main one. */
   readonly owner: WatchedThread;
-  readonly observers = new Set<Observer>();
-  readonly #data: WatchdogData;
-  readonly #around: Surroundings;
+  readonly services: Service[] = [];
   readonly #outlets = new Map<string, Outlet>();
-  readonly #pool: PoolWatch;
-  readonly #status: StatusServices;
   readonly #ticker: NodeJS.Timeout;
   #inspector: Inspector | undefined;
   #windowMs: number | null = null;
 
   constructor(data: WatchdogData) {
-    this.#data = data;
-    const clock = new ProcessClock(Math.min(LONGEST_TICK_MS, data.settings.samplingMs * 2.5));
-    this.#around = {
-      settings: data.settings,
-      launcher: data.process.launcher,
-      clock,
-      scripts: new Scripts(),
-      windowMs: () => this.#windowMs,
-      onFinding: (finding, thread) => {
-        countStall(thread.state, finding);
-        for (const observer of this.observers) observer.finding(finding, thread);
-        for (const outlet of this.#outlets.values()) outlet.finding(finding);
-      },
-      onWindow: (window) => {
-        for (const outlet of this.#outlets.values()) outlet.record(window);
-        // A signal can end the process with no warning, so counts go out as often as windows do.
-        this.#flushRepeats();
-      },
-      onBeat: (beat, thread) => {
-        for (const observer of this.observers) observer.beat(beat, thread);
-      },
-    };
+    this.settings = data.settings;
+    this.process = data.process;
+    this.poolSizeSetting = data.poolSizeSetting;
+    this.clock = new ProcessClock(Math.min(LONGEST_TICK_MS, data.settings.samplingMs * 2.5));
     this.#connect();
     this.owner = this.#watch(data.owner);
-    this.#pool = new PoolWatch(this.threads, this.owner, this.#around, data.poolSizeSetting);
-    this.#status = new StatusServices(this.owner.state, data.process);
-    this.observers.add(this.#status);
-    openChannel(
-      data.settings.channel,
-      guarded((hello: Hello) => void this.#watch(hello)),
-    );
+    this.services.push(...startServices(this));
+    for (const service of this.services) service.onThread?.(this.owner);
+    new Port(data.settings.channel).on(HELLO, (hello) => void this.#watch(hello));
     this.#ticker = setInterval(
-      guarded(() => this.#tick(clock.tick())),
-      clock.tickMs,
+      guarded(() => this.#tick(this.clock.tick())),
+      this.clock.tickMs,
     );
     setInterval(
       guarded(() => this.#flushRepeats()),
@@ -79,21 +65,45 @@ export class Watchdog {
     );
   }
 
+  windowMs(): number | null {
+    return this.#windowMs;
+  }
+
+  report(finding: Finding, thread: WatchedThread): void {
+    countStall(thread.state, finding);
+    for (const service of this.services) service.onFinding?.(finding, thread);
+    for (const outlet of this.#outlets.values()) outlet.finding(finding);
+  }
+
+  record(record: RecordingRecord): void {
+    for (const outlet of this.#outlets.values()) outlet.record(record);
+    // A signal can end the process with no warning, so counts go out as often as windows do.
+    if (record.type === 'window') this.#flushRepeats();
+  }
+
   #connect(): void {
-    if (this.#data.settings.noSampler) return;
+    if (this.settings.noSampler) return;
     this.#inspector = new Inspector();
     this.#inspector.onWorkerGone((threadId) => {
       const thread = this.threads.get(threadId);
-      thread?.host.drain();
+      thread?.port.drain();
       thread?.detach();
       if (thread) this.#flush(thread, 'end').catch(warnOfFault);
     });
   }
 
   #watch({ threadId, buffer }: Hello): WatchedThread {
-    const host = new HostLine(channelOf(this.#data.settings, threadId), (message) => this.#receive(message, thread));
-    const thread: WatchedThread = new WatchedThread(threadId, new SharedState(buffer), host, this.#around);
+    const port = new Port(channelOf(this.settings, threadId));
+    const thread = new WatchedThread(threadId, new SharedState(buffer), port, this);
     this.threads.set(threadId, thread);
+    port.on(SUBSCRIBE, (subscription) => this.#subscribe(subscription, thread));
+    port.on(UNSUBSCRIBE, (id) => this.#unsubscribe(id));
+    port.on(FLUSH, (next) => void this.#flush(thread, next).catch(warnOfFault));
+    port.on(RECONNECT, () => {
+      if (!this.#inspector) this.#connect();
+      this.#attach(thread).catch(warnOfFault);
+    });
+    for (const service of this.services) service.onThread?.(thread);
     this.#attach(thread).catch(warnOfFault);
     return thread;
   }
@@ -107,35 +117,18 @@ export class Watchdog {
 
   #tick(at: number): void {
     for (const thread of this.threads.values()) thread.tick(at);
-    this.#pool.tick(at);
-    this.#status.tick();
+    for (const service of this.services) service.onTick?.(at);
   }
 
   #flushRepeats(): void {
     for (const outlet of this.#outlets.values()) outlet.flushRepeats();
   }
 
-  #receive(message: Exclude<ToWatchdog, { type: 'answer' }>, thread: WatchedThread): void {
-    switch (message.type) {
-      case 'subscribe': {
-        const { subscription } = message;
-        const deliver = (finding: Finding) =>
-          thread.host.send({ type: 'finding', subscription: subscription.id, finding });
-        this.#outlets.set(subscription.id, new Outlet(subscription, this.#data.process, deliver));
-        if (subscription.file) thread.state.signal(FLAG.flushed);
-        this.#data.settings.follow ||= subscription.follow;
-        return this.#subscriptionsChanged();
-      }
-      case 'unsubscribe':
-        return this.#unsubscribe(message.id);
-      case 'stall':
-        return thread.stalled(message.stall);
-      case 'flush':
-        return void this.#flush(thread, message.next).catch(warnOfFault);
-      case 'reconnect':
-        if (!this.#inspector) this.#connect();
-        return void this.#attach(thread).catch(warnOfFault);
-    }
+  #subscribe(subscription: Subscription, thread: WatchedThread): void {
+    const deliver = (finding: Finding) => thread.port.send(FINDING, { subscription: subscription.id, finding });
+    this.#outlets.set(subscription.id, new Outlet(subscription, this.process, deliver));
+    if (subscription.file) thread.state.signal(FLAG.flushed);
+    this.#subscriptionsChanged();
   }
 
   #unsubscribe(id: string): void {
@@ -145,21 +138,19 @@ export class Watchdog {
   }
 
   #subscriptionsChanged(): void {
-    const lengths = [...this.#outlets.values()].flatMap(({ subscription }) =>
-      subscription.file ? subscription.windowMs : [],
-    );
+    const subscriptions = [...this.#outlets.values()].map(({ subscription }) => subscription);
+    const lengths = subscriptions.flatMap(({ file, windowMs }) => (file ? windowMs : []));
     this.#windowMs = lengths.length > 0 ? Math.min(...lengths) : null;
-    this.#status.serve([...this.#outlets.values()].map(({ subscription }) => subscription)).catch(warnOfFault);
+    this.settings.follow = subscriptions.some(({ follow }) => follow);
+    for (const service of this.services) service.onSubscriptions?.(subscriptions);
   }
 
-  async #flush(thread: WatchedThread, next: 'continue' | 'disconnect' | 'end'): Promise<void> {
+  async #flush(thread: WatchedThread, next: AfterFlush): Promise<void> {
     const isOwner = thread === this.owner;
     try {
       await thread.settle();
-      if (isOwner) {
-        await this.#pool.settle(next === 'end');
-        for (const other of this.threads.values()) other.closeWindow();
-      }
+      for (const service of this.services) await service.onFlush?.(thread, next === 'end');
+      if (isOwner) for (const other of this.threads.values()) other.closeWindow();
       this.#flushRepeats();
     } finally {
       if (isOwner && next !== 'continue') {
@@ -168,14 +159,14 @@ export class Watchdog {
         for (const other of this.threads.values()) other.detach();
         if (next === 'disconnect') Atomics.store(thread.state.flags, FLAG.attached, 0);
       }
-      if (next === 'end' && this.threads.delete(thread.threadId)) thread.host.close();
+      if (next === 'end' && this.threads.delete(thread.threadId)) thread.port.close();
       if (!isOwner && next === 'end') {
         // A worker can end without stopping its monitors.
         for (const id of this.#outlets.keys()) if (id.startsWith(`${thread.threadId}:`)) this.#unsubscribe(id);
       }
       if (isOwner && next === 'end') {
         clearInterval(this.#ticker);
-        this.#status.serve([]).catch(warnOfFault);
+        for (const service of this.services) service.onSubscriptions?.([]);
       }
       thread.state.signal(FLAG.flushed);
     }

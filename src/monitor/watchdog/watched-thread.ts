@@ -1,22 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Finding } from '../../model/finding.ts';
-import type { Window } from '../../model/recording.ts';
 import type { Frame } from '../../source/function-source.ts';
-import type { Scripts } from '../../source/scripts.ts';
 import { now } from '../clock.ts';
 import { busiestLines } from '../diagnose/busiest.ts';
 import { locate } from '../diagnose/culprit.ts';
 import type { Profile, Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
-import type { Interval, Settings, Stall } from '../messages.ts';
+import { type Interval, SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
 import { toFinding } from '../output/records.ts';
+import type { Port } from '../port.ts';
 import { type Beat, type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import { HangWatch } from './hang-watch.ts';
-import type { HostLine } from './host-line.ts';
 import type { ProfilerLine } from './inspector.ts';
-import type { ProcessClock } from './process-clock.ts';
+import type { WatchdogContext } from './service.ts';
 import { ThreadProfiler } from './thread-profiler.ts';
 import { Windows } from './windows.ts';
 
@@ -25,26 +23,13 @@ const SOURCE_MAP_TIMEOUT_MS = 5000;
 const MAX_BACKLOG = 500;
 const BUSY_SHARE = 0.3;
 
-/** What the threads of one process share. */
-export type Surroundings = {
-  settings: Settings;
-  launcher: boolean;
-  clock: ProcessClock;
-  scripts: Scripts;
-  /** How long a recording's windows are; null when nothing is recorded. */
-  windowMs(): number | null;
-  onFinding(finding: Finding, thread: WatchedThread): void;
-  onWindow(window: Window): void;
-  onBeat(beat: Beat, thread: WatchedThread): void;
-};
-
 /** Turns one thread's beats, stalls and profiles into findings and windows. */
 export class WatchedThread {
   readonly threadId: number;
   readonly state: SharedState;
-  readonly host: HostLine;
+  readonly port: Port;
   readonly windows: Windows;
-  readonly #around: Surroundings;
+  readonly #context: WatchdogContext;
   #profiler: ThreadProfiler | undefined;
   #awaitingProfile: Stall[] = [];
   /** Diagnoses run one at a time, so findings keep their order. */
@@ -55,21 +40,22 @@ export class WatchedThread {
   #overdueTicks = 0;
   readonly #hangs: HangWatch;
 
-  constructor(threadId: number, state: SharedState, host: HostLine, around: Surroundings) {
+  constructor(threadId: number, state: SharedState, port: Port, context: WatchdogContext) {
     this.threadId = threadId;
     this.state = state;
-    this.host = host;
+    this.port = port;
     this.windows = new Windows(threadId);
-    this.#around = around;
+    this.#context = context;
+    port.on(STALL, (stall) => this.#stalled(stall));
     this.#hangs = new HangWatch(state, {
       explain: (stall, samples) => this.#explain(stall, samples ?? this.#whyNoProfile()),
-      report: (finding) => around.onFinding(finding, this),
+      report: (finding) => context.report(finding, this),
     });
   }
 
   async attach(line: ProfilerLine): Promise<void> {
     const profiler = new ThreadProfiler(line, (period, read) => this.#profileEnded(period, read));
-    await profiler.enable(this.#around.settings.samplingMs);
+    await profiler.enable(this.#context.settings.samplingMs);
     this.#profiler = profiler;
   }
 
@@ -77,14 +63,14 @@ export class WatchedThread {
     this.#profiler = undefined;
   }
 
-  stalled(stall: Stall): void {
+  #stalled(stall: Stall): void {
     if (this.#profiler && this.#awaitingProfile.length < MAX_BACKLOG) this.#awaitingProfile.push(stall);
     else this.#diagnose(stall, this.#whyNoProfile());
   }
 
   tick(at: number): void {
     this.#readBeats();
-    if (this.windows.lengthMs >= (this.#around.windowMs() ?? 0)) this.closeWindow();
+    if (this.windows.lengthMs >= (this.#context.windowMs() ?? 0)) this.closeWindow();
     const lateMs = this.state.lateMs(at);
     this.#hangs.tick(lateMs, this.#profiler);
     // The profile ends at a beat, so it is overdue only if beats have come without it.
@@ -109,19 +95,19 @@ export class WatchedThread {
 
   closeWindow(): void {
     const window = this.windows.close();
-    if (window && !this.#runsTasks) this.#around.onWindow(window);
+    if (window && !this.#runsTasks) this.#context.record(window);
   }
 
   /** Gets from the host the source maps that the frames need and only it has. */
   async prepareSources(frames: Iterable<Frame>, timeoutMs = SOURCE_MAP_TIMEOUT_MS): Promise<void> {
-    const { scripts } = this.#around;
+    const { scripts } = this.#context;
     const urls = scripts.unverified(frames);
-    const maps = urls.size > 0 ? await this.host.ask('sourceMaps', urls, timeoutMs) : null;
+    const maps = urls.size > 0 ? await this.port.ask(SOURCE_MAPS, urls, timeoutMs) : null;
     if (maps) for (const url of urls.keys()) scripts.supply(url, maps[url] ?? null);
   }
 
   #whyNoProfile(): string {
-    return this.#around.settings.noSampler ?? 'no profile covers it';
+    return this.#context.settings.noSampler ?? 'no profile covers it';
   }
 
   #giveUpOnProfile(): void {
@@ -137,17 +123,18 @@ export class WatchedThread {
     }
     this.#beatsSeen = count;
     for (const beat of fresh.reverse()) {
-      if (this.#around.windowMs() !== null) this.windows.addBeat(beat);
-      this.#around.onBeat(beat, this);
+      if (this.#context.windowMs() !== null) this.windows.addBeat(beat);
+      for (const service of this.#context.services) service.onBeat?.(beat, this);
     }
   }
 
   #profileEnded(period: Interval, read: () => Profile): void {
     this.#overdueTicks = 0;
-    this.host.drain();
+    this.port.drain();
     const stalls = this.#awaitingProfile.filter((stall) => stall.to <= period.to + 1);
     this.#awaitingProfile = this.#awaitingProfile.slice(stalls.length);
-    const wantsBusiest = this.#around.windowMs() !== null && this.#around.settings.follow;
+    for (const service of this.#context.services) service.onProfile?.(this, period, read);
+    const wantsBusiest = this.#context.windowMs() !== null;
     if (stalls.length === 0 && !wantsBusiest) return;
     const { samples } = read();
     for (const stall of stalls) {
@@ -164,7 +151,7 @@ export class WatchedThread {
   #noteBusiest(samples: Sample[]): void {
     this.#enqueue(async () => {
       await this.prepareSources(framesOf(samples));
-      this.windows.addBusiest(busiestLines(locate(samples, this.#around.scripts), this.#around.settings.samplingMs));
+      this.windows.addBusiest(busiestLines(locate(samples, this.#context.scripts), this.#context.settings.samplingMs));
     });
   }
 
@@ -174,13 +161,14 @@ export class WatchedThread {
       if (typeof evidence !== 'string') await this.prepareSources(framesOf(evidence));
       const id = this.#hangs.takeId(stall);
       for (const [index, finding] of this.#explain(stall, evidence).entries()) {
-        this.#around.onFinding(index === 0 && id ? { ...finding, id } : finding, this);
+        this.#context.report(index === 0 && id ? { ...finding, id } : finding, this);
       }
     });
   }
 
   #explain(stall: Stall, samples: Sample[] | string): Finding[] {
-    const { clock, scripts, settings, launcher } = this.#around;
+    const { clock, scripts, settings } = this.#context;
+    const { launcher } = this.#context.process;
     clock.tick();
     const diagnoses = diagnoseStall(stall, {
       samples,
@@ -203,11 +191,11 @@ export class WatchedThread {
       .then(job)
       .catch(warnOfFault)
       .finally(() => {
-        if (--this.#backlog === 0) this.#around.scripts.trim();
+        if (--this.#backlog === 0) this.#context.scripts.trim();
       });
   }
 }
 
-function framesOf(samples: readonly Sample[]): Set<Frame> {
+export function framesOf(samples: readonly Sample[]): Set<Frame> {
   return new Set([...new Set(samples.map(({ path }) => path))].flatMap(({ frames }) => frames));
 }

@@ -1,0 +1,42 @@
+import { type Settings, SOURCE_MAPS } from '../messages.ts';
+import { expectedStallsProbe } from './expected-stalls.ts';
+import { poolJobsProbe } from './pool-jobs-probe.ts';
+import type { Probe, ProbeType } from './probe.ts';
+import { followingProbe, requestProbe } from './request-probe.ts';
+import { samplerProbe } from './sampler.ts';
+import { keepMapsUnderJest, sourceMapsInMemory } from './script-maps.ts';
+import { Serving } from './serving.ts';
+
+export const servingProbe: ProbeType<Probe & { serving: Serving }> = {
+  name: 'serving',
+  start({ state, ownWork }) {
+    const serving = ownWork(() => new Serving(state));
+    return { serving, onBeat: () => serving.update(), stop: () => serving.stop() };
+  },
+};
+
+const sourceMapsProbe: ProbeType = {
+  name: 'source-maps',
+  start({ settings, on, ownWork }) {
+    // The debugger slows its host and keeps its scripts, so production never asks it.
+    const mayUseDebugger = settings.underRun && !settings.noSampler;
+    if (mayUseDebugger) ownWork(keepMapsUnderJest);
+    on(SOURCE_MAPS, (scripts) => ownWork(() => sourceMapsInMemory(scripts, mayUseDebugger)));
+    return {};
+  },
+};
+
+export type ProbeNeeds = Pick<Settings, 'follow' | 'underRun'> & { servesStatus: boolean };
+
+/** The probes that one monitor needs on its thread. */
+export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
+  return [
+    samplerProbe,
+    sourceMapsProbe,
+    expectedStallsProbe,
+    poolJobsProbe,
+    requestProbe,
+    ...(follow ? [followingProbe] : []),
+    ...(servesStatus ? [servingProbe] : []),
+  ];
+}

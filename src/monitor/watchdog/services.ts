@@ -1,0 +1,16 @@
+import { warnOfFault } from '../warn.ts';
+import { PoolWatch } from './pool-watch.ts';
+import type { Service, WatchdogContext } from './service.ts';
+import { StatusServices } from './status/services.ts';
+
+function statusService({ owner, process }: WatchdogContext): Service {
+  const status = new StatusServices(owner.state, process);
+  return {
+    onSubscriptions: (subscriptions) => void status.serve(subscriptions).catch(warnOfFault),
+    onTick: () => status.tick(),
+    onBeat: (beat, thread) => status.beat(beat, thread),
+    onFinding: (finding) => status.finding(finding),
+  };
+}
+
+export const startServices = (context: WatchdogContext): Service[] => [new PoolWatch(context), statusService(context)];
