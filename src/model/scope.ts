@@ -4,8 +4,8 @@ import type { Finding } from './finding.ts';
 export type Scope = 'runtime' | 'startup' | 'expected' | 'suspended';
 
 /** The one answer to "does this stall count?", for summaries, gates, `stats()` and metrics alike. */
-export function scopeOf(finding: Pick<Finding, 'kind' | 'phase' | 'launcher' | 'expected'>): Scope {
+export function scopeOf(finding: Pick<Finding, 'kind' | 'phase' | 'startUp' | 'launcher' | 'expected'>): Scope {
   if (finding.kind === 'paused' && !finding.launcher) return 'suspended';
   if (finding.expected) return 'expected';
-  return finding.launcher || finding.phase === 'main' ? 'startup' : 'runtime';
+  return finding.launcher || finding.startUp || finding.phase === 'main' ? 'startup' : 'runtime';
 }

@@ -37,13 +37,13 @@ export const FLAG = { attached: 0, flushed: 1, beats: 2, statusSettled: 3 } as c
 
 const SLOTS = 24;
 const BEATS = 4096;
-const BEAT_FIELDS = 3;
+const BEAT_FIELDS = 4;
 const REQUESTS = 256;
 const REQUEST_BYTES = 160;
 const BYTES = 16 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUESTS * REQUEST_BYTES;
 
 /** `idleMs` is the thread's total so far. `lateMs` is NaN for a beat that only marks time, as at start-up. */
-export type Beat = { at: number; lateMs: number; idleMs: number };
+export type Beat = { at: number; lateMs: number; idleMs: number; periodMs: number };
 
 /** One watched thread's memory, which the watchdog can read however stuck that thread is. */
 export class SharedState {
@@ -80,6 +80,7 @@ export class SharedState {
     this.#beats[start] = at;
     this.#beats[start + 1] = lateMs;
     this.#beats[start + 2] = idleMs;
+    this.#beats[start + 3] = this.get(SLOT.beatMs);
     this.slots[SLOT.lastBeatAt] = at;
     Atomics.add(this.flags, FLAG.beats, 1);
   }
@@ -91,7 +92,8 @@ export class SharedState {
       const start = ((count - age) & (BEATS - 1)) * BEAT_FIELDS;
       const at = this.#beats[start];
       if (!at) return;
-      yield { at, lateMs: this.#beats[start + 1] as number, idleMs: this.#beats[start + 2] as number };
+      const field = (index: number) => this.#beats[start + index] as number;
+      yield { at, lateMs: field(1), idleMs: field(2), periodMs: field(3) };
     }
   }
 

@@ -34,11 +34,22 @@ export function utilizationBetween(older: Beat, newer: Beat): number {
 
 export type Recent = { delay: Delay; utilization: number; poolWaitMs: number | null };
 
-/** Works on either thread. */
-export function readRecent(state: SharedState, windowMs = STATS_WINDOW_MS): Recent & { currentMs: number } {
+/** How long the stall in progress has lasted, or 0. */
+export function blockedMs(state: SharedState, at = now()): number {
+  const lateMs = state.lateMs(at);
+  return lateMs >= state.get(SLOT.thresholdMs) ? lateMs : 0;
+}
+
+/** The one reading of the present behind `stats()`, `/health`, `/metrics` and OpenTelemetry. It works on either thread. */
+export function readRecent(
+  state: SharedState,
+  windowMs = STATS_WINDOW_MS,
+): Recent & { currentMs: number; blockedMs: number } {
   const at = now();
   // Read before the beats: a stall that ends in between is then counted twice, not missed.
-  const currentMs = state.get(SLOT.startingUp) ? 0 : state.lateMs(at);
+  const blocked = blockedMs(state, at);
+  // Start-up is left out once it is over. While it blocks, nobody knows that it will end.
+  const currentMs = state.get(SLOT.startingUp) ? blocked : state.lateMs(at);
   const tally = new DelayTally();
   let newest: Beat | undefined;
   let oldest: Beat | undefined;
@@ -46,12 +57,13 @@ export function readRecent(state: SharedState, windowMs = STATS_WINDOW_MS): Rece
     newest ??= currentMs > 0 ? { ...beat, at: beat.at + currentMs } : beat;
     oldest = beat;
     if (beat.at < at - windowMs) break;
-    if (beat.lateMs >= 0) tally.record(beat.lateMs);
+    if (beat.lateMs >= 0) tally.recordGap(beat.lateMs, beat.periodMs);
   }
-  if (currentMs > 0) tally.record(currentMs);
+  if (currentMs > 0) tally.recordGap(currentMs, state.get(SLOT.beatMs));
   const poolWaitMs = state.get(SLOT.poolWaitMs);
   return {
     currentMs,
+    blockedMs: blocked,
     delay: tally.read(),
     utilization: oldest && newest ? utilizationBetween(oldest, newest) : 0,
     poolWaitMs: poolWaitMs >= 0 ? roundMs(poolWaitMs) : null,
@@ -59,9 +71,9 @@ export function readRecent(state: SharedState, windowMs = STATS_WINDOW_MS): Rece
 }
 
 export function readStats(state: SharedState): Stats {
-  const { currentMs, delay, utilization, poolWaitMs } = readRecent(state);
+  const { currentMs, blockedMs, delay, utilization, poolWaitMs } = readRecent(state);
   return {
-    status: currentMs >= state.get(SLOT.thresholdMs) ? 'blocked' : 'ok',
+    status: blockedMs > 0 ? 'blocked' : 'ok',
     currentDelayMs: roundMs(currentMs),
     minDelayMs: delay.minMs,
     meanDelayMs: delay.meanMs,

@@ -25,7 +25,7 @@ export class Windows {
 
   addBeat(beat: Beat): void {
     // Start-up is left out, so the first window opens at the last beat of it.
-    if (beat.lateMs >= 0) this.#tally.record(beat.lateMs);
+    if (beat.lateMs >= 0) this.#tally.recordGap(beat.lateMs, beat.periodMs);
     else if (this.#first === this.#last) this.#first = beat;
     this.#first ??= beat;
     this.#last = beat;
