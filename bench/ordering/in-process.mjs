@@ -9,10 +9,12 @@ const MAX_SEARCH_MS = 4000;
 
 export function openSearcher(folder) {
   const outfile = join(folder, 'search.cjs');
-  const contents = ['search', 'runner', 'scratch'].map((name) => `export * from './src/explain/${name}.ts';`).join('');
+  const contents = ['enumeration', 'script-process', 'scratch']
+    .map((name) => `export * from './src/explain/${name}.ts';`)
+    .join('');
   const define = { 'import.meta.dirname': JSON.stringify(join(root, 'dist')) };
   buildSync({ stdin: { contents, resolveDir: root }, bundle: true, platform: 'node', define, outfile });
-  const { Search, Runner, Scratch } = createRequire(import.meta.url)(outfile);
+  const { Enumeration, ScriptProcess, Scratch } = createRequire(import.meta.url)(outfile);
   const scratch = new Scratch();
   const slots = new Map();
 
@@ -21,9 +23,9 @@ export function openSearcher(folder) {
     const script = join(folder, `searched-${stallMs}${extname(name)}`);
     const bounds = { maxCallbacks: 1e5, timeoutMs: 60_000 };
     const settings = { script, args: [], latencies: {}, stallMs, seed: 0, epochMs: 0, allow: {}, ...bounds };
-    if (!slots.get(script)?.reusesProcess) slots.set(script, new Runner(settings, scratch));
+    if (!slots.get(script)?.reusesProcess) slots.set(script, new ScriptProcess(settings, scratch));
     writeFileSync(script, source);
-    const search = new Search(settings, scratch, slots.get(script));
+    const search = new Enumeration(settings, scratch, slots.get(script));
     const left = () =>
       outputs.filter((output) => !search.orders.some(({ result }) => result.stdout.join('\n') === output));
     await search.run({

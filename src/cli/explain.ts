@@ -2,16 +2,15 @@ import { readFileSync, realpathSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import createSpinner from 'yocto-spinner';
-import { type ExplainPlan, explain } from '../explain/explain.ts';
+import { explain, type ExplainPlan } from '../explain/explain.ts';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
-import { checkPrediction, closestOrder, linesOf } from '../model/prediction.ts';
 import { type Explanation, IO_KINDS, type IoKind } from '../model/trace.ts';
+import { DEFAULT_STALL_MS, type Latencies } from '../sim/api/enumerate.ts';
+import { checkPrediction, closestOrder, linesOf } from '../model/prediction.ts';
 import { checkPageTarget } from '../report/html.ts';
 import { writeOrderPage } from '../report/html-order.ts';
 import { orderText, problemText, TRACED_ORDERS, verdictText } from '../report/order-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
-import { DEFAULT_STALL_MS } from '../sim/loop/loop.ts';
-import type { Latencies } from '../sim/loop/io.ts';
 
 interface Options {
   json?: true;

@@ -1,14 +1,15 @@
 import { runInThisContext } from 'node:vm';
 import { withRacePage } from '../report/html-race.ts';
+import { type Exploration, exploreIn } from '../sim/api/explore.ts';
+import { type ExploreOptions, type SimulateOptions, testOf } from '../sim/api/options.ts';
+import { simulateIn } from '../sim/api/simulate.ts';
 import { installBindings } from '../sim/bindings/install.ts';
-import { type Exploration, exploreIn } from '../sim/explore.ts';
-import { type ExploreOptions, type SimulateOptions, testOf } from '../sim/run/options.ts';
 import { Session } from '../sim/run/session.ts';
 import { replayFailure, wantedReplay } from '../sim/search/replay.ts';
-import { simulateIn } from '../sim/simulate.ts';
 
-export type { Exploration } from '../sim/explore.ts';
-export type { Allowed, ExploreOptions, SimulateOptions } from '../sim/run/options.ts';
+export type { Exploration } from '../sim/api/explore.ts';
+export type { ExploreOptions, SimulateOptions } from '../sim/api/options.ts';
+export type { Allowed } from '../sim/run/test.ts';
 export type { RaceError } from '../sim/search/race-error.ts';
 
 type Realm = typeof globalThis;

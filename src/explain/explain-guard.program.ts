@@ -1,8 +1,7 @@
 // Preloaded into workers and into the real runs of `--verify`, which may do no more harm than the simulated ones.
 import { writeSync } from 'node:fs';
 import { getEnvironmentData } from 'node:worker_threads';
-import type { Allow } from '../sim/bindings/io.ts';
-import { forReal } from '../sim/loop/current.ts';
+import { type Allow, forReal } from '../sim/api/enumerate.ts';
 import { ALLOW_KEY, guard } from './guard.ts';
 import { CHANNEL_FD, failure } from './protocol.ts';
 

@@ -1,30 +1,20 @@
 // Runs one script under each schedule that `explain` sends. It blocks between runs, so no handle of its own is open.
 import { readSync, writeSync } from 'node:fs';
-import { installBindings } from '../sim/bindings/install.ts';
-import { internalBinding } from '../sim/internals.ts';
-import { findLoopWith, forReal } from '../sim/loop/current.ts';
-import { real } from '../sim/loop/real.ts';
-import { watchEscapes } from '../sim/run/escapes.ts';
+import { forReal, installBindings, intercept, leaveRun, nativeBinding, real } from '../sim/api/enumerate.ts';
 import { captureStandardStreams } from './child/output.ts';
-import { escapeProblem } from './child/problems.ts';
 import { rememberProcessState } from './child/process-state.ts';
 import { ScriptRun } from './child/script-run.ts';
 import { startWatchdog } from './child/watchdog.ts';
 import { guard } from './guard.ts';
-import { CHANNEL_FD, type RunRequest, type RunResult, type Settings } from './protocol.ts';
+import { CHANNEL_FD, type RunRequest, type RunResult, type ScriptSettings } from './protocol.ts';
 
 interface ProcessInternals {
   reallyExit(code: number): void;
   _fatalException(error: unknown, fromPromise: boolean): boolean;
 }
 
-interface ModuleWrap {
-  url: string;
-  evaluate: (this: ModuleWrap, ...args: unknown[]) => unknown;
-}
-
 const { stringify, parse } = JSON;
-const settings = parse(process.argv[2]!) as Settings & { withWatchdog: boolean };
+const settings = parse(process.argv[2]!) as ScriptSettings & { withWatchdog: boolean };
 const internals = process as unknown as ProcessInternals;
 const kill = process.kill.bind(process);
 const received = Buffer.alloc(1 << 16);
@@ -60,6 +50,7 @@ function serve(): void {
       // What the script left in Node's queues runs first, against the loop that has stopped.
       real.setImmediate(() => {
         run = undefined;
+        leaveRun();
         restoreProcess();
         setTimeLeft?.(0);
         serve();
@@ -80,13 +71,14 @@ function interceptEndings(): void {
   };
 }
 
+/** Node evaluates a module graph that has no top-level `await` with `evaluateSync`, on some releases. */
 function interceptModuleBodies(): void {
-  const { prototype } = internalBinding<{ ModuleWrap: { prototype: ModuleWrap } }>('module_wrap').ModuleWrap;
-  const { evaluate } = prototype;
-  prototype.evaluate = function (...args) {
-    if (this.url?.startsWith('file:')) run?.moduleBodyBegins();
-    return evaluate.apply(this, args);
-  };
+  for (const name of ['evaluate', 'evaluateSync']) {
+    intercept<{ url?: string }>(nativeBinding('module_wrap').ModuleWrap.prototype, name, ({ url }, _args, evaluate) => {
+      if (url?.startsWith('file:')) run?.moduleBodyBegins();
+      return evaluate();
+    });
+  }
 }
 
 const setTimeLeft = settings.withWatchdog ? startWatchdog(() => run?.timedOut()) : undefined;
@@ -97,11 +89,5 @@ installBindings();
 guard(settings.allow, (error) => run?.failed(error));
 interceptEndings();
 interceptModuleBodies();
-watchEscapes((type) => run?.stop(escapeProblem(type)));
-findLoopWith(() => {
-  // The whole process is the script's, so code that something real has resumed is inside too.
-  if (run && !run.loop.isDriving) run.loop.handles.wake();
-  return run?.loop;
-});
 const restoreProcess = rememberProcessState();
 serve();

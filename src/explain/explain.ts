@@ -1,10 +1,10 @@
 import type { Explanation, Order, Trace } from '../model/trace.ts';
-import type { Settings } from './protocol.ts';
+import { Enumeration, type Found, type Limits, type Progress } from './enumeration.ts';
+import type { ScriptSettings } from './protocol.ts';
 import { Scratch } from './scratch.ts';
-import { type Found, type Limits, type Progress, Search } from './search.ts';
 import { verify } from './verify.ts';
 
-export interface ExplainPlan extends Settings, Limits {
+export interface ExplainPlan extends ScriptSettings, Limits {
   /** How many orders get a trace. */
   readonly maxTraces: number;
   /** How often to run the script on real Node. */
@@ -41,7 +41,7 @@ function toOrder({ result, parent }: Found, indices: Map<Found | undefined, numb
 export async function explain(plan: ExplainPlan): Promise<Explanation> {
   const { maxTraces, verifyRuns, alsoTrace, onProgress, maxSchedules, maxSearchMs, ...settings } = plan;
   const scratch = new Scratch();
-  const search = new Search(settings, scratch);
+  const search = new Enumeration(settings, scratch);
   const ticker = setInterval(() => onProgress?.(search.progress), PROGRESS_MS);
   try {
     await search.run({ maxSchedules, maxSearchMs });

@@ -1,7 +1,7 @@
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import threads from 'node:worker_threads';
-import { type Allow, guardProcess } from '../sim/bindings/io.ts';
+import { type Allow, guardProcess } from '../sim/api/enumerate.ts';
 
 export const GUARD_PROGRAM = join(import.meta.dirname, 'explain-guard.cjs');
 export const ALLOW_KEY = 'LOOPSCOPE_EXPLAIN_ALLOW';

@@ -1,12 +1,10 @@
 // What `explain` and the process that runs the script say to each other, one JSON line at a time.
 import type { Order, Trace } from '../model/trace.ts';
-import type { Allow } from '../sim/bindings/io.ts';
-import type { Latencies } from '../sim/loop/io.ts';
-import type { Branch, Fork } from '../sim/search/exhaustive.ts';
+import type { Allow, Branch, Fork, Latencies } from '../sim/api/enumerate.ts';
 
 export const CHANNEL_FD = 3;
 
-export interface Settings {
+export interface ScriptSettings {
   readonly script: string;
   readonly args: readonly string[];
   readonly latencies: Partial<Latencies>;
@@ -27,7 +25,7 @@ export interface RunRequest {
   /** Record a trace of up to this many steps. */
   readonly tracedSteps?: number;
   readonly timeoutMs?: number;
-  readonly takesShortcut?: boolean;
+  readonly prunesReads?: boolean;
   /** Absent for the first run, which takes them. */
   readonly measurements?: Measurements;
 }
@@ -37,8 +35,8 @@ export interface RunResult extends Pick<Order, 'stdout' | 'stderr' | 'exitCode' 
   readonly varying: number[];
   readonly forks: Fork[];
   readonly hasDiverged: boolean;
-  /** The shortcut was not safe for this script. */
-  readonly hasMisled?: boolean;
+  /** The pruning was not safe for this script. */
+  readonly pruningWasUnsound?: boolean;
   /** Why this run may have hidden other orders. */
   readonly bound?: string;
   readonly trace?: Trace;

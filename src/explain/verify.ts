@@ -5,16 +5,16 @@ import { constants } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LoopscopeError } from '../model/errors.ts';
-import { linesOf } from '../model/prediction.ts';
 import type { Explanation } from '../model/trace.ts';
 import { ALLOW_KEY, GUARD_PROGRAM, withTemporaryFolder } from './guard.ts';
-import { CHANNEL_FD, type RunResult, type Settings } from './protocol.ts';
+import { CHANNEL_FD, type RunResult, type ScriptSettings } from './protocol.ts';
 import { NODE_FLAGS, type Scratch, scriptEnvironment } from './scratch.ts';
+import { linesOf } from '../model/prediction.ts';
 
 type Outcome = Pick<RunResult, 'stdout' | 'exitCode'>;
 type Verification = NonNullable<Explanation['verification']>;
 
-async function runForReal({ script, args, allow, timeoutMs }: Settings, scratch: Scratch): Promise<Outcome> {
+async function runForReal({ script, args, allow, timeoutMs }: ScriptSettings, scratch: Scratch): Promise<Outcome> {
   const temporary = mkdtempSync(join(scratch.folder, 'real-'));
   const child = spawn(process.execPath, [...NODE_FLAGS, '--require', GUARD_PROGRAM, script, ...args], {
     env: { ...scriptEnvironment(temporary), [ALLOW_KEY]: JSON.stringify(withTemporaryFolder(allow, temporary)) },
@@ -53,7 +53,7 @@ function matches(order: RunResult, seen: Outcome, isLoose: boolean): boolean {
 
 /** Runs the script on real Node, one run at a time so that they do not hold each other up. */
 export async function verify(
-  settings: Settings,
+  settings: ScriptSettings,
   scratch: Scratch,
   orders: readonly RunResult[],
   runs: number,

@@ -1,7 +1,7 @@
 import { readSync } from 'node:fs';
 import { StringDecoder } from 'node:string_decoder';
 import type { OutputLine } from '../../model/trace.ts';
-import { forReal } from '../../sim/loop/current.ts';
+import { forReal } from '../../sim/api/enumerate.ts';
 
 type StreamName = OutputLine['stream'];
 

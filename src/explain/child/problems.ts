@@ -3,17 +3,21 @@ import { isAbsolute } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspect, types } from 'node:util';
 import type { Site } from '../../model/trace.ts';
-import { internalRequire } from '../../sim/internals.ts';
-import type { Loop } from '../../sim/loop/loop.ts';
-import { framesOf } from '../../sim/run/site.ts';
-import { STARVING_JOBS, type TraceRecorder } from '../../sim/trace/recorder.ts';
-import { captureStack, siteOf } from '../../sim/trace/sites.ts';
+import {
+  captureStack,
+  framesOf,
+  internalModule,
+  type Loop,
+  siteOf,
+  STARVING_JOBS,
+  type TraceRecorder,
+} from '../../sim/api/enumerate.ts';
 import type { Problem } from '../protocol.ts';
 
 /** Node puts the place and the source line of a syntax error at the head of its stack. */
 export function syntaxProblem(error: unknown): Problem | undefined {
   if (!types.isNativeError(error) || error.name !== 'SyntaxError') return undefined;
-  internalRequire<{ decorateErrorStack(error: Error): void }>('internal/util').decorateErrorStack(error);
+  internalModule('internal/util').decorateErrorStack(error);
   const [, location = '', line] = /^(.+):(\d+)\n/.exec(error.stack ?? '') ?? [];
   const file = location.startsWith('file:') ? fileURLToPath(location) : location;
   if (!isAbsolute(file)) return undefined;

@@ -2,9 +2,8 @@ import { readdirSync, rmSync } from 'node:fs';
 import Module from 'node:module';
 import { join } from 'node:path';
 import process from 'node:process';
-import { internalRequire } from '../../sim/internals.ts';
+import { internalModule } from '../../sim/api/enumerate.ts';
 
-type EsmLoader = { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
 type Listener = (...args: unknown[]) => void;
 
 function rememberProperties(object: object): () => void {
@@ -45,7 +44,7 @@ export function rememberProcessState(): () => void {
   ];
   return () => {
     for (const restore of restorers) restore();
-    internalRequire<EsmLoader>('internal/modules/esm/loader').getOrInitializeCascadedLoader().loadCache.clear();
+    internalModule('internal/modules/esm/loader').getOrInitializeCascadedLoader().loadCache.clear();
     process.setUncaughtExceptionCaptureCallback(null);
     Object.assign(process, { exitCode: undefined, _exiting: false, mainModule: undefined, argv: [...argv] });
     if (process.cwd() !== cwd) process.chdir(cwd);

@@ -1,24 +1,36 @@
 import Module from 'node:module';
 import process from 'node:process';
 import { inspect } from 'node:util';
-import { internalBinding } from '../../sim/internals.ts';
-import { USUAL_LATENCIES } from '../../sim/loop/io.ts';
-import { Loop, type Program } from '../../sim/loop/loop.ts';
-import { type Observer, together } from '../../sim/loop/observer.ts';
-import type { Operation } from '../../sim/loop/operation.ts';
-import { real } from '../../sim/loop/real.ts';
-import type { Choice, Scheduler } from '../../sim/loop/scheduler.ts';
-import { MAX_READINGS, UncertainClock } from '../../sim/loop/uncertain-clock.ts';
-import { captureSite } from '../../sim/run/site.ts';
-import { BranchScheduler } from '../../sim/search/exhaustive.ts';
-import { Shortcut } from '../../sim/search/shortcut.ts';
-import { StateNamer } from '../../sim/search/state.ts';
-import { STARVING_JOBS, TraceRecorder } from '../../sim/trace/recorder.ts';
-import { captureStack, siteOf } from '../../sim/trace/sites.ts';
-import type { Problem, RunRequest, RunResult, Settings } from '../protocol.ts';
+import {
+  type ActiveRun,
+  BranchScheduler,
+  captureSite,
+  captureStack,
+  type Choice,
+  enterRun,
+  escapesUnlessAdopted,
+  type Latencies,
+  Loop,
+  type LoopObserver,
+  MAX_READINGS,
+  nativeBinding,
+  type Operation,
+  type Program,
+  ReadPruning,
+  real,
+  type Scheduler,
+  siteOf,
+  STARVING_JOBS,
+  StateNamer,
+  together,
+  TraceRecorder,
+  UncertainClock,
+  USUAL_LATENCIES,
+} from '../../sim/api/enumerate.ts';
+import type { Problem, RunRequest, RunResult, ScriptSettings } from '../protocol.ts';
 import { Output } from './output.ts';
-import * as problems from './problems.ts';
 import { WorkMeter } from './work-meter.ts';
+import * as problems from './problems.ts';
 
 const MAX_FORKS = 2000;
 const MAX_LINES = 50_000;
@@ -27,22 +39,23 @@ const UNSETTLED_AWAIT_CODE = 13;
 
 /** From Node 22 on, native code looks at this promise after the `exit` event. */
 function isEntryUnsettled(): boolean {
-  const { privateSymbols } = internalBinding<{ privateSymbols: Record<string, symbol | undefined> }>('util');
+  const { privateSymbols } = nativeBinding('util');
   const slot = privateSymbols.entry_point_promise_private_symbol;
   const promise = slot && (globalThis as Record<symbol, unknown>)[slot];
   return promise !== undefined && inspect(promise, { depth: 0 }).includes('<pending>');
 }
 
 /** One run of the script under one schedule, from its first line to its exit code. */
-export class ScriptRun implements Program, Scheduler, Observer {
+export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
   readonly loop: Loop;
-  readonly #settings: Settings;
+  readonly ownsProcess = true;
+  readonly #settings: ScriptSettings;
   readonly #request: RunRequest;
   readonly #done: (result: RunResult) => void;
   readonly #clock: UncertainClock;
   readonly #states: StateNamer;
   readonly #scheduler: BranchScheduler;
-  readonly #shortcut: Shortcut | undefined;
+  readonly #pruning: ReadPruning | undefined;
   readonly #meter: WorkMeter;
   readonly #output: Output;
   readonly #varying: number[] = [];
@@ -53,7 +66,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
   #glancesBefore = 0;
   #callbackBeganAt = 0;
 
-  constructor(settings: Settings, request: RunRequest, done: (result: RunResult) => void) {
+  constructor(settings: ScriptSettings, request: RunRequest, done: (result: RunResult) => void) {
     const { seed, epochMs, stallMs } = settings;
     this.#settings = settings;
     this.#request = request;
@@ -61,7 +74,8 @@ export class ScriptRun implements Program, Scheduler, Observer {
     const loop = new Loop({
       seed,
       epochMs,
-      latencies: settings.latencies,
+      latencies: this.#latencies,
+      measured: (name, ms) => this.#meter.measured(name, ms),
       scheduler: this,
       maxIdleWakes: 100,
       createClock: (owner) => new UncertainClock(owner, stallMs),
@@ -71,7 +85,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
     this.#clock = loop.clock as UncertainClock;
     this.#states = new StateNamer(loop, this.#clock);
     this.#scheduler = new BranchScheduler(request.branch, (choice) => this.#states.nameAt(choice), MAX_FORKS);
-    this.#shortcut = request.takesShortcut ? new Shortcut(loop) : undefined;
+    this.#pruning = request.prunesReads ? new ReadPruning(loop) : undefined;
     this.#meter = new WorkMeter(loop, this.#clock, request.measurements);
     this.#recorder = request.tracedSteps ? new TraceRecorder(loop, request.tracedSteps) : undefined;
     this.#output = new Output(
@@ -83,14 +97,26 @@ export class ScriptRun implements Program, Scheduler, Observer {
 
   start(): void {
     this.#output.open();
-    this.loop.start(this);
+    enterRun(this, () => this.loop.start(this));
+  }
+
+  resumedFromOutside(): void {
+    this.loop.handles.wake();
+  }
+
+  resourceCreated(type: string, resource: object): void {
+    if (escapesUnlessAdopted(this.loop, type, resource)) this.stop(problems.escapeProblem(type));
+  }
+
+  get #latencies(): Latencies {
+    return { ...USUAL_LATENCIES, ...this.#settings.latencies };
   }
 
   #observe(): void {
-    const observers = [this.#meter, this, this.#states, this.#shortcut, this.#recorder].filter(
+    const observers = [this.#meter, this, this.#states, this.#pruning, this.#recorder].filter(
       (each) => each !== undefined,
     );
-    this.loop.observer = together(observers);
+    this.loop.observe(together(observers));
   }
 
   main(): void {
@@ -98,25 +124,24 @@ export class ScriptRun implements Program, Scheduler, Observer {
     // A CommonJS script has run by now. Node 20 has only begun to read an ES module.
     if (this.#hasBegun || process.mainModule?.loaded) return;
     this.#isLoading = true;
-    this.loop.latencies = USUAL_LATENCIES;
-    this.loop.observer = undefined;
+    this.loop.useLatencies(USUAL_LATENCIES);
+    this.loop.observe(undefined);
   }
 
   moduleBodyBegins(): void {
     if (this.#hasBegun || process.mainModule?.loaded) return;
-    const { loop } = this;
     this.#hasBegun = true;
     this.#isLoading = false;
-    loop.latencies = { ...USUAL_LATENCIES, ...this.#settings.latencies };
+    this.loop.useLatencies(this.#latencies);
+    this.loop.countIterationsAsOne();
     this.#observe();
     this.#meter.moduleBodyBegins();
-    if (loop.iteration > 0) loop.iteration = 1;
     this.#recorder?.moduleBodyBegins();
   }
 
   choose(choice: Choice): number {
     if (this.#isLoading || this.loop.hasStopped) return 0;
-    const foregone = this.#shortcut?.answer(choice);
+    const foregone = this.#pruning?.answer(choice);
     if (foregone !== undefined) return foregone;
     const answer = this.#scheduler.choose(choice);
     this.#states.chose(choice, answer);
@@ -194,7 +219,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
   }
 
   #printed(stream: 'stdout' | 'stderr', text: string): void {
-    const varies = this.#clock.glanceCount > this.#glancesBefore || this.loop.hasDrawnRandom;
+    const varies = this.#clock.glanceCount > this.#glancesBefore || this.loop.coverage.randomness !== undefined;
     if (varies && stream === 'stdout') this.#varying.push(this.#output.lines.stdout.length - 1);
     this.#recorder?.printed(stream, text, varies);
   }
@@ -226,7 +251,7 @@ export class ScriptRun implements Program, Scheduler, Observer {
       varying: this.#varying,
       forks: this.#scheduler.forks,
       hasDiverged: this.#scheduler.hasDiverged,
-      hasMisled: this.#shortcut?.hasMisled,
+      pruningWasUnsound: this.#pruning?.pruningWasUnsound,
       bound: this.#bound(),
       trace: this.#recorder?.finish(),
       measurements: this.#request.measurements ? undefined : this.#meter.measurements,

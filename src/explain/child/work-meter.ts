@@ -1,9 +1,11 @@
-import type { Loop } from '../../sim/loop/loop.ts';
-import type { Observer } from '../../sim/loop/observer.ts';
-import type { Operation } from '../../sim/loop/operation.ts';
-import { real } from '../../sim/loop/real.ts';
-import type { UncertainClock } from '../../sim/loop/uncertain-clock.ts';
-import { captureStack } from '../../sim/trace/sites.ts';
+import {
+  captureStack,
+  type Loop,
+  type LoopObserver,
+  type Operation,
+  real,
+  type UncertainClock,
+} from '../../sim/api/enumerate.ts';
 import type { Measurements } from '../protocol.ts';
 
 /** Below this, a measurement says more about the machine's mood than about the script. */
@@ -18,7 +20,7 @@ function cpuMs(): number {
  * Makes heavy synchronous work take virtual time. The first run measures it; every run then allows for a machine four
  * times as fast or twice as slow.
  */
-export class WorkMeter implements Observer {
+export class WorkMeter implements LoopObserver {
   readonly measurements: Measurements;
   readonly #isMeasuring: boolean;
   readonly #loop: Loop;
@@ -44,7 +46,11 @@ export class WorkMeter implements Observer {
       this.#known.set(callback, [...(this.#known.get(callback) ?? []), [reading, ms]]);
     }
     clock.catchUp = () => this.#account(false);
-    loop.measured = (name, ms) => (this.#isMeasuring ? (this.measurements[name] = ms) : (this.measurements[name] ?? 0));
+  }
+
+  /** The virtual time for real work on another thread. */
+  measured(name: string, ms: number): number {
+    return this.#isMeasuring ? (this.measurements[name] = ms) : (this.measurements[name] ?? 0);
   }
 
   before({ key, kind }: Operation): void {

@@ -1,4 +1,5 @@
 import type { Loop } from '../loop/loop.ts';
+import { isBoundResource } from './io.ts';
 import { adoptImmediate, adoptTimeout } from './node-timers.ts';
 import { adoptPort } from './ports.ts';
 import { adoptWorker } from './workers.ts';
@@ -10,12 +11,16 @@ const ADOPTERS: Record<string, ((loop: Loop, resource: never) => unknown) | unde
   WORKER: adoptWorker,
 };
 
+/** An `AsyncResource` made in JavaScript only carries a context. */
+const isNative = (resource: object): boolean => !('runInAsyncScope' in resource);
+
 /**
  * Node's own modules make timers and ports without the public functions, as does code that kept a reference to those
- * from before. Call this from an async hook's `init`: it moves such a resource onto the loop, and says whether it did.
+ * from before. This moves such a resource onto the loop as it is made. The answer is true for any other resource that
+ * would call back in real time.
  */
-export function adopt(loop: Loop, type: string, resource: object): boolean {
+export function escapesUnlessAdopted(loop: Loop, type: string, resource: object): boolean {
   const adopter = ADOPTERS[type];
   adopter?.(loop, resource as never);
-  return adopter !== undefined;
+  return !adopter && isNative(resource) && !isBoundResource(type);
 }

@@ -1,16 +1,16 @@
 // Work that V8 does on threads of its own. No async hook sees it, so without this it would be lost silently.
-import { forReal } from '../loop/current.ts';
+import { unsupported } from '../host/policy.ts';
+import { takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
-import { unsupported } from './access/policy.ts';
-import { takeOver } from './replace.ts';
+import { forReal } from '../node/real.ts';
 
 type Start = (...args: unknown[]) => Promise<unknown>;
 
 const COMPILE_TIME = { minMs: 0, maxMs: 50 };
 
 /** The loop stands still until the real work ends, and then lets the result enter at a poll. */
-function compile(loop: Loop, label: string, start: () => Promise<unknown>): Promise<unknown> {
-  const handle = loop.open(label);
+function compile(loop: Loop, code: string, start: () => Promise<unknown>): Promise<unknown> {
+  const handle = loop.open(code);
   const work = forReal(start);
   const ended = forReal(() => Promise.allSettled([work]));
   return new Promise((resolve, reject) => {
@@ -19,7 +19,7 @@ function compile(loop: Loop, label: string, start: () => Promise<unknown>): Prom
       void work.then(resolve, reject);
     };
     loop.beforePoll.push(() => ended);
-    loop.ready({ stream: handle, label, io: 'worker', cost: COMPILE_TIME, run });
+    loop.ready({ stream: handle, code, io: 'worker', cost: COMPILE_TIME, run });
   });
 }
 

@@ -1,10 +1,10 @@
 import { performance } from 'node:perf_hooks';
 import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
-import { currentLoop } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { disguise, takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
-import { real, realGlobal } from '../loop/real.ts';
-import { disguise, takeOver } from './replace.ts';
+import { real, realGlobal } from '../node/real.ts';
 
 /** The virtual `Date.now()`, for anything else that tells the time. */
 export const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance());
@@ -53,7 +53,7 @@ const generatorOf = (loop: Loop) => xoroshiro128plus(Math.imul(loop.seed + 1, 0x
 export function installRealmClocks(realm: typeof globalThis): void {
   if (realm !== realGlobal && realm.process !== real.process) installProcessClocks(realm.process);
   takeOver(realm.Math, 'random', (loop) => {
-    loop.hasDrawnRandom = true;
+    loop.coverage.randomness ??= 'Math.random()';
     return uniformFloat64(loop.local(generatorOf));
   });
   installDate(realm);

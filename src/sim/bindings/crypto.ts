@@ -1,29 +1,31 @@
-import { currentLoop, forReal } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { intercept, takeOver } from '../host/replace.ts';
 import type { Latency } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
-import { direct } from '../loop/undrained.ts';
-import { internalBinding } from '../internals.ts';
-import { holdCallback, intercept, type NativeMethod } from './native.ts';
-import { takeOver } from './replace.ts';
+import { nativeBinding } from '../node/bindings.ts';
+import type { NativeMethod } from '../node/native-types.ts';
+import { direct } from '../node/queues.ts';
+import { forReal } from '../node/real.ts';
+import { holdCallback } from './native.ts';
 
 type CryptoJob = { ondone?: NativeMethod };
 
 const between = (minMs: number, maxMs: number): Latency => ({ minMs, maxMs });
 
 /** What the jobs are to their callers, and how long they take by nature, from a fast machine to a slow one. */
-const JOBS: Readonly<Record<string, { label: string; cost?: Latency }>> = {
-  PBKDF2Job: { label: 'crypto.pbkdf2', cost: between(0, 500) },
-  ScryptJob: { label: 'crypto.scrypt', cost: between(0, 500) },
-  Argon2Job: { label: 'crypto.argon2', cost: between(0, 500) },
-  HKDFJob: { label: 'crypto.hkdf' },
-  RandomBytesJob: { label: 'crypto.randomBytes' },
-  RandomPrimeJob: { label: 'crypto.generatePrime', cost: between(0, 2000) },
-  CheckPrimeJob: { label: 'crypto.checkPrime', cost: between(0, 200) },
-  SecretKeyGenJob: { label: 'crypto.generateKey' },
-  RsaKeyPairGenJob: { label: 'crypto.generateKeyPair', cost: between(1, 2000) },
-  DsaKeyPairGenJob: { label: 'crypto.generateKeyPair', cost: between(1, 2000) },
-  DhKeyPairGenJob: { label: 'crypto.generateKeyPair', cost: between(0, 2000) },
-  SignJob: { label: 'crypto.sign or verify', cost: between(0, 10) },
+const JOBS: Readonly<Record<string, { code: string; cost?: Latency }>> = {
+  PBKDF2Job: { code: 'crypto.pbkdf2', cost: between(0, 500) },
+  ScryptJob: { code: 'crypto.scrypt', cost: between(0, 500) },
+  Argon2Job: { code: 'crypto.argon2', cost: between(0, 500) },
+  HKDFJob: { code: 'crypto.hkdf' },
+  RandomBytesJob: { code: 'crypto.randomBytes' },
+  RandomPrimeJob: { code: 'crypto.generatePrime', cost: between(0, 2000) },
+  CheckPrimeJob: { code: 'crypto.checkPrime', cost: between(0, 200) },
+  SecretKeyGenJob: { code: 'crypto.generateKey' },
+  RsaKeyPairGenJob: { code: 'crypto.generateKeyPair', cost: between(1, 2000) },
+  DsaKeyPairGenJob: { code: 'crypto.generateKeyPair', cost: between(1, 2000) },
+  DhKeyPairGenJob: { code: 'crypto.generateKeyPair', cost: between(0, 2000) },
+  SignJob: { code: 'crypto.sign or verify', cost: between(0, 10) },
 };
 
 function costOfPbkdf2([, , iterations, keyBytes]: unknown[]): Latency {
@@ -42,8 +44,8 @@ function costOfScrypt([, , , options]: unknown[]): Latency {
 let estimate: Latency | undefined;
 
 function submit(loop: Loop, name: string, job: CryptoJob, start: () => unknown): Promise<unknown> | undefined {
-  const { label = `crypto (${name.slice(0, -'Job'.length)})`, cost } = JOBS[name] ?? {};
-  const request = { label, io: 'crypto', cost: estimate ?? cost } as const;
+  const { code = `crypto (${name.slice(0, -'Job'.length)})`, cost } = JOBS[name] ?? {};
+  const request = { code, io: 'crypto', cost: estimate ?? cost } as const;
   // The real job starts now, so that jobs which overlap in the model also overlap on real threads.
   if (job.ondone) {
     const outcome = holdCallback(job, 'ondone', start);
@@ -66,7 +68,7 @@ function submit(loop: Loop, name: string, job: CryptoJob, start: () => unknown):
 /** Every asynchronous function of `crypto` and Web Crypto is one job of the pool. */
 export function installCrypto(): void {
   if (!process.versions.openssl) return;
-  for (const [name, Job] of Object.entries(internalBinding<Record<string, { prototype?: object }>>('crypto'))) {
+  for (const [name, Job] of Object.entries(nativeBinding('crypto'))) {
     if (!name.endsWith('Job') || !Job.prototype) continue;
     intercept<CryptoJob>(Job.prototype, 'run', (job, _args, start) => {
       const loop = currentLoop();

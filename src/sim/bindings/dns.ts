@@ -1,18 +1,21 @@
-import { currentLoop } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { intercept } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
+import { nativeBinding } from '../node/bindings.ts';
+import { freshModule, internalModule, isLoaded } from '../node/modules.ts';
+import type { NativeRequest } from '../node/native-types.ts';
 import { guardNameServer } from './access/network-guard.ts';
-import { freshInternal, internalBinding, internalRequire } from '../internals.ts';
-import { holdCallback, intercept, isLoaded, type NativeRequest } from './native.ts';
+import { holdCallback } from './native.ts';
 import { awaitReal } from './outside/requests.ts';
 
 /** `localhost` does not move, and nearly every test asks for it in every run. */
 const localAnswers = new Map<string, unknown[]>();
 
-function lookUp(loop: Loop, label: string, [first, ...question]: unknown[], start: () => unknown): number {
+function lookUp(loop: Loop, code: string, [first, ...question]: unknown[], start: () => unknown): number {
   const request = first as NativeRequest;
   const key = question[0] === 'localhost' ? question.join() : undefined;
   loop.pool.submit({
-    label,
+    code,
     io: 'dns',
     work: () => (key ? localAnswers.get(key) : undefined) ?? holdCallback(request, 'oncomplete', start),
     done(_error, results) {
@@ -28,17 +31,17 @@ function lookUp(loop: Loop, label: string, [first, ...question]: unknown[], star
 function refreshPromiseForms(): void {
   const id = 'internal/dns/promises';
   if (!isLoaded(id)) return;
-  const { lookup, lookupService } = freshInternal<Record<string, unknown>>(id);
-  Object.assign(internalRequire<object>(id), { lookup, lookupService });
+  const { lookup, lookupService } = freshModule(id);
+  Object.assign(internalModule(id), { lookup, lookupService });
 }
 
 /** `lookup` and `lookupService` are jobs of the pool. The `resolve` family talks to a name server, for real. */
 export function installDns(): void {
-  const binding = internalBinding<{ ChannelWrap: { prototype: object } }>('cares_wrap');
-  for (const [name, label] of Object.entries({ getaddrinfo: 'dns.lookup', getnameinfo: 'dns.lookupService' })) {
+  const binding = nativeBinding('cares_wrap');
+  for (const [name, code] of Object.entries({ getaddrinfo: 'dns.lookup', getnameinfo: 'dns.lookupService' })) {
     intercept(binding, name, (_binding, args, start) => {
       const loop = currentLoop();
-      return loop ? lookUp(loop, label, args, start) : start();
+      return loop ? lookUp(loop, code, args, start) : start();
     });
   }
   refreshPromiseForms();

@@ -1,8 +1,10 @@
 import { callBack } from '../loop/call-back.ts';
-import { forReal } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Loop } from '../loop/loop.ts';
-import { captureContext, errno, type NativeHandle } from './native.ts';
+import { errno } from '../node/bindings.ts';
+import type { NativeHandle } from '../node/native-types.ts';
+import { forReal } from '../node/real.ts';
+import { captureContext } from './native.ts';
 import { callNative } from './stand-in.ts';
 
 export const HANDLE_METHODS = ['ref', 'unref', 'hasRef', 'close', 'asyncReset'];
@@ -89,9 +91,9 @@ export abstract class HandleModel<Native extends NativeHandle = NativeHandle> {
     if (this.isClosed) return;
     const cancelled = this.#closeNow().map((callback) => () => callback(errno('ECANCELED')));
     const [first, ...rest] = done ? [...cancelled, done] : cancelled;
-    const label = `close of ${this.noun}`;
-    this.loop.closing(label, () => {
-      for (const callback of rest) this.loop.follow(label, () => this.enter(callback));
+    const code = `close of ${this.noun}`;
+    this.loop.closing(code, () => {
+      for (const callback of rest) this.loop.follow(code, () => this.enter(callback));
       if (first) this.enter(first);
     });
   }

@@ -1,5 +1,5 @@
 import { syncBuiltinESMExports } from 'node:module';
-import { realGlobal, shared } from '../loop/real.ts';
+import { realGlobal } from '../node/real.ts';
 import { installBackgroundWork } from './background.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
@@ -24,9 +24,11 @@ const REALM_BINDINGS: Record<string, (realm: typeof globalThis) => void> = {
   ports: installRealmPorts,
 };
 
+const installed = new WeakMap<object, Set<string>>();
+
 function once(target: object, name: string, install: () => void): void {
-  const done = shared.installed.get(target) ?? new Set();
-  shared.installed.set(target, done);
+  const done = installed.get(target) ?? new Set();
+  installed.set(target, done);
   if (done.has(name)) return;
   done.add(name);
   install();
@@ -34,7 +36,7 @@ function once(target: object, name: string, install: () => void): void {
 
 /** Puts pass-through wrappers on Node's APIs, once. They change nothing until a simulation runs. */
 export function installBindings(realm: typeof globalThis = globalThis): void {
-  for (const [name, install] of Object.entries(PROCESS_BINDINGS)) once(shared, name, install);
+  for (const [name, install] of Object.entries(PROCESS_BINDINGS)) once(PROCESS_BINDINGS, name, install);
   for (const each of new Set([realGlobal, realm])) {
     for (const [name, install] of Object.entries(REALM_BINDINGS)) once(each, name, () => install(each));
   }

@@ -1,5 +1,5 @@
-import { type Allow, setProcessAccess } from './access/policy.ts';
 import type { LoopscopeError } from '../../model/errors.ts';
+import { type Allow, setProcessAccess } from '../host/policy.ts';
 import { guardNativeWriters } from './access/native-writers.ts';
 import { installCrypto } from './crypto.ts';
 import { installDns } from './dns.ts';
@@ -13,8 +13,6 @@ import { installDatagrams } from './outside/datagrams.ts';
 import { installSignals } from './outside/signals.ts';
 import { installWatchers } from './outside/watchers.ts';
 import { installZlib } from './zlib.ts';
-
-export { type Allow, setAccess } from './access/policy.ts';
 
 let isInstalled = false;
 

@@ -1,7 +1,8 @@
 import perfHooks, { createHistogram, type EventLoopUtilization, performance } from 'node:perf_hooks';
-import { currentLoop, forReal } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
-import { takeOver } from './replace.ts';
+import { forReal } from '../node/real.ts';
 
 /** Like Node's, it records whole intervals between beats of a native timer, and none across a reset. */
 function monitorDelay(loop: Loop, resolutionMs: number): object {

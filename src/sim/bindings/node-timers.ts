@@ -1,5 +1,5 @@
 import type { Loop } from '../loop/loop.ts';
-import { real } from '../loop/real.ts';
+import { real } from '../node/real.ts';
 import { Immediate, Timeout } from './timer-objects.ts';
 
 /** A real timer with this duration never fires in practice. */

@@ -1,9 +1,8 @@
 // Workers run for real. The loop waits until they have nothing more to say, then lets what they said enter at a poll.
-import { forReal } from '../loop/current.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Latency } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
-import { real } from '../loop/real.ts';
+import { forReal, real } from '../node/real.ts';
 
 /** A worker that has slept this long is taken to be waiting for this thread, or for something slow. */
 const QUIET_MS = 12;
@@ -33,7 +32,7 @@ export interface Thread {
 
 type Source = RemotePort | Thread;
 
-const labelOf = (source: Source) => ('inbox' in source ? 'a message from another thread' : 'a worker exits');
+const codeOf = (source: Source) => ('inbox' in source ? 'a message from another thread' : 'a worker exits');
 
 class OtherThreads {
   readonly ports = new Set<RemotePort>();
@@ -120,7 +119,7 @@ class OtherThreads {
   #announce(source: Source, cost: Latency | undefined): void {
     if (!this.#hasNews(source) || this.#announced.has(source) || this.#loop.hasStopped) return;
     this.#announced.add(source);
-    this.#loop.ready({ stream: source, label: labelOf(source), io: 'worker', cost, run: () => this.#deliver(source) });
+    this.#loop.ready({ stream: source, code: codeOf(source), io: 'worker', cost, run: () => this.#deliver(source) });
   }
 
   #deliver(source: Source): void {
@@ -135,7 +134,7 @@ class OtherThreads {
     const next = [source, this.#ownerOf(source)].find((each) => each && this.#hasNews(each));
     if (next && this.#loop.chooseChunk(CUTS) === 0) {
       this.#announced.add(next);
-      this.#loop.follow(labelOf(next), () => this.#deliver(next));
+      this.#loop.follow(codeOf(next), () => this.#deliver(next));
     } else if (next) {
       this.#announce(next, { minMs: 0, maxMs: HANDOVER_MS });
     }

@@ -1,14 +1,14 @@
 // Ports stay Node's own, so cloning and transfer are real. Only the moment of each event is taken over.
 import threads, { type MessagePort } from 'node:worker_threads';
-import { currentLoop, forReal } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { shadow, takeOver } from '../host/replace.ts';
 import type { Handle } from '../loop/handles.ts';
 import type { Loop } from '../loop/loop.ts';
 import { Callback, type Operation } from '../loop/operation.ts';
-import { realGlobal } from '../loop/real.ts';
 import type { Wakeup } from '../loop/wakeups.ts';
-import { internalBinding } from '../internals.ts';
+import { nativeBinding } from '../node/bindings.ts';
+import { forReal, realGlobal } from '../node/real.ts';
 import { otherThreads } from './other-threads.ts';
-import { shadow, takeOver } from './replace.ts';
 
 const DISPATCH = Symbol.for('nodejs.internal.kHybridDispatch');
 const RECEIVED_PORTS = Symbol.for('nodejs.internal.kCurrentlyReceivingPorts');
@@ -136,7 +136,7 @@ export class Port implements Wakeup {
   collect(): void {
     if (this.#isClosed || this.#isCollecting || !this.#isListening) return;
     this.#isCollecting = true;
-    internalBinding<{ drainMessagePort(port: object): void }>('messaging').drainMessagePort(this.#native);
+    nativeBinding('messaging').drainMessagePort(this.#native);
     this.#isCollecting = false;
   }
 

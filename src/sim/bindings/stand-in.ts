@@ -1,4 +1,4 @@
-import type { NativeMethod } from './native.ts';
+import type { NativeMethod } from '../node/native-types.ts';
 
 const MODEL = Symbol('loopscope.model');
 

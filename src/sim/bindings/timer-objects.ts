@@ -32,7 +32,11 @@ export class Timeout extends Timer {
     return Boolean(this._repeat);
   }
 
-  get label(): string {
+  get code(): string {
+    return 'timer';
+  }
+
+  override get label(): string {
     return `${this.repeats ? 'setInterval' : 'setTimeout'} ${this.ms} ms`;
   }
 
@@ -129,7 +133,7 @@ export class Immediate extends Check {
     loop.immediates.add(this);
   }
 
-  get label(): string {
+  get code(): string {
     return 'setImmediate';
   }
 

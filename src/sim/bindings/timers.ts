@@ -1,8 +1,8 @@
 import timers from 'node:timers';
 import timerPromises from 'node:timers/promises';
-import { currentLoop, forReal } from '../loop/current.ts';
-import { real } from '../loop/real.ts';
-import { disguise, takeOver } from './replace.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { disguise, takeOver } from '../host/replace.ts';
+import { forReal, real } from '../node/real.ts';
 import { CANCEL, Immediate, Timeout, type TimerCallback, timersById } from './timer-objects.ts';
 
 const TIMEOUT_MAX = 2 ** 31 - 1;

@@ -1,7 +1,7 @@
-import { forReal } from '../loop/current.ts';
+import { shadow } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
+import { forReal } from '../node/real.ts';
 import { otherThreads, type Thread } from './other-threads.ts';
-import { shadow } from './replace.ts';
 
 interface NativeWorker {
   loopIdleTime(): number;

@@ -1,7 +1,5 @@
 import type { AsyncResource } from 'node:async_hooks';
-import { internalBinding } from '../internals.ts';
-
-type Errors = { triggerUncaughtException(error: unknown, fromPromise: boolean): void };
+import { nativeBinding } from '../node/bindings.ts';
 
 /** Unwinds a callback whose throw Node has already reported, and found handled. */
 export const REPORTED = Symbol('reported');
@@ -10,7 +8,7 @@ function reportThrow(this: unknown, callback: () => void): void {
   try {
     callback.call(this);
   } catch (error) {
-    if (error !== REPORTED) internalBinding<Errors>('errors').triggerUncaughtException(error, false);
+    if (error !== REPORTED) nativeBinding('errors').triggerUncaughtException(error, false);
     throw REPORTED;
   }
 }

@@ -1,10 +1,11 @@
 import { executionAsyncResource } from 'node:async_hooks';
+import { drainQueues, holdQueues, isDirect, peek } from '../node/queues.ts';
+import { forReal, real } from '../node/real.ts';
+import { NODE_TRAITS } from '../node/versions.ts';
 import { callBack, REPORTED } from './call-back.ts';
-import { forReal } from './current.ts';
 import type { Loop } from './loop.ts';
-import type { Operation, Steps } from './operation.ts';
-import { real } from './real.ts';
-import { holdQueues, isDirect, peek } from './undrained.ts';
+import { Callback, type Operation, type Steps } from './operation.ts';
+import { NO_OR_YES } from './scheduler.ts';
 
 /** The real loop gets a turn this often, so that a test runner's own timers and I/O go on. */
 const CALLBACKS_PER_TURN = 4096;
@@ -18,23 +19,47 @@ export class Driver {
   /** The throw came from the callback. One from a phase's last drain is not made up for at the end of the phase. */
   owesDrain = false;
   readonly #loop: Loop;
-  readonly #steps: Steps;
+  #steps: Steps | undefined;
+  /** The callback that is running, or ran last. */
+  running: Operation | undefined;
+  callbackCount = 0;
   /** Callbacks that belong to the same step of libuv as the one that is running. */
   readonly followers: Operation[] = [];
   readonly #turns: NodeJS.Immediate[] = [];
   #releaseQueues: (() => void) | undefined;
   #isPaused = false;
 
-  constructor(loop: Loop, steps: Steps) {
+  constructor(loop: Loop) {
     this.#loop = loop;
+  }
+
+  start(steps: Steps): void {
     this.#steps = steps;
+    this.#resume();
+  }
+
+  /** The drain that a handled throw skipped comes at the end of its phase. */
+  *drainIfOwed(): Steps {
+    if (this.owesDrain) yield this.#drainOnly();
+  }
+
+  *drainAsCheckOpens(): Steps {
+    const question = 'does Node have native work queued as the check phase opens?';
+    const drains =
+      NODE_TRAITS.checkAlwaysOpensWithDrain ||
+      this.#loop.scheduler?.choose({ kind: 'io', alternatives: NO_OR_YES, question }) === 1;
+    if (drains) yield this.#drainOnly();
+  }
+
+  #drainOnly(): Operation {
+    return new Callback(this.#loop, 'drain', 'the queues left by a throw', () => {});
   }
 
   /**
    * A throw from a drain leaves through Node, which reports it and then runs the next real immediate without draining,
    * just as it would the next timer. So there is always a spare one.
    */
-  resume(): void {
+  #resume(): void {
     this.#isPaused = false;
     forReal(() => {
       for (let spare = 0; spare < 2; spare++) this.#turns.push(real.setImmediate(this.#turn));
@@ -54,27 +79,29 @@ export class Driver {
       this.#runCallbacks();
     } finally {
       this.isDriving = false;
-      if (this.#turns.length === 0 && !this.#isPaused && !loop.hasStopped) this.resume();
+      if (this.#turns.length === 0 && !this.#isPaused && !loop.hasStopped) this.#resume();
     }
   };
 
   #runCallbacks(): void {
     const loop = this.#loop;
     const { followers } = this;
-    const { drain } = real;
     for (let count = 0; count < CALLBACKS_PER_TURN && !loop.hasStopped; count++) {
-      const step = followers.length > 0 ? followers.shift() : this.#steps.next().value;
-      if (!step) return;
+      const step = followers.length > 0 ? followers.shift() : this.#steps!.next().value;
+      if (!step) {
+        this.#isPaused = true;
+        return;
+      }
       if ('then' in step) return this.#pauseFor(step);
-      loop.running = step;
-      loop.callbackCount++;
+      this.running = step;
+      this.callbackCount++;
       loop.observer?.before?.(step);
       this.isUndrained = this.owesDrain = true;
       try {
         // oxlint-disable-next-line typescript/unbound-method -- it is called on the step
         callBack(step, step.run);
         this.owesDrain = false;
-        drain();
+        drainQueues();
       } catch (error) {
         if (error === REPORTED) continue;
         throw error;
@@ -87,7 +114,7 @@ export class Driver {
 
   #pauseFor(work: Promise<unknown>): void {
     this.#isPaused = true;
-    const resume = () => this.resume();
+    const resume = () => this.#resume();
     forReal(() => {
       if (this.isUndrained && isDirect(work)) this.#pauseUndrained(work);
       else void work.then(resume, resume);
@@ -100,7 +127,7 @@ export class Driver {
     this.#releaseQueues = holdQueues();
     const check = () => {
       if (peek(work).state === 'pending' && !this.#loop.hasStopped) forReal(() => real.setImmediate(check));
-      else this.resume();
+      else this.#resume();
     };
     real.setImmediate(check);
   }

@@ -1,6 +1,5 @@
-import { forReal } from './current.ts';
+import { forReal, real } from '../node/real.ts';
 import type { Loop } from './loop.ts';
-import { real } from './real.ts';
 
 export interface HandleOptions {
   /**

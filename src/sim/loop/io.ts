@@ -21,8 +21,10 @@ export const USUAL_LATENCIES: Latencies = {
 };
 
 export interface IoRequest {
-  /** What a person would call it: `fs.rename`, `data on a socket`. */
-  readonly label: string;
+  /** `fs.rename`, `data on a client socket`. Replay strings hash it, so a code is never reworded: give a label. */
+  readonly code: string;
+  /** What a person is shown, where that is not the code. */
+  readonly label?: string;
   readonly io: IoKind;
   /** Added to the latency of its kind, for work that is slow by nature. */
   readonly cost?: Latency;
@@ -36,26 +38,32 @@ export interface IoRequest {
 
 /** Something that poll delivers, at a time between `earliest` and `latest`. */
 export abstract class IoOperation extends Operation {
-  readonly label: string;
+  readonly code: string;
   readonly io: IoKind;
   quiet: boolean;
   readonly minMs: number;
   readonly maxMs: number;
   earliest: number;
   latest: number;
+  readonly #label: string | undefined;
 
-  constructor(loop: Loop, { label, io, cost, continues, quiet = false, site }: IoRequest) {
+  constructor(loop: Loop, { code, label, io, cost, continues, quiet = false, site }: IoRequest) {
     super(loop, site);
     loop.clock.catchUp?.();
     const { minMs, maxMs } = loop.latencies[io];
     const paidMs = continues ? minMs : 0;
-    this.label = label;
+    this.code = code;
+    this.#label = label;
     this.io = io;
     this.quiet = quiet;
     this.minMs = minMs - paidMs + (cost?.minMs ?? 0);
     this.maxMs = maxMs - paidMs + (cost?.maxMs ?? 0);
     this.earliest = loop.clock.now + this.minMs;
     this.latest = loop.clock.now + this.maxMs;
+  }
+
+  override get label(): string {
+    return this.#label ?? this.code;
   }
 
   /** Whether a poll at this time cannot miss it. */

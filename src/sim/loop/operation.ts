@@ -15,12 +15,12 @@ export abstract class Operation extends AsyncResource implements Alternative {
   declare readonly site: unknown;
   declare children: number;
   abstract readonly kind: ItemKind;
-  abstract readonly label: string;
+  abstract readonly code: string;
 
   constructor(loop: Loop, site?: unknown, type = OPERATION_TYPE) {
     super(type);
     this.loop = loop;
-    this.id = ++loop.operationCount;
+    this.id = loop.nextOperationId();
     // Fields that only a search or a trace reads are left off otherwise: a million timers would feel each one.
     if (site ?? loop.captureSite) this.site = site ?? loop.captureSite?.();
     if (!loop.scheduler) return;
@@ -29,6 +29,10 @@ export abstract class Operation extends AsyncResource implements Alternative {
     this.key = mix(parent?.key ?? 0, birthOrder);
     this.chain = parent && birthOrder === 0 ? parent.chain : this.key;
     this.children = 0;
+  }
+
+  get label(): string {
+    return this.code;
   }
 
   abstract run(): void;
@@ -40,13 +44,13 @@ export const isVirtual = (type: string, resource: object): boolean =>
 
 export class Callback extends Operation {
   readonly kind: ItemKind;
-  readonly label: string;
+  readonly code: string;
   readonly run: () => void;
 
-  constructor(loop: Loop, kind: ItemKind, label: string, run: () => void) {
+  constructor(loop: Loop, kind: ItemKind, code: string, run: () => void) {
     super(loop);
     this.kind = kind;
-    this.label = label;
+    this.code = code;
     this.run = run;
   }
 }

@@ -1,9 +1,9 @@
+import { real } from '../node/real.ts';
 import type { IoOperation } from './io.ts';
 import type { KernelEvent } from './kernel.ts';
 import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
 import type { Job } from './pool.ts';
-import { real } from './real.ts';
 import { type Alternative, answer, NO_OR_YES, WAIT } from './scheduler.ts';
 
 const MESSAGES = answer('messages on ports', 4);
@@ -32,8 +32,6 @@ export class Poll {
   /** Poll is blocked, and the choice at hand is what wakes it. */
   isWaking = false;
   idleMs = 0;
-  /** Virtual time has run at real speed for something outside, so this run cannot be repeated exactly. */
-  hasKeptPace = false;
   readonly #loop: Loop;
 
   constructor(loop: Loop) {
@@ -59,7 +57,7 @@ export class Poll {
     const from = clock.now;
     const untilTimer = timers.first ? Math.max(1, clock.timeOf(timers.first) - from) : Infinity;
     const isPaced = handles.outside === 'paced';
-    this.hasKeptPace ||= isPaced;
+    if (isPaced) this.#loop.coverage.outside ??= [...handles.referenced].find(({ outside }) => outside)?.description;
     const realFrom = real.performanceNow();
     yield handles.sleep(isPaced ? untilTimer : Infinity);
     if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));

@@ -1,10 +1,9 @@
 import { sep } from 'node:path';
-import { forReal } from './current.ts';
+import { peek } from '../node/queues.ts';
+import { forReal, real } from '../node/real.ts';
 import { IoOperation, type IoRequest } from './io.ts';
 import type { Loop } from './loop.ts';
-import { real } from './real.ts';
 import { type Alternative, answer, mix, WAIT } from './scheduler.ts';
-import { peek } from './undrained.ts';
 
 /** What a job or a synchronous call uses. Two conflict when one writes and a path of one is, or holds, one of the other. */
 export interface Access {
@@ -17,7 +16,7 @@ export interface JobRequest<T> extends IoRequest {
   /** The side effect, run with bindings passing through. Given a promise, the whole loop waits for it in real time. */
   work(): T | Promise<T>;
   /** For a job of several system calls: a state that others can see before it is done, such as an emptied file. */
-  readonly firstHalf?: { readonly label: string; work(): unknown };
+  readonly firstHalf?: { readonly code: string; work(): unknown };
   /** The completion, run in poll. `error` is null unless `work` threw. */
   done(error: unknown, result: T): void;
 }
@@ -65,7 +64,7 @@ export class Job<T = unknown> extends IoOperation {
   get halfway(): Alternative[] {
     const { firstHalf } = this.request;
     if (!firstHalf || this.isHalfDone) return [];
-    return [{ ...answer(firstHalf.label, mix(this.key, 1)), site: this.site }];
+    return [{ ...answer(firstHalf.code, mix(this.key, 1)), site: this.site }];
   }
 
   workHalfway(): void {
@@ -153,17 +152,18 @@ export class Pool {
 
   /** The moment of a side effect matters only to what uses the same files, so it is decided only then. */
   #settleRivals(access: Access, user: Job | undefined): void {
-    const { scheduler, clock, iteration, nameOf } = this.#loop;
+    const loop = this.#loop;
+    const { scheduler, clock, iteration } = loop;
     for (const rival of this.running) {
       if (rival.hasWorked || !rival.request.access || !conflict(access, rival.request.access)) continue;
       if (rival.earliest > clock.now) continue;
       const isFirst = user ? rival.latest + clock.stallMs < user.earliest : rival.isCertain;
-      const question = `has ${nameOf(rival)} taken effect before ${user ? nameOf(user) : 'a synchronous call'}?`;
+      const question = `has ${loop.nameOf(rival)} taken effect before ${user ? loop.nameOf(user) : 'a synchronous call'}?`;
       const alternatives = [WAIT, rival, ...rival.halfway];
       const chosen = isFirst ? 1 : scheduler?.choose({ kind: 'effect', subject: user, alternatives, question });
       if (chosen === 2) rival.workHalfway();
       if (chosen === 1) this.#takeEffect(rival);
-      else if (!user) rival.unfinishedIn = this.#loop.phase === 'poll' ? iteration : -1;
+      else if (!user) rival.unfinishedIn = loop.phase === 'poll' ? iteration : -1;
     }
   }
 

@@ -6,6 +6,9 @@ export interface Alternative {
   readonly key: number;
   /** Shared by a line of operations, each the first that the one before it started: the nearest thing to a thread. */
   readonly chain: number;
+  /** Identifies its kind in replay strings, so it never changes. Digits in it do not count. */
+  readonly code: string;
+  /** What a person is shown. */
   readonly label: string;
   /** Where it began, when the loop was given `captureSite`. */
   readonly site?: unknown;
@@ -27,12 +30,31 @@ export interface Choice {
   readonly question?: string;
 }
 
-/** Every choice that Node leaves to chance goes through here. The indices returned, in order, are the schedule. */
+/** Every choice that Node leaves to chance goes through here. It returns the index of an alternative. */
 export interface Scheduler {
   choose(choice: Choice): number;
 }
 
-export const answer = (label: string, key: number): Alternative => ({ id: 0, key, chain: 0, label });
+/** One choice that does not go the ordinary way. */
+export interface Deviation {
+  /** Which choice, in the naming of its schedule. */
+  readonly point: number;
+  /** The index of the answer. Where the point is an operation, how often that is passed over. */
+  readonly count: number;
+}
+
+/** A run as plain data: every choice that is not listed goes the ordinary way. */
+export interface Schedule {
+  /**
+   * How points are named. `position` counts the choices of the run from 0, and is exact. The other two survive most
+   * changes to the schedule before them: `key` follows the line of callbacks that led to the choice, and `name` counts
+   * the choices with the same code.
+   */
+  readonly by: 'position' | 'key' | 'name';
+  readonly deviations: readonly Deviation[];
+}
+
+export const answer = (code: string, key: number): Alternative => ({ id: 0, key, chain: 0, code, label: code });
 
 export const WAIT = answer('not yet', 0);
 

@@ -3,7 +3,7 @@ import { type Deadline, ExactClock, type Moment } from '../loop/clock.ts';
 import type { Latencies } from '../loop/io.ts';
 import { DEFAULT_STALL_MS, type Loop, type LoopOptions } from '../loop/loop.ts';
 import { answer } from '../loop/scheduler.ts';
-import type { MaxLatencies } from './options.ts';
+import type { MaxLatencies } from './test.ts';
 
 /** The share of idle time that becomes available for making I/O late. */
 const REFILL = 0.1;

@@ -1,17 +1,18 @@
 import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
-import { setAccess } from '../bindings/io.ts';
-import { currentLoop, forReal } from '../loop/current.ts';
+import { escapesUnlessAdopted } from '../bindings/adopt.ts';
+import { type ActiveRun, currentLoop, enterRun, leaveRun } from '../host/active-run.ts';
+import { setAccess } from '../host/policy.ts';
+import { ProcessErrors } from '../host/process-errors.ts';
+import { at, captureSite, currentOrigin, traceTicks } from '../host/site.ts';
+import { awaitRunnerImports } from '../host/test-runner.ts';
+import type { Coverage } from '../loop/coverage.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
-import type { Observer } from '../loop/observer.ts';
-import { real } from '../loop/real.ts';
+import type { LoopObserver } from '../loop/observer.ts';
 import type { Choice, Scheduler } from '../loop/scheduler.ts';
+import { forReal, real } from '../node/real.ts';
 import { BoundedClock, lateness } from './bounded-clock.ts';
-import { moveIn, moveOut, type Occupant } from './inside.ts';
-import type { MaxLatencies, Test } from './options.ts';
-import { ProcessErrors } from './process-errors.ts';
-import { awaitRunnerImports } from './runner.ts';
-import { at, captureSite, currentOrigin, traceTicks } from './site.ts';
+import type { MaxLatencies, Test } from './test.ts';
 import { describeWait, PendingPromises } from './waiting.ts';
 
 export interface RunPlan {
@@ -20,7 +21,7 @@ export interface RunPlan {
   readonly maxCallbacks: number;
   readonly scheduler?: Scheduler;
   /** Makes the observer, which sees the run up to its verdict. */
-  readonly watch?: (loop: Loop) => Observer;
+  readonly watch?: (loop: Loop) => LoopObserver;
   /** Capture the line behind every operation and promise, which is slow. */
   readonly withSites?: boolean;
 }
@@ -35,10 +36,8 @@ export interface Outcome {
   readonly failure: Failure | undefined;
   readonly value: unknown;
   readonly callbacks: number;
-  readonly hasDrawnRandom: boolean;
   readonly hasSeenClock: boolean;
-  /** Something real took part, so the same schedule may not give the same run. */
-  readonly touchedOutside: boolean;
+  readonly coverage: Coverage;
 }
 
 /** The real time that a body with nothing left to wait for gets, in case it awaits something from outside. */
@@ -54,7 +53,7 @@ const END = 'the end of the test';
 const SITE_WINDOW = 10_000;
 
 /** One execution of a test under one schedule. */
-export class Run implements Program, Occupant, Scheduler {
+export class Run implements Program, ActiveRun, Scheduler {
   readonly loop: Loop;
   readonly #test: Test;
   readonly #plan: RunPlan;
@@ -70,7 +69,6 @@ export class Run implements Program, Occupant, Scheduler {
   #value: unknown;
   #callbackLimit: number;
   #verdictAt: number | undefined;
-  #touchedOutside = false;
   #isBlocked = false;
   #realTimer: NodeJS.Timeout | undefined;
 
@@ -82,21 +80,20 @@ export class Run implements Program, Occupant, Scheduler {
     this.#callbackLimit = plan.maxCallbacks;
     this.loop = new Loop(this.#loopOptions());
     if (test.allow) setAccess(this.loop, test.allow);
-    this.loop.observer = plan.watch?.(this.loop);
-    this.loop.isKeptAlive = true;
+    this.loop.observe(plan.watch?.(this.loop));
     this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
     if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
     awaitRunnerImports(test.realm, this.loop);
-    moveIn(this, () => this.loop.start(this));
+    enterRun(this, () => this.loop.start(this));
   }
 
   #loopOptions(): LoopOptions {
     const { seed, scheduler, maxLatencies, withSites } = this.#plan;
     const sites = withSites ? () => this.#captureSite() : undefined;
-    if (!scheduler) return { seed, captureSite: sites };
+    if (!scheduler) return { seed, isKeptAlive: true, captureSite: sites };
     const { latencies, createClock } = lateness(maxLatencies);
-    return { seed, captureSite: sites, scheduler: this, latencies, createClock };
+    return { seed, isKeptAlive: true, captureSite: sites, scheduler: this, latencies, createClock };
   }
 
   #captureSite(): unknown {
@@ -150,7 +147,7 @@ export class Run implements Program, Occupant, Scheduler {
 
   ended(): void {
     this.#isBlocked = true;
-    const mayBeRescued = !this.#failure && (!this.#isImpatient || this.#touchedOutside);
+    const mayBeRescued = !this.#failure && (!this.#isImpatient || this.loop.coverage.outside !== undefined);
     this.#inRealTime(mayBeRescued ? RESCUE_MS : 0, () => {
       const advice = Object.hasOwn(this.#test.realm.setTimeout, 'clock')
         ? 'Fake timers are installed, and nothing advances them. Remove them: the simulation has virtual time already.'
@@ -160,11 +157,12 @@ export class Run implements Program, Occupant, Scheduler {
   }
 
   resumedFromOutside(): void {
-    this.#touchedOutside = true;
+    this.loop.coverage.outside ??= 'a promise from outside the simulation';
     this.#wake();
   }
 
-  escaped(type: string, asyncId: number): void {
+  resourceCreated(type: string, resource: object, asyncId: number): void {
+    if (!escapesUnlessAdopted(this.loop, type, resource)) return;
     const escapes = this.#test.allow?.escapes;
     if (escapes === true || (escapes && escapes.includes(type))) return this.#awaitEscape(type, asyncId);
     const message =
@@ -175,7 +173,7 @@ export class Run implements Program, Occupant, Scheduler {
 
   /** Virtual time runs at real speed until the resource has called back once or is gone. */
   #awaitEscape(type: string, asyncId: number): void {
-    this.#touchedOutside = true;
+    this.loop.coverage.outside ??= `a real ${type}`;
     const handle = this.loop.open(`a real ${type}`, { outside: 'paced' });
     const close = (id: number) => {
       if (id !== asyncId) return;
@@ -214,7 +212,7 @@ export class Run implements Program, Occupant, Scheduler {
   /** What follows is tidying up: it takes the ordinary schedule, and is no part of the record. */
   #reachVerdict(): void {
     this.#verdictAt ??= this.loop.callbackCount;
-    this.loop.observer = undefined;
+    this.loop.observe(undefined);
   }
 
   /** Leaves a stage that will not end by itself. */
@@ -293,7 +291,7 @@ export class Run implements Program, Occupant, Scheduler {
     this.#stage = 'over';
     const { loop } = this;
     loop.stop();
-    moveOut();
+    leaveRun();
     if (this.#realTimer) real.clearTimeout(this.#realTimer);
     this.#promises?.stop();
     this.#errors.restore();
@@ -301,9 +299,8 @@ export class Run implements Program, Occupant, Scheduler {
       failure: this.#failure,
       value: this.#value,
       callbacks: this.#verdictAt ?? loop.callbackCount,
-      hasDrawnRandom: loop.hasDrawnRandom,
       hasSeenClock: loop.clock instanceof BoundedClock && loop.clock.wasSeen,
-      touchedOutside: this.#touchedOutside || loop.poll.hasKeptPace,
+      coverage: loop.coverage,
     });
   }
 }

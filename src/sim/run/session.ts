@@ -1,9 +1,10 @@
 import { LoopscopeError } from '../../model/errors.ts';
-import { currentLoop } from '../loop/current.ts';
-import { real } from '../loop/real.ts';
-import type { Test } from './options.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { type RunningTest, runningTest } from '../host/test-runner.ts';
+import { addCoverage, type Coverage } from '../loop/coverage.ts';
+import { real } from '../node/real.ts';
 import { type Outcome, Run, type RunPlan } from './run.ts';
-import { type RunningTest, runningTest } from './runner.ts';
+import type { Test } from './test.ts';
 
 /** A run is stopped at this share of the test's timeout, so that it can say why before the runner does. */
 const ABORT_SHARE = 0.92;
@@ -30,8 +31,8 @@ export class Session {
   readonly testName: string | undefined;
   /** The real time that the runner's timeout left when the session began. */
   readonly allowedMs: number;
-  /** Something real takes part, so the same schedule may not give the same run. */
-  touchedOutside: boolean;
+  /** What all of its runs together have met. */
+  readonly coverage: Coverage = {};
   readonly #running: RunningTest | undefined;
   readonly #startedAt = real.performanceNow();
   #run: Run | undefined;
@@ -40,11 +41,11 @@ export class Session {
   #onEnd: (() => void) | undefined;
 
   private constructor(test: Test) {
-    const running = runningTest(test.realm);
+    const running = test.driven ? undefined : runningTest(test.realm);
     this.test = test;
-    this.touchedOutside = Boolean(test.allow?.connections || test.allow?.childProcesses);
+    if (test.allow?.connections || test.allow?.childProcesses) this.coverage.outside = 'what `allow` lets it reach';
     this.#running = running;
-    this.testName = running?.name;
+    this.testName = test.driven?.name ?? running?.name;
     this.allowedMs = running
       ? Math.max(running.timeoutMs - running.spentMs, running.timeoutMs * LEAST_SHARE)
       : Infinity;
@@ -72,6 +73,11 @@ export class Session {
     }
   }
 
+  /** Something real takes part, so the same schedule may not give the same run. */
+  get touchedOutside(): boolean {
+    return this.coverage.outside !== undefined;
+  }
+
   get elapsedMs(): number {
     return real.performanceNow() - this.#startedAt;
   }
@@ -85,7 +91,7 @@ export class Session {
       this.#run = new Run(this.test, plan, isImpatient, (outcome) => {
         const { failure } = outcome;
         this.#run = undefined;
-        this.touchedOutside ||= outcome.touchedOutside;
+        addCoverage(this.coverage, outcome.coverage);
         this.#hasSeenDeadlock ||= failure?.kind === 'deadlock';
         if (failure?.kind === 'fatal') reject(failure.error);
         else resolve(outcome);

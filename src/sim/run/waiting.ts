@@ -1,8 +1,8 @@
 // Says what a body that cannot finish is waiting for.
 import { promiseHooks } from 'node:v8';
-import { currentLoop } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
+import { at } from '../host/site.ts';
 import type { Loop } from '../loop/loop.ts';
-import { at } from './site.ts';
 
 const MAX_LISTED = 8;
 

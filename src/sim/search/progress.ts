@@ -1,4 +1,4 @@
-import { real } from '../loop/real.ts';
+import { real } from '../node/real.ts';
 
 const TERMINAL_PERIOD_MS = 100;
 const LOG_PERIOD_MS = 5000;

@@ -2,11 +2,8 @@ import { inspect } from 'node:util';
 import { LoopscopeError } from '../../model/errors.ts';
 import type { Failure } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
-import { encodeReplay, hashTestName } from './replay-string.ts';
 import { tellCallbacks } from './story.ts';
 import type { FailedTrial, Trial } from './trial.ts';
-
-export const NODE_MAJOR = Number.parseInt(process.versions.node, 10);
 
 /** A failure that depends on the schedule. Its `cause` is the test's own error. */
 export class RaceError extends LoopscopeError {
@@ -26,21 +23,6 @@ const HOW_IT_FAILED: Partial<Record<Failure['kind'], string>> = {
 export function tellFailure({ kind, error }: Failure): string {
   const { message } = Object(error) as { message?: unknown };
   return `${HOW_IT_FAILED[kind] ?? ''}${typeof message === 'string' && message ? message.trimEnd() : inspect(error)}`;
-}
-
-export function replayOf(session: Session, { conditions, recorder, failure }: FailedTrial): string {
-  const { trail, deeds } = recorder;
-  return encodeReplay({
-    nodeMajor: NODE_MAJOR,
-    test: hashTestName(session.testName),
-    seed: conditions.seed,
-    maxLatencies: conditions.maxLatencies,
-    isBestEffort: session.touchedOutside,
-    isEndless: failure.kind === 'endless',
-    callbacks: trail.length,
-    marks: [...trail.marks, trail.mark],
-    departures: deeds,
-  });
 }
 
 export interface Account {

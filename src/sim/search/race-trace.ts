@@ -7,7 +7,7 @@ import type { Session } from '../run/session.ts';
 import type { QueuedJob } from '../trace/queue-watcher.ts';
 import { TraceRecorder } from '../trace/recorder.ts';
 import { type RaceEvidence, tellFailure } from './race-error.ts';
-import { type Departure, Recorder } from './recorder.ts';
+import { type LooseSchedule, scheduleOf, ScheduleRecorder } from './schedule-recorder.ts';
 import type { Conditions } from './trial.ts';
 
 /** A run drops its observer at its verdict. The ticks and microtasks that follow are only tidying up. */
@@ -25,8 +25,8 @@ class TracerUntilVerdict extends TraceRecorder {
 }
 
 /** An order whose output is the test's result. */
-async function traced(session: Session, conditions: Conditions, departures: Departure[]): Promise<Order> {
-  const recorder = new Recorder({ departures, by: 'name' });
+async function traced(session: Session, conditions: Conditions, schedule: LooseSchedule): Promise<Order> {
+  const recorder = new ScheduleRecorder(schedule);
   let tracer!: TraceRecorder;
   const { failure } = await session.run({
     ...conditions,
@@ -51,11 +51,11 @@ export async function traceRace(
   session: Session,
   { failing, passing, runs }: RaceEvidence,
 ): Promise<Explanation | undefined> {
-  const failed = await traced(session, failing.conditions, failing.recorder.deeds);
+  const failed = await traced(session, failing.conditions, failing.recorder.schedule);
   if (failed.exitCode === 0) return undefined;
   // The ordinary schedule is the nearest to a shrunk failure, so it makes the clearest comparison.
-  let other = await traced(session, failing.conditions, []);
-  if (other.exitCode !== 0 && passing) other = await traced(session, passing.conditions, passing.recorder.deeds);
+  let other = await traced(session, failing.conditions, scheduleOf([], 'name'));
+  if (other.exitCode !== 0 && passing) other = await traced(session, passing.conditions, passing.recorder.schedule);
   const orders = other.exitCode === 0 ? [failed, other] : [failed];
   return { script: '', nodeVersion: process.versions.node, complete: false, schedules: runs, stallMs: 0, orders };
 }

@@ -1,9 +1,9 @@
 // A replay string is `ls1.` and, in base64url, a list of LEB128 numbers and two bytes of its CRC-32.
-// Every later release must read this version. Departures are named by the labels of operations, so those must stay too.
+// Every later release must read this version. Deviations are named by the codes of operations, so those must stay too.
 import { crc32 } from 'node:zlib';
 import { LoopscopeError } from '../../model/errors.ts';
-import type { MaxLatencies } from '../run/options.ts';
-import type { Departure } from './recorder.ts';
+import type { Deviation } from '../loop/scheduler.ts';
+import type { MaxLatencies } from '../run/test.ts';
 
 export interface Replay {
   readonly nodeMajor: number;
@@ -15,9 +15,10 @@ export interface Replay {
   /** The run was stopped after `callbacks`, and did not end there by itself. */
   readonly isEndless: boolean;
   readonly callbacks: number;
-  /** The marks of its trail, then the mark at its end. */
+  /** The marks of its run, then the mark at its end. */
   readonly marks: readonly number[];
-  readonly departures: readonly Departure[];
+  /** Their points are names. */
+  readonly deviations: readonly Deviation[];
 }
 
 const VERSION = 1;
@@ -42,7 +43,7 @@ export function encodeReplay(replay: Replay): string {
     replay.callbacks,
     replay.marks.length,
     ...replay.marks,
-    ...replay.departures.flatMap(({ name, count }) => [name, count]),
+    ...replay.deviations.flatMap(({ point, count }) => [point, count]),
   ];
   const bytes: number[] = [];
   for (let number of numbers) {
@@ -91,9 +92,9 @@ export function decodeReplay(text: string): Replay {
   const callbacks = next();
   const marks: number[] = [];
   for (let left = next(); left > 0; left--) marks.push(next());
-  const departures: Departure[] = [];
-  while (position < numbers.length) departures.push({ key: 0, name: next(), count: next() });
+  const deviations: Deviation[] = [];
+  while (position < numbers.length) deviations.push({ point: next(), count: next() });
   const isBestEffort = Boolean(flags & BEST_EFFORT);
   const isEndless = Boolean(flags & ENDLESS);
-  return { nodeMajor, test, seed, maxLatencies, isBestEffort, isEndless, callbacks, marks, departures };
+  return { nodeMajor, test, seed, maxLatencies, isBestEffort, isEndless, callbacks, marks, deviations };
 }

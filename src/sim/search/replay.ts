@@ -1,12 +1,13 @@
 import { LoopscopeError } from '../../model/errors.ts';
-import { DEFAULT_MAX_CALLBACKS } from '../run/options.ts';
+import { NODE_MAJOR } from '../node/versions.ts';
 import type { Session } from '../run/session.ts';
-import { NODE_MAJOR, raceError, tellFailure } from './race-error.ts';
-import { type Ran, Recorder } from './recorder.ts';
-import { decodeReplay, hashTestName, type Replay } from './replay-string.ts';
-import { tellCallbacks, tellDepartures } from './story.ts';
-import { strideOf } from './trail.ts';
-import { hasFailed, runTrial, type Trial } from './trial.ts';
+import { DEFAULT_MAX_CALLBACKS } from '../run/test.ts';
+import { strideOf } from './checksums.ts';
+import { raceError, tellFailure } from './race-error.ts';
+import { decodeReplay, encodeReplay, hashTestName, type Replay } from './replay-string.ts';
+import { type Ran, ScheduleRecorder } from './schedule-recorder.ts';
+import { tellCallbacks, tellDeviations } from './story.ts';
+import { type FailedTrial, hasFailed, runTrial, type Trial } from './trial.ts';
 
 /** What the outside world does differs from run to run, so a replay that involves it gets more chances. */
 const BEST_EFFORT_ATTEMPTS = 10;
@@ -23,6 +24,21 @@ export function wantedReplay(session: Session, option: string | undefined): stri
   return undefined;
 }
 
+export function replayOf(session: Session, { conditions, recorder, failure }: FailedTrial): string {
+  const { checksums, schedule } = recorder;
+  return encodeReplay({
+    nodeMajor: NODE_MAJOR,
+    test: hashTestName(session.testName),
+    seed: conditions.seed,
+    maxLatencies: conditions.maxLatencies,
+    isBestEffort: session.touchedOutside,
+    isEndless: failure.kind === 'endless',
+    callbacks: checksums.length,
+    marks: [...checksums.marks, checksums.mark],
+    deviations: schedule.deviations,
+  });
+}
+
 interface Attempt {
   readonly trial: Trial;
   /** Where it left the recorded run, in words. */
@@ -32,27 +48,27 @@ interface Attempt {
 const around = (recent: Ran[]) => `The last callbacks up to there:\n${tellCallbacks(recent)}`;
 
 async function follow(session: Session, replay: Replay): Promise<Attempt> {
-  const { seed, maxLatencies, callbacks, marks, departures, isEndless } = replay;
-  const recorder = new Recorder({ departures, by: 'name' });
-  const { trail } = recorder;
+  const { seed, maxLatencies, callbacks, marks, deviations, isEndless } = replay;
+  const recorder = new ScheduleRecorder({ deviations, by: 'name' });
+  const { checksums } = recorder;
   const stride = strideOf(callbacks);
   let divergence: string | undefined;
   recorder.onCallback = () => {
-    const { length } = trail;
+    const { length } = checksums;
     if (divergence || (isEndless && length > callbacks)) return;
     const expected =
-      length === callbacks ? marks.at(-1) : length % stride === 0 ? marks[length / stride - 1] : trail.mark;
+      length === callbacks ? marks.at(-1) : length % stride === 0 ? marks[length / stride - 1] : checksums.mark;
     const from = length - ((length - 1) % stride);
     if (length > callbacks)
       divergence = `after callback ${callbacks}, where the recorded run failed and this one went on`;
-    else if (expected !== trail.mark)
+    else if (expected !== checksums.mark)
       divergence = `${from === length ? 'at callback' : `between callbacks ${from} and`} ${length} of ${callbacks}`;
     if (divergence) divergence += `. ${around(recorder.recent)}`;
   };
   const maxCallbacks = isEndless ? callbacks : callbacks + DEFAULT_MAX_CALLBACKS;
   const trial = await runTrial(session, { seed, maxLatencies, maxCallbacks }, recorder, true);
-  if (trail.length < callbacks)
-    divergence ??= `after callback ${trail.length} of ${callbacks}, where this run ended. ${around(recorder.recent)}`;
+  if (checksums.length < callbacks)
+    divergence ??= `after callback ${checksums.length} of ${callbacks}, where this run ended. ${around(recorder.recent)}`;
   if (!trial.failure)
     divergence ??= `at its last callback: the order was the same, but the body passed. ${around(recorder.recent)}`;
   return { trial, divergence };
@@ -74,7 +90,7 @@ function diverged({ trial, divergence }: Attempt, { nodeMajor, isBestEffort }: R
 /** Always rejects: with the recorded failure, or with where this run went another way. */
 export async function replayFailure(session: Session, text: string): Promise<never> {
   const replay = decodeReplay(text);
-  session.touchedOutside ||= replay.isBestEffort;
+  if (replay.isBestEffort) session.coverage.outside ??= 'something outside the recorded run';
   let first: Attempt | undefined;
   // The failure may have come in a later run, when lazy modules were loaded and caches full. So may a second attempt.
   for (let runs = 1; runs <= (replay.isBestEffort ? BEST_EFFORT_ATTEMPTS : 2); runs++) {
@@ -83,8 +99,8 @@ export async function replayFailure(session: Session, text: string): Promise<nev
     first ??= attempt;
     if (!hasFailed(trial) || (divergence && !replay.isBestEffort)) continue;
     const story =
-      trial.recorder.deeds.length > 0
-        ? `It fails when:\n${tellDepartures(trial.recorder)}`
+      trial.recorder.deviations.length > 0
+        ? `It fails when:\n${tellDeviations(trial.recorder)}`
         : 'It fails in the ordinary schedule.';
     throw raceError(session, trial, { headline: 'Replayed a race', story, runs, replay: text });
   }

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
-import type { Observer } from '../loop/observer.ts';
+import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
 import { Job } from '../loop/pool.ts';
 import { type Choice, mix } from '../loop/scheduler.ts';
@@ -14,7 +14,7 @@ const keysOf = (operations: readonly { key: number }[]) => operations.map(({ key
  * they saw. So two runs that agree on that and on the loop's queues have the same futures, however they differ in
  * where iterations ended or in the order of steps that ran none of the user's code.
  */
-export class StateNamer implements Observer {
+export class StateNamer implements LoopObserver {
   readonly #loop: Loop;
   readonly #clock: UncertainClock;
   // Two hashes of thirty bits each, since one alone would collide within a large search.

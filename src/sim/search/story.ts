@@ -1,8 +1,9 @@
-// Tells in words how a run departed from the ordinary schedule.
+// Tells in words how a run deviated from the ordinary schedule.
+import { at } from '../host/site.ts';
 import type { Operation } from '../loop/operation.ts';
 import type { Alternative } from '../loop/scheduler.ts';
-import { at } from '../run/site.ts';
-import type { Deed, Ran, Recorder } from './recorder.ts';
+import type { Ran, RecordedDeviation, ScheduleRecorder } from './schedule-recorder.ts';
+import { tellTiming } from './timing-story.ts';
 
 const MAX_SENTENCES = 10;
 
@@ -12,7 +13,7 @@ const VERBS: Partial<Record<Operation['kind'], string>> = { pool: 'finished', ke
 const happened = (operation: Alternative): string =>
   `${named(operation)} ${VERBS[(operation as Operation).kind] ?? 'ran'}`;
 
-function overtaking({ usual, instead, next }: Deed): string {
+function overtaking({ usual, instead, next }: RecordedDeviation): string {
   const first = instead.id > 0 ? instead : next;
   if (usual.id === 0) return `${first ? happened(first) : 'I/O arrived'} sooner than it usually does`;
   if (!first || first === usual) return `${happened(usual)} in a later turn of the loop than it usually does`;
@@ -23,28 +24,27 @@ function overtaking({ usual, instead, next }: Deed): string {
     : `${happened(first)} while ${named(usual)} was still under way`;
 }
 
-function sentence(deed: Deed): string {
-  const { choice, instead, next, during, site } = deed;
+function sentence(deviation: RecordedDeviation): string {
+  const { choice, instead, during, site } = deviation;
   switch (choice.kind) {
     case 'io':
-      return overtaking(deed);
+      return overtaking(deviation);
     case 'effect': {
       const { subject } = choice;
       if (!subject) return `${named(instead)} had already taken effect when the synchronous call${at(site)} ran`;
       return `${named(instead)} took effect before ${named(subject)}, though it had yet to call back`;
     }
     case 'clock':
-      return `${instead.label}${next ? `, just before ${happened(next)}` : ''}`;
     case 'duration':
-      return `${next ? named(next) : 'I/O'} took ${instead.label}`;
+      return tellTiming(deviation, named);
     case 'chunk':
       return `${during ? `as ${happened(during)}, ` : ''}${instead.label}`;
   }
 }
 
-export function tellDepartures({ deeds }: Recorder): string {
-  const lines = deeds.slice(0, MAX_SENTENCES).map((deed) => `  - ${sentence(deed)}`);
-  if (deeds.length > MAX_SENTENCES) lines.push(`  - and ${deeds.length - MAX_SENTENCES} more departures`);
+export function tellDeviations({ deviations }: ScheduleRecorder): string {
+  const lines = deviations.slice(0, MAX_SENTENCES).map((deviation) => `  - ${sentence(deviation)}`);
+  if (deviations.length > MAX_SENTENCES) lines.push(`  - and ${deviations.length - MAX_SENTENCES} more deviations`);
   return lines.join('\n');
 }
 

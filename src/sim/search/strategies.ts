@@ -23,18 +23,18 @@ class Chance {
   }
 
   /** The first of `count` with probability `1 - rate`, or else any other. */
-  depart(rate: number, count: number): number {
+  deviate(rate: number, count: number): number {
     return this.fraction() < rate ? 1 + this.below(count - 1) : 0;
   }
 }
 
 export const ordinary: Scheduler = { choose: () => 0 };
 
-/** Every choice is a throw of the dice. How often it departs differs from run to run, as races need few or many. */
+/** Every choice is a throw of the dice. How often it deviates differs from run to run, as races need few or many. */
 export function randomOrder(seed: number): Scheduler {
   const chance = new Chance(seed);
   const rate = 0.3 + 0.4 * chance.fraction();
-  return { choose: ({ alternatives }) => chance.depart(rate, alternatives.length) };
+  return { choose: ({ alternatives }) => chance.deviate(rate, alternatives.length) };
 }
 
 /**
@@ -58,7 +58,7 @@ export function byPriority(seed: number, steps: number): Scheduler {
   return {
     choose({ kind, alternatives }) {
       const isChange = changes.has(step++);
-      if (kind !== 'io') return chance.depart(0.3, alternatives.length);
+      if (kind !== 'io') return chance.deviate(0.3, alternatives.length);
       const leader = alternatives[leaderOf(alternatives)]!;
       if (leader === WAIT) waits++;
       if (isChange || (leader === WAIT && waits > LONGEST_HOLD)) priorities.set(leader.chain, -step);
@@ -76,7 +76,7 @@ export function oneLongDelay(seed: number, delayedStep: number): Scheduler {
   return {
     choose({ kind, alternatives }: Choice) {
       if (step++ === delayedStep) {
-        if (kind !== 'io') return chance.depart(1, alternatives.length);
+        if (kind !== 'io') return chance.deviate(1, alternatives.length);
         victim = alternatives[0];
       }
       // A slow job may have done its work early, and be late only in saying so.
@@ -92,12 +92,12 @@ export const instantly = (strategy: Scheduler): Scheduler => ({
 });
 
 /** `strategy` decides the order, and a few of the `steps` take time. */
-export function unhurried(strategy: Scheduler, seed: number, steps: number): Scheduler {
+export function withIoLatency(strategy: Scheduler, seed: number, steps: number): Scheduler {
   const chance = new Chance(~seed);
   const rate = Math.min(0.7, (1 + chance.below(6)) / Math.max(1, steps));
   return {
     choose: (choice) =>
-      choice.kind === 'duration' ? chance.depart(rate, choice.alternatives.length) : strategy.choose(choice),
+      choice.kind === 'duration' ? chance.deviate(rate, choice.alternatives.length) : strategy.choose(choice),
   };
 }
 

@@ -2,14 +2,14 @@ import type { Loop } from '../loop/loop.ts';
 import type { Scheduler } from '../loop/scheduler.ts';
 import type { Failure, Outcome, RunPlan } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
-import { type Holds, Recorder } from './recorder.ts';
+import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';
 
 export type Conditions = Pick<RunPlan, 'seed' | 'maxLatencies' | 'maxCallbacks'>;
 
 /** A run, with all that is needed to repeat it. */
 export interface Trial extends Outcome {
   readonly conditions: Conditions;
-  readonly recorder: Recorder;
+  readonly recorder: ScheduleRecorder;
 }
 
 export type FailedTrial = Trial & { readonly failure: Failure };
@@ -19,10 +19,10 @@ export const hasFailed = (trial: Trial): trial is FailedTrial => trial.failure !
 export async function runTrial(
   session: Session,
   conditions: Conditions,
-  guide: Scheduler | Holds | Recorder,
+  guide: Scheduler | LooseSchedule | ScheduleRecorder,
   withSites = false,
 ): Promise<Trial> {
-  const recorder = guide instanceof Recorder ? guide : new Recorder(guide);
+  const recorder = guide instanceof ScheduleRecorder ? guide : new ScheduleRecorder(guide);
   const { seed, maxLatencies, maxCallbacks } = conditions;
   const watch = (loop: Loop) => recorder.watch(loop);
   const outcome = await session.run({ seed, maxLatencies, maxCallbacks, scheduler: recorder, watch, withSites });
@@ -30,7 +30,7 @@ export async function runTrial(
 }
 
 export const repeat = (session: Session, { conditions, recorder }: Trial, withSites = false): Promise<Trial> =>
-  runTrial(session, conditions, { departures: recorder.deeds, by: 'name' }, withSites);
+  runTrial(session, conditions, recorder.schedule, withSites);
 
 /** Messages hold paths and values that change from run to run, so failures are compared by where they were raised. */
 function signatureOf({ failure }: Trial): string {

@@ -1,6 +1,6 @@
 import { createHook } from 'node:async_hooks';
 import { promiseHooks } from 'node:v8';
-import { currentLoop } from '../loop/current.ts';
+import { currentLoop } from '../host/active-run.ts';
 import { captureStack, type Stack } from './sites.ts';
 
 /** When something happened: in which step, and its place among all that was queued. */

@@ -2,7 +2,7 @@ import { Table } from '../../model/table.ts';
 import type { Decision, Item, ItemKind, Note, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
-import type { Observer } from '../loop/observer.ts';
+import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
 import { type Alternative, type Choice, WAIT } from '../loop/scheduler.ts';
 import { Timer } from '../loop/timers.ts';
@@ -22,7 +22,7 @@ interface Entry extends Item {
 }
 
 /** Builds the trace of one run. Make it the loop's observer, and tell it of each choice and each line printed. */
-export class TraceRecorder implements Observer, QueueListener {
+export class TraceRecorder implements LoopObserver, QueueListener {
   /** Ticks and microtasks since the last callback. */
   jobsInDrain = 0;
   readonly #loop: Loop;
@@ -52,7 +52,6 @@ export class TraceRecorder implements Observer, QueueListener {
   constructor(loop: Loop, maxSteps = MAX_STEPS) {
     this.#maxSteps = maxSteps;
     this.#loop = loop;
-    loop.nameOf = (operation) => this.#name(this.#waiting.get(operation)) ?? operation.label;
     loop.onStop(watchQueues(this));
   }
 
@@ -71,6 +70,10 @@ export class TraceRecorder implements Observer, QueueListener {
 
   siteOf(operation: Operation): Site | undefined {
     return this.#sites.values[this.#waiting.get(operation)?.site ?? -1];
+  }
+
+  nameOf(operation: Operation): string | undefined {
+    return this.#name(this.#waiting.get(operation));
   }
 
   stamp(): Stamp {

@@ -1,6 +1,6 @@
 import { basename, sep } from 'node:path';
 import type { Site } from '../../model/trace.ts';
-import { captureSite, framesOf } from '../run/site.ts';
+import { captureSite, framesOf } from '../host/site.ts';
 
 /** The user's frames, innermost first. */
 export interface Stack {

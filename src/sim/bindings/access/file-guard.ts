@@ -1,8 +1,8 @@
 import { constants } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
+import { currentAllow, refusal } from '../../host/policy.ts';
 import { absolute, type Effect, type FsCall, opensForWriting, rawFs, textOf } from '../fs/calls.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
-import { currentAllow, refusal } from './policy.ts';
 
 const HARMLESS = /^\/dev\/(null|zero|stdout|stderr|tty|fd\/[12])$/;
 const MAX_LINKS = 40;

@@ -1,9 +1,8 @@
 import { fileURLToPath } from 'node:url';
-import { internalBinding } from '../../internals.ts';
-import { intercept } from '../native.ts';
+import { intercept, interceptIfPresent } from '../../host/replace.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { unsupportedNode } from '../../node/unsupported.ts';
 import { guardWrite } from './file-guard.ts';
-
-type Constructor = new (...args: unknown[]) => object;
 
 function guardDatabase(what: string, location: unknown): void {
   const path = location instanceof URL ? fileURLToPath(location) : String(location);
@@ -16,17 +15,27 @@ export function guardNativeWriters(): void {
     guardWrite('v8.writeHeapSnapshot', file ?? 'Heap.heapsnapshot');
     return write();
   });
-  intercept(internalBinding('report'), 'writeReport', (_binding, [, , file], write) => {
+  intercept(nativeBinding('report'), 'writeReport', (_binding, [, , file], write) => {
     if (file !== 'stdout' && file !== 'stderr') guardWrite('process.report.writeReport', file ?? 'report.json');
     return write();
   });
-  if (!process.versions.sqlite) return;
-  const sqlite = internalBinding<{ DatabaseSync: Constructor }>('sqlite');
-  sqlite.DatabaseSync = new Proxy(sqlite.DatabaseSync, {
-    construct(Database, args: [unknown, { readOnly?: boolean }?], newTarget) {
+  if (process.versions.sqlite) guardSqlite();
+}
+
+function guardSqlite(): void {
+  const sqlite = nativeBinding('sqlite');
+  // Node 26.11 renamed the class.
+  const name = 'Database' in sqlite ? 'Database' : 'DatabaseSync';
+  const Database = sqlite[name];
+  if (!Database) throw unsupportedNode('the binding sqlite has no class for a database');
+  sqlite[name] = new Proxy(Database, {
+    construct(_Database, args: [unknown, { readOnly?: boolean }?], newTarget) {
       if (!args[1]?.readOnly) guardDatabase('node:sqlite', args[0]);
       return Reflect.construct(Database, args, newTarget) as object;
     },
   });
-  intercept(sqlite, 'backup', (_binding, [, location], backup) => (guardDatabase('sqlite.backup', location), backup()));
+  interceptIfPresent(sqlite, 'backup', (_binding, [, location], backup) => {
+    guardDatabase('sqlite.backup', location);
+    return backup();
+  });
 }

@@ -1,13 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { LoopscopeError } from '../../../model/errors.ts';
-import { forReal } from '../../loop/current.ts';
+import { currentAllow, refusal } from '../../host/policy.ts';
+import { errno } from '../../node/bindings.ts';
+import type { NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { absolute } from '../fs/calls.ts';
 import { statsOf } from '../fs/stats.ts';
-import { errno } from '../native.ts';
 import { type Address, canonical, isThisMachine, tryBinding } from '../net/addresses.ts';
-import type { NativeStream } from '../net/stream-base.ts';
-import { currentAllow, refusal } from './policy.ts';
 
 const HOSTS_FILE = '/etc/hosts';
 

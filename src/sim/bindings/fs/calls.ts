@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { resolve } from 'node:path';
-import { internalBinding } from '../../internals.ts';
-import type { NativeMethod } from '../native.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeMethod } from '../../node/native-types.ts';
 
 /** What a call does to a file that it names. */
 export type Effect = 'none' | 'create' | 'content' | 'metadata' | 'times' | 'remove';
@@ -66,31 +66,14 @@ export const FS_CALLS: Readonly<Record<string, FsCall>> = {
   writeString: { name: 'write', requestAt: 4, files: ['content'] },
 };
 
-export interface NativeFileHandle {
-  readonly fd: number;
-  releaseFD(): void;
-}
-
-type NativeClass = { prototype: object };
-type JobClass = NativeClass & (new (...args: unknown[]) => object);
-
-export type FsBinding = Record<string, NativeMethod> & {
-  kUsePromises: symbol;
-  FileHandle: NativeClass & (new (fd: number) => NativeFileHandle);
-  ReadFileJob?: JobClass;
-  WriteFileJob?: JobClass;
-  CpDirJob?: JobClass;
-};
-
-export const fsBinding = (): FsBinding => internalBinding('fs');
-
 let originals: Readonly<Record<string, NativeMethod>> | undefined;
 
 /** Calls the binding as it was before anything replaced it. */
-export const rawFs = (name: string, ...args: unknown[]): unknown => Reflect.apply(originals![name]!, fsBinding(), args);
+export const rawFs = (name: string, ...args: unknown[]): unknown =>
+  Reflect.apply(originals![name]!, nativeBinding('fs'), args);
 
 export function keepOriginalFs(): void {
-  originals = { ...fsBinding() };
+  originals = { ...nativeBinding('fs') };
 }
 
 const { O_CREAT, O_TRUNC, O_WRONLY, O_RDWR } = constants;

@@ -1,7 +1,8 @@
 import { constants } from 'node:fs';
 import { devNull } from 'node:os';
 import type { Loop } from '../../loop/loop.ts';
-import { type NativeFileHandle, rawFs } from './calls.ts';
+import type { NativeFileHandle } from '../../node/native-types.ts';
+import { rawFs } from './calls.ts';
 
 interface OpenFile {
   readonly path: string;

@@ -1,19 +1,18 @@
+import { intercept, takeOver } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { internalBinding } from '../../internals.ts';
-import { intercept, type NativeMethod, uvError } from '../native.ts';
-import { takeOver } from '../replace.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { uvError } from '../../node/modules.ts';
+import type { NativeMethod } from '../../node/native-types.ts';
+import { NODE_TRAITS } from '../../node/versions.ts';
 import { absolute } from './calls.ts';
 import { answer, submitTrip } from './trips.ts';
-
-type DirHandle = { read: NativeMethod; close: NativeMethod };
-type DirBinding = { opendir: NativeMethod; opendirSync: NativeMethod; DirHandle: { prototype: DirHandle } };
 
 const pathOf = new WeakMap<object, string>();
 const closed = new WeakSet<object>();
 
 /** Node 20 reports a failure in a last argument; later versions throw, and take any extra argument for a request. */
 function callNow(method: NativeMethod, self: unknown, args: unknown[], path?: string): unknown {
-  if (!process.versions.node.startsWith('20.')) return Reflect.apply(method, self, args);
+  if (!NODE_TRAITS.dirCallsReportInArgument) return Reflect.apply(method, self, args);
   const failure: { errno?: number; path?: string } = { path };
   const result: unknown = Reflect.apply(method, self, [...args, undefined, failure]);
   if (failure.errno !== undefined) throw uvError(failure);
@@ -22,7 +21,7 @@ function callNow(method: NativeMethod, self: unknown, args: unknown[], path?: st
 
 /** `opendir`, and the reads of the `Dir` that it gives. */
 export function installDirectories(): void {
-  const binding = internalBinding<DirBinding>('fs_dir');
+  const binding = nativeBinding('fs_dir');
   const { prototype } = binding.DirHandle;
   intercept(prototype, 'close', (handle, _args, original) => (closed.add(handle), original()));
   const { close } = prototype;
@@ -37,9 +36,9 @@ export function installDirectories(): void {
     return handles;
   }
 
-  function trip(loop: Loop, label: string, path: string | undefined, request: unknown, work: () => unknown) {
+  function trip(loop: Loop, code: string, path: string | undefined, request: unknown, work: () => unknown) {
     const access = { paths: path ? [path] : [], writes: false };
-    return answer(request, (done) => submitTrip(loop, { label, access, work, done }));
+    return answer(request, (done) => submitTrip(loop, { code, access, work, done }));
   }
 
   takeOver(binding, 'opendir', (loop, args, self, original) => {

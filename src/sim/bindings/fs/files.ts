@@ -1,9 +1,10 @@
 import { constants } from 'node:fs';
 import type { Loop } from '../../loop/loop.ts';
 import type { Access } from '../../loop/pool.ts';
-import { uvError } from '../native.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { uvError } from '../../node/modules.ts';
 import { expectChange } from '../outside/watchers.ts';
-import { absolute, effectsOf, FS_CALLS, fsBinding, rawFs } from './calls.ts';
+import { absolute, effectsOf, FS_CALLS, rawFs } from './calls.ts';
 import { openFiles } from './descriptors.ts';
 import { type RawStats, statsOf, typeOf } from './stats.ts';
 import { FileTimes } from './times.ts';
@@ -51,7 +52,7 @@ export class Files {
     const own = args.slice(0, requestAt);
     if (name === 'openFileHandle') {
       const fd = this.call('open', own) as number;
-      return (this.open.get(fd)!.handle = new (fsBinding().FileHandle)(fd));
+      return (this.open.get(fd)!.handle = new (nativeBinding('fs').FileHandle)(fd));
     }
     if (name !== 'writeBuffer' && name !== 'writeString') return this.call(name, own);
     // These two report a failure in an object, where the others throw.

@@ -1,12 +1,12 @@
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept, interceptIfPresent, takeOver } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { errno, intercept } from '../native.ts';
-import { type NativeStream, readOf, reportRead } from '../net/stream-base.ts';
-import { takeOver } from '../replace.ts';
-import { fsBinding, type NativeFileHandle } from './calls.ts';
+import { errno, nativeBinding } from '../../node/bindings.ts';
+import type { NativeFileHandle, NativeStream } from '../../node/native-types.ts';
+import { readOf, reportRead } from '../net/stream-base.ts';
 import { closedByRun, forgetDescriptor } from './descriptors.ts';
 import { filesOf } from './files.ts';
-import { answer, labelOf, submitTrip } from './trips.ts';
+import { answer, codeOf, submitTrip } from './trips.ts';
 
 type Streaming = NativeFileHandle & Pick<NativeStream, 'onread'>;
 
@@ -22,7 +22,7 @@ function readOn(loop: Loop, handle: Streaming): void {
   const files = filesOf(loop);
   const args = [handle.fd, Buffer.allocUnsafe(READ_BYTES), 0, READ_BYTES, -1] as const;
   submitTrip(loop, {
-    label: 'fs.read',
+    code: 'fs.read',
     access: files.accessOf('read', [...args]),
     work: () => files.work('read', [...args]) as number,
     done(error, count) {
@@ -37,7 +37,7 @@ function readOn(loop: Loop, handle: Streaming): void {
 
 /** The native object behind a `FileHandle`. Its other methods go through the binding's functions. */
 export function installFileHandles(): void {
-  const prototype = fsBinding().FileHandle.prototype as Pick<NativeStream, 'readStart' | 'readStop'>;
+  const prototype = nativeBinding('fs').FileHandle.prototype as Pick<NativeStream, 'readStart' | 'readStop'>;
   intercept<NativeFileHandle>(prototype, 'close', (handle, _args, close) => {
     if (closedByRun.has(handle)) return Promise.resolve();
     const loop = currentLoop();
@@ -45,14 +45,18 @@ export function installFileHandles(): void {
     if (!loop || fd < 0) return (forgetDescriptor(fd), close());
     // From here on the number is the run's to close.
     const files = filesOf(loop);
-    const label = labelOf('close', files.open.get(fd)?.partOf);
+    const code = codeOf('close', files.open.get(fd)?.partOf);
     handle.releaseFD();
     files.open.set(fd, { path: '', mayBlock: false });
-    return answer(fsBinding().kUsePromises, (done) =>
-      submitTrip(loop, { label, work: () => files.call('close', [fd]), done }),
+    return answer(nativeBinding('fs').kUsePromises, (done) =>
+      submitTrip(loop, { code, work: () => files.call('close', [fd]), done }),
     );
   });
-  intercept<NativeFileHandle>(prototype, 'closeSync', (handle, _args, close) => (forgetDescriptor(handle.fd), close()));
+  interceptIfPresent<NativeFileHandle>(
+    prototype,
+    'closeSync',
+    (handle, _args, close) => (forgetDescriptor(handle.fd), close()),
+  );
   for (const name of ['readStart', 'readStop'] as const) {
     takeOver(prototype, name, (loop, _args, self) => {
       const handle = self as Streaming;

@@ -1,19 +1,22 @@
 import { Blob } from 'node:buffer';
-import { currentLoop, forReal } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { interceptIfPresent, takeOver } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { freshModule, internalModule, isLoaded } from '../../node/modules.ts';
+import type { NativeFileHandle, NativeRequest } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { guardFileCall } from '../access/file-guard.ts';
-import { freshInternal, internalRequire } from '../../internals.ts';
-import { holdCallback, intercept, isLoaded, type NativeRequest } from '../native.ts';
+import { holdCallback } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
-import { takeOver } from '../replace.ts';
 import { wholeFileCaller } from './callers.ts';
-import { absolute, FS_CALLS, type FsCall, fsBinding, keepOriginalFs, type NativeFileHandle, rawFs } from './calls.ts';
+import { absolute, FS_CALLS, type FsCall, keepOriginalFs, rawFs } from './calls.ts';
 import { CLOSED_FD, forgetDescriptor, isRetired } from './descriptors.ts';
 import { installDirectories } from './directories.ts';
 import { filesOf } from './files.ts';
 import { installFileHandles } from './handles.ts';
 import { makeFolders } from './mkdir.ts';
-import { answer, labelOf, type Settle, submitTrip } from './trips.ts';
+import { answer, codeOf, type Settle, submitTrip } from './trips.ts';
 import { installWholeFileJobs } from './whole-files.ts';
 
 const fs = process.getBuiltinModule('node:fs');
@@ -29,10 +32,10 @@ function isRejectedAtOnce(name: string, call: FsCall, args: unknown[]): boolean 
 }
 
 /** A named pipe or a terminal keeps a real thread waiting, and its answer comes when it comes. */
-function waitForOtherSide(loop: Loop, name: string, label: string, args: unknown[], request: unknown, settle: Settle) {
+function waitForOtherSide(loop: Loop, name: string, code: string, args: unknown[], request: unknown, settle: Settle) {
   const start = () => rawFs(name, ...args);
   const outcome =
-    request === fsBinding().kUsePromises
+    request === nativeBinding('fs').kUsePromises
       ? forReal(() =>
           (start() as Promise<unknown>).then(
             (result) => [null, result],
@@ -40,7 +43,7 @@ function waitForOtherSide(loop: Loop, name: string, label: string, args: unknown
           ),
         )
       : holdCallback(request as NativeRequest, 'oncomplete', start);
-  awaitReal(loop, label, outcome, ([error, result]) => {
+  awaitReal(loop, code, outcome, ([error, result]) => {
     if (!error && name.startsWith('open')) {
       const handle = name === 'open' ? undefined : (result as NativeFileHandle);
       filesOf(loop).open.set(handle?.fd ?? (result as number), { path: absolute(args[0]), mayBlock: true, handle });
@@ -59,17 +62,17 @@ function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): un
   }
   const opens = call.flagsAt !== undefined;
   const partOf = opens ? wholeFileCaller() : files.open.get(args[0] as number)?.partOf;
-  const label = labelOf(call.name ?? name, partOf);
+  const code = codeOf(call.name ?? name, partOf);
   return answer(request, (done) => {
     if (name === 'mkdir' && args[2]) return makeFolders(loop, args[0], args[1], done);
-    if (files.mayBlock(name, args)) return waitForOtherSide(loop, name, label, args, request, done);
+    if (files.mayBlock(name, args)) return waitForOtherSide(loop, name, code, args, request, done);
     const work = () => {
       const result = files.work(name, args);
       if (opens) files.open.get(typeof result === 'number' ? result : (result as NativeFileHandle).fd)!.partOf = partOf;
       return result;
     };
     const quiet = partOf !== undefined && name !== 'close';
-    submitTrip(loop, { label, quiet, access: files.accessOf(name, args), work, done });
+    submitTrip(loop, { code, quiet, access: files.accessOf(name, args), work, done });
   });
 }
 
@@ -77,9 +80,8 @@ function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): un
 function refreshReadFile(): void {
   const id = 'internal/fs/read/context';
   if (!isLoaded(id)) return;
-  type Context = { prototype: { read: unknown; close: unknown } };
-  const { read, close } = freshInternal<Context>(id).prototype;
-  Object.assign(internalRequire<Context>(id).prototype, { read, close });
+  const { read, close } = freshModule(id).prototype;
+  Object.assign(internalModule(id).prototype, { read, close });
 }
 
 /**
@@ -89,7 +91,7 @@ function refreshReadFile(): void {
 export function installFs(): void {
   keepOriginalFs();
   for (const [name, call] of Object.entries(FS_CALLS)) {
-    intercept(fsBinding(), name, (_binding, args, original) => {
+    interceptIfPresent(nativeBinding('fs'), name, (_binding, args, original) => {
       if (name === 'close' && isRetired(args[0] as number)) forgetDescriptor(args[0] as number);
       if (typeof args[0] === 'number' && isRetired(args[0])) args[0] = CLOSED_FD;
       guardFileCall(name, call, args);

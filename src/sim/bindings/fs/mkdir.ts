@@ -13,7 +13,7 @@ export function makeFolders(loop: Loop, target: unknown, mode: unknown, settle: 
   let firstMade: unknown;
 
   function trip(path: string, work: () => unknown, done: Settle): void {
-    submitTrip(loop, { label: 'fs.mkdir', access: { paths: [resolve(path)], writes: true }, work, done });
+    submitTrip(loop, { code: 'fs.mkdir', access: { paths: [resolve(path)], writes: true }, work, done });
   }
 
   function attempt(): void {

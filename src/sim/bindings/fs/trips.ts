@@ -1,14 +1,14 @@
 import type { Loop } from '../../loop/loop.ts';
 import { Job, type JobRequest } from '../../loop/pool.ts';
-import type { NativeRequest } from '../native.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeRequest } from '../../node/native-types.ts';
 import { isAskedByNode } from './callers.ts';
-import { fsBinding } from './calls.ts';
 
 export type Settle = (error: unknown, result?: unknown) => void;
 
 /** Answers in the form that was asked for: through the request, or with a promise. */
 export function answer(request: unknown, start: (settle: Settle) => void): Promise<unknown> | undefined {
-  if (request === fsBinding().kUsePromises) {
+  if (request === nativeBinding('fs').kUsePromises) {
     return new Promise((resolve, reject) => start((error, result) => (error ? reject(error) : resolve(result))));
   }
   const native = request as NativeRequest;
@@ -19,7 +19,7 @@ export function answer(request: unknown, start: (settle: Settle) => void): Promi
   return undefined;
 }
 
-export const labelOf = (step: string, partOf: string | undefined): string =>
+export const codeOf = (step: string, partOf: string | undefined): string =>
   partOf ? `fs.${partOf} (${step})` : `fs.${step}`;
 
 /** One trip to the thread pool. */

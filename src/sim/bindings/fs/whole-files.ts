@@ -1,13 +1,17 @@
 // Node 26 reads or writes a whole file, or copies a folder, in one trip: a native job that hides its arguments.
 import { constants } from 'node:fs';
-import { currentLoop, forReal } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { currentAllow } from '../../host/policy.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { internalModule } from '../../node/modules.ts';
+import type { NativeMethod } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { guardWholeFile } from '../access/file-guard.ts';
-import { currentAllow } from '../access/policy.ts';
-import { internalRequire } from '../../internals.ts';
-import { holdCallback, intercept, type NativeMethod } from '../native.ts';
+import { holdCallback } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
-import { absolute, effectOfFlags, fsBinding, opensForWriting, textOf } from './calls.ts';
+import { absolute, effectOfFlags, opensForWriting, textOf } from './calls.ts';
 import { type Files, filesOf } from './files.ts';
 import { FIELD, statsOf, typeOf } from './stats.ts';
 import { submitTrip } from './trips.ts';
@@ -59,21 +63,21 @@ function carryOut(files: Files, file: unknown, { flags, mode, data }: Plan): unk
   }
 }
 
-function submitPlan(loop: Loop, label: string, job: FileJob, file: unknown, plan: Plan): void {
+function submitPlan(loop: Loop, code: string, job: FileJob, file: unknown, plan: Plan): void {
   const files = filesOf(loop);
   const openChanges = effectOfFlags(plan.flags) !== 'none' && !(plan.flags & constants.O_EXCL);
   const open = () => files.call('close', [files.call('open', [file, plan.flags, plan.mode])]);
   submitTrip(loop, {
-    label,
+    code,
     access: { paths: [absolute(file)], writes: opensForWriting(plan.flags) },
-    firstHalf: plan.data && openChanges ? { label: `${label} (its open alone)`, work: open } : undefined,
+    firstHalf: plan.data && openChanges ? { code: `${code} (its open alone)`, work: open } : undefined,
     work: () => carryOut(files, file, plan),
     done: (error, results) => void job.ondone(...(error ? [error] : results)),
   });
 }
 
 /** Without its arguments the real job has to run. The loop waits for it, so it takes effect only as it ends. */
-function runForReal(loop: Loop, label: string, job: FileJob, file: unknown, start: () => unknown): void {
+function runForReal(loop: Loop, code: string, job: FileJob, file: unknown, start: () => unknown): void {
   const files = filesOf(loop);
   const path = absolute(file);
   const mayBlock = typeOf(statsOf(file)) === constants.S_IFIFO;
@@ -81,26 +85,26 @@ function runForReal(loop: Loop, label: string, job: FileJob, file: unknown, star
     const isNew = !statsOf(file);
     const results = await holdCallback(job, 'ondone', start);
     if (results[0]) return results;
-    if (label !== 'fs.readFile') files.times.record(file, isNew ? 'create' : 'content');
+    if (code !== 'fs.readFile') files.times.record(file, isNew ? 'create' : 'content');
     else if (results[2] !== -1) files.open.set(results[2] as number, { path, mayBlock });
     if (isNew) files.times.recordFolderOf(path);
     return results;
   };
   const deliver = (results: unknown[]) => void job.ondone(...results);
-  if (mayBlock) awaitReal(loop, label, forReal(work), deliver);
-  else submitTrip(loop, { label, work, done: (error, results) => deliver(error ? [error] : results) });
+  if (mayBlock) awaitReal(loop, code, forReal(work), deliver);
+  else submitTrip(loop, { code, work, done: (error, results) => deliver(error ? [error] : results) });
 }
 
-function planOf(label: string, job: object): Plan | undefined {
+function planOf(code: string, job: object): Plan | undefined {
   const args = constructorArguments.get(job) as [unknown, number, number, Uint8Array] | undefined;
   if (!args) return planInProgress?.();
-  if (label === 'fs.readFile') return { flags: args[1], mode: DEFAULT_MODE };
-  return label === 'fs.writeFile' ? { flags: args[1], mode: args[2], data: args[3] } : undefined;
+  if (code === 'fs.readFile') return { flags: args[1], mode: DEFAULT_MODE };
+  return code === 'fs.writeFile' ? { flags: args[1], mode: args[2], data: args[3] } : undefined;
 }
 
 /** Called only once Node has accepted the arguments. */
 function planOfCall(name: 'readFile' | 'writeFile', args: unknown[]): Plan {
-  const { stringToFlags } = internalRequire<{ stringToFlags: (flag: unknown) => number }>('internal/fs/utils');
+  const { stringToFlags } = internalModule('internal/fs/utils');
   const given = args[name === 'readFile' ? 1 : 2];
   const options = (typeof given === 'string' ? { encoding: given } : typeof given === 'object' ? given : null) ?? {};
   const { flag, mode, encoding } = options as Options;
@@ -112,12 +116,12 @@ function planOfCall(name: 'readFile' | 'writeFile', args: unknown[]): Plan {
   };
 }
 
-const LABELS = { ReadFileJob: 'fs.readFile', WriteFileJob: 'fs.writeFile', CpDirJob: 'fs.cp' } as const;
+const CODES = { ReadFileJob: 'fs.readFile', WriteFileJob: 'fs.writeFile', CpDirJob: 'fs.cp' } as const;
 
 export function installWholeFileJobs(): void {
-  const binding = fsBinding();
+  const binding = nativeBinding('fs');
   for (const name of ['ReadFileJob', 'WriteFileJob', 'CpDirJob'] as const) {
-    const [Job, label] = [binding[name], LABELS[name]];
+    const [Job, code] = [binding[name], CODES[name]];
     if (!Job) continue;
     binding[name] = new Proxy(Job, {
       construct(_Job, args: unknown[]) {
@@ -129,12 +133,12 @@ export function installWholeFileJobs(): void {
     intercept<FileJob>(Job.prototype, 'run', (job, [path], start) => {
       if (!currentAllow()) return start();
       const file = path ?? constructorArguments.get(job)?.[1];
-      const plan = planOf(label, job);
-      if (plan ? opensForWriting(plan.flags) : name !== 'ReadFileJob') guardWholeFile(label, file);
+      const plan = planOf(code, job);
+      if (plan ? opensForWriting(plan.flags) : name !== 'ReadFileJob') guardWholeFile(code, file);
       const loop = currentLoop();
       if (!loop) return start();
       const isModelled = plan && typeOf(statsOf(file)) !== constants.S_IFIFO;
-      return isModelled ? submitPlan(loop, label, job, file, plan) : runForReal(loop, label, job, file, start);
+      return isModelled ? submitPlan(loop, code, job, file, plan) : runForReal(loop, code, job, file, start);
     });
   }
   if (!binding.ReadFileJob) return;

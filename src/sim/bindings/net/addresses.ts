@@ -1,6 +1,7 @@
-import { forReal } from '../../loop/current.ts';
-import { errno } from '../native.ts';
-import { type NativeStream, SOCKET_TYPE, tcpClass } from './stream-base.ts';
+import { errno } from '../../node/bindings.ts';
+import type { NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
+import { SOCKET_TYPE, tcpClass } from './stream-base.ts';
 
 export interface Address {
   readonly address: string;

@@ -1,5 +1,5 @@
 import type { Loop } from '../../loop/loop.ts';
-import { errno } from '../native.ts';
+import { errno } from '../../node/bindings.ts';
 import { Descriptor } from './descriptor.ts';
 
 /** What the two ends of a connection can hold before a writer has to wait, as measured on Linux. */
@@ -53,8 +53,8 @@ export class Connection {
   }
 
   /** Makes this end's descriptor ready. TCP may stand for a network; a pipe never does. */
-  ready(stream: object, label: string, run: () => void): void {
-    this.descriptor.ready(stream, label, this.#kind === 'pipe', run);
+  ready(stream: object, code: string, run: () => void): void {
+    this.descriptor.ready(stream, code, this.#kind === 'pipe', run);
   }
 
   get isReadable(): boolean {

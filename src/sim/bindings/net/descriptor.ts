@@ -26,7 +26,7 @@ export class Descriptor {
   }
 
   /** `isLocal` is for an event that no network could delay, whatever the latency of `net`. */
-  ready(stream: object, label: string, isLocal: boolean, deliver: () => void): void {
+  ready(stream: object, code: string, isLocal: boolean, deliver: () => void): void {
     const loop = this.#loop;
     const woken = this.#now();
     const { minMs, maxMs } = loop.latencies.net;
@@ -40,7 +40,7 @@ export class Descriptor {
       deliver();
     };
     const cost = isLocal ? { minMs: -minMs, maxMs: -maxMs } : undefined;
-    loop.ready({ stream, label, io: 'net', cost, place: isLocal || maxMs === 0 ? place : undefined, run });
+    loop.ready({ stream, code, io: 'net', cost, place: isLocal || maxMs === 0 ? place : undefined, run });
   }
 }
 

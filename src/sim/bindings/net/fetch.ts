@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import { sep } from 'node:path';
 import { isMap } from 'node:util/types';
-import { forReal } from '../../loop/current.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { intercept, isLoaded } from '../native.ts';
-import { closureVariable, internalRequire } from '../../internals.ts';
+import { builtInUndiciModule, isLoaded, undiciParserInProgress } from '../../node/modules.ts';
+import { forReal } from '../../node/real.ts';
 
 type Wasm = {
   Module: new (bytes: unknown) => object;
@@ -34,10 +34,7 @@ function undiciModules<Exports>(fileName: string): Exports[] {
   const modules = Object.keys(cache)
     .filter((file) => file.endsWith(`${sep}${fileName}.js`) && file.includes(`${sep}undici${sep}`))
     .map((file) => cache[file]!.exports as unknown);
-  if (isLoaded(BUILT_IN) && !builtInModules.has(fileName)) {
-    const { fetch } = internalRequire<{ fetch: object }>(BUILT_IN);
-    builtInModules.set(fileName, closureVariable<() => unknown>(fetch, `require_${fileName.replace('-', '_')}`)());
-  }
+  if (isLoaded(BUILT_IN) && !builtInModules.has(fileName)) builtInModules.set(fileName, builtInUndiciModule(fileName));
   return (isLoaded(BUILT_IN) ? [...modules, builtInModules.get(fileName)] : modules) as Exports[];
 }
 
@@ -53,20 +50,11 @@ export function resetFetch(): void {
   for (const wheel of undiciModules<TimerWheel>('timers')) wheel.reset?.();
 }
 
-function parserInProgress(connect: object): unknown {
-  try {
-    return closureVariable(connect, 'llhttpPromise');
-  } catch {
-    // The variable is emptied once the parser is in use, and later versions have none.
-    return undefined;
-  }
-}
-
 /** Call as a socket begins to connect. The loop stands still, so that the first run is like any other. */
 export function awaitFetchParser(loop: Loop): void {
   if (!mayBeCompiling) return;
   mayBeCompiling = false;
-  const ready = forReal(() => Promise.allSettled(undiciModules<object>('client-h1').map(parserInProgress)));
+  const ready = forReal(() => Promise.allSettled(undiciModules<object>('client-h1').map(undiciParserInProgress)));
   loop.beforePoll.push(() => ready);
 }
 

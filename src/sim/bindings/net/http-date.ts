@@ -1,7 +1,8 @@
-import { currentLoop, forReal } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept } from '../../host/replace.ts';
+import { internalModule } from '../../node/modules.ts';
+import { forReal } from '../../node/real.ts';
 import { wallTime } from '../clocks.ts';
-import { internalRequire } from '../../internals.ts';
-import { intercept } from '../native.ts';
 
 type Outgoing = { sendDate: boolean; _header: string };
 
@@ -14,8 +15,8 @@ let isInstalled = false;
 export function installHttpDate(): void {
   if (isInstalled) return;
   isInstalled = true;
-  const { utcDate } = internalRequire<{ utcDate: () => string }>('internal/http');
-  const { prototype } = internalRequire<{ OutgoingMessage: { prototype: object } }>('_http_outgoing').OutgoingMessage;
+  const { utcDate } = internalModule('internal/http');
+  const { prototype } = internalModule('_http_outgoing').OutgoingMessage;
   intercept<Outgoing>(prototype, '_storeHeader', (message, _args, store) => {
     const loop = message.sendDate ? currentLoop() : undefined;
     if (!loop) return store();

@@ -1,8 +1,11 @@
-import { currentLoop, forReal } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { real } from '../../loop/real.ts';
-import { internalBinding, internalRequire } from '../../internals.ts';
-import { intercept, type NativeMethod } from '../native.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import { internalModule } from '../../node/modules.ts';
+import type { NativeMethod, ParserCallback } from '../../node/native-types.ts';
+import { drainQueues } from '../../node/queues.ts';
+import { forReal } from '../../node/real.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { installHttpDate } from './http-date.ts';
@@ -14,12 +17,6 @@ interface Parser {
   execute(bytes: Buffer): unknown;
   getCurrentBuffer?(): Buffer;
 }
-
-type Callback = 'kOnMessageBegin' | 'kOnHeadersComplete' | 'kOnBody' | 'kOnMessageComplete' | 'kOnExecute';
-type ParserBinding = {
-  HTTPParser: { prototype: object } & Record<Callback, number>;
-  ConnectionsList: { prototype: object };
-};
 
 interface Feed {
   readonly socket: MemoryHandle | RealStream;
@@ -33,16 +30,16 @@ const users = new WeakMap<Parser, Set<Parser>>();
 const feeds = new WeakMap<object, Feed>();
 
 /** Parses one read as the native parser does when it takes its bytes straight from the socket. */
-function parse(parser: Parser, feed: Feed, bytes: Buffer, slots: Record<Callback, number>): void {
+function parse(parser: Parser, feed: Feed, bytes: Buffer, slots: Record<ParserCallback, number>): void {
   const after = {
     kOnMessageBegin: () => Object.assign(feed, { startedAt: feed.socket.loop.clock.now, hasHeaders: false }),
     kOnHeadersComplete: () => (feed.hasHeaders = true),
     // Of all its callbacks, only this one is followed by ticks and microtasks.
-    kOnBody: () => real.drain(),
+    kOnBody: () => drainQueues(),
     kOnMessageComplete: () => (feed.startedAt = undefined),
   };
   const restore = Object.entries(after).map(([name, follow]) => {
-    const slot = slots[name as Callback];
+    const slot = slots[name as ParserCallback];
     const callback = parser[slot] ?? null;
     const wrapper: NativeMethod = (...args) => {
       const result = callback?.apply(parser, args);
@@ -65,7 +62,7 @@ function parse(parser: Parser, feed: Feed, bytes: Buffer, slots: Record<Callback
 /** Node keeps a parser, and all that it refers to, until its socket's `close` event, which a leftover socket never has. */
 function parsersInUse(loop: Loop): Set<Parser> {
   const parsers = new Set<Parser>();
-  const { freeParser } = internalRequire<{ freeParser: NativeMethod }>('_http_common');
+  const { freeParser } = internalModule('_http_common');
   loop.onStop(() => {
     for (const parser of parsers) if (parser.socket) forReal(() => freeParser(parser, null, parser.socket));
   });
@@ -74,7 +71,7 @@ function parsersInUse(loop: Loop): Set<Parser> {
 
 /** Node's HTTP server hands its sockets to a native parser, which also keeps the time for `requestTimeout`. */
 export function installHttpParser(): void {
-  const { HTTPParser, ConnectionsList } = internalBinding<ParserBinding>('http_parser');
+  const { HTTPParser, ConnectionsList } = nativeBinding('http_parser');
   intercept<Parser>(HTTPParser.prototype, 'initialize', (parser, _args, initialize) => {
     const loop = currentLoop();
     if (loop) users.set(parser, loop.local(parsersInUse).add(parser));

@@ -1,6 +1,10 @@
 import { isIP, Socket } from 'node:net';
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { currentAllow, unsupported } from '../../host/policy.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding, ownerOf } from '../../node/bindings.ts';
+import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
 import { guardWrite } from '../access/file-guard.ts';
 import {
   connectionRefusal,
@@ -10,21 +14,18 @@ import {
   noteOwnPath,
   noteOwnPort,
 } from '../access/network-guard.ts';
-import { currentAllow, unsupported } from '../access/policy.ts';
 import { forgetDescriptor } from '../fs/descriptors.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
-import { internalBinding } from '../../internals.ts';
-import { intercept, type NativeRequest, ownerOf } from '../native.ts';
 import { borrowChild } from '../outside/children.ts';
 import { unpark } from '../outside/parking.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { type Address, canonical, isIpv6, isPortTaken, isThisMachine, isWildcard } from './addresses.ts';
-import { installTls } from './tls.ts';
 import { noteSocket } from './leftovers.ts';
 import { MemoryHandle, pipeAddress, userBuffers } from './memory-handle.ts';
 import { networkOf } from './network.ts';
-import { type NativeStream, pipeClass, type StreamClass, tcpClass, WRITE_METHODS } from './stream-base.ts';
+import { pipeClass, tcpClass, WRITE_METHODS } from './stream-base.ts';
+import { installTls } from './tls.ts';
 
 const { S_IFSOCK } = process.getBuiltinModule('node:fs').constants;
 
@@ -210,7 +211,7 @@ export function installNet(): void {
   installPipes();
   installTls(waitForTls);
   for (const { prototype } of [tcpClass(), pipeClass()]) installStreams(prototype);
-  installReading(internalBinding<{ TTY: StreamClass }>('tty_wrap').TTY.prototype);
+  installReading(nativeBinding('tty_wrap').TTY.prototype);
   intercept<Socket>(Socket.prototype, 'connect', (socket, args, original) => {
     const { host, port, path, lookup } = optionsOfConnect(args);
     const loop = currentLoop();

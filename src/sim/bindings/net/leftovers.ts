@@ -1,12 +1,12 @@
 import type { Agent, ClientRequest } from 'node:http';
 import type { Socket } from 'node:net';
-import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
+import type { NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { beforeHandlesClose } from '../handle-model.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { awaitFetchParser, isUndiciSocket, resetFetch } from './fetch.ts';
-import type { NativeStream } from './stream-base.ts';
 
 type ClientSocket = Socket & {
   /** Under TLS, the socket's own handle is the parent. */

@@ -1,9 +1,10 @@
 import { isUint8Array } from 'node:util/types';
-import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { HANDLE_METHODS, HandleModel } from '../handle-model.ts';
+import { errno, ownerOf } from '../../node/bindings.ts';
+import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { absolute } from '../fs/calls.ts';
-import { errno, type NativeRequest, ownerOf } from '../native.ts';
+import { HANDLE_METHODS, HandleModel } from '../handle-model.ts';
 import { isShared, listenForReal } from '../outside/real-clients.ts';
 import { callNative, dropModel, standInFor } from '../stand-in.ts';
 import { type Address, bindResultOf, canonical, describeInto, isIpv6, isWildcard } from './addresses.ts';
@@ -12,16 +13,7 @@ import { Descriptor } from './descriptor.ts';
 import { type Accepted, Listener } from './listener.ts';
 import { type Binding, networkOf } from './network.ts';
 import { Reader } from './reader.ts';
-import {
-  type NativeStream,
-  pipeClass,
-  readOf,
-  reportRead,
-  reportWrite,
-  SOCKET_TYPE,
-  tcpClass,
-  WRITE_METHODS,
-} from './stream-base.ts';
+import { pipeClass, readOf, reportRead, reportWrite, SOCKET_TYPE, tcpClass, WRITE_METHODS } from './stream-base.ts';
 import { Writer } from './writer.ts';
 
 const SHARED_METHODS = [
@@ -167,12 +159,12 @@ export class MemoryHandle extends HandleModel<NativeStream> {
       }
       this.enter(() => done(error ? errno(error) : 0));
     };
-    const label = connection ? 'net.connect' : 'net.connect (refused)';
+    const code = connection ? 'net.connect' : 'net.connect (refused)';
     const descriptor = connection?.descriptor ?? new Descriptor(this.loop);
     descriptor.watch();
     // A path that leads nowhere fails inside `connect`, and libuv reports that in the pending phase.
-    if (this.#isPipe && !connection) this.loop.pending(label, run);
-    else descriptor.ready(this, label, this.#isPipe, run);
+    if (this.#isPipe && !connection) this.loop.pending(code, run);
+    else descriptor.ready(this, code, this.#isPipe, run);
     this.update();
     return 0;
   }

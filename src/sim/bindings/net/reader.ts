@@ -1,12 +1,10 @@
 import type { Loop } from '../../loop/loop.ts';
-import { errno } from '../native.ts';
+import { errno } from '../../node/bindings.ts';
+import { NODE_TRAITS } from '../../node/versions.ts';
 import type { Connection } from './connection.ts';
 
 const READ_BYTES = 64 * 1024;
 const READS_PER_POLL = 32;
-
-/** Older libuv takes a short read from a socket that has hung up as its end, without reading again. */
-const ENDS_ON_HANG_UP = Number(process.versions.uv.split('.')[1]) < 52;
 
 export interface ReadTarget {
   /** As in `data on a client socket`. */
@@ -69,7 +67,7 @@ export class Reader {
     if (count === limit && readsLeft > 1) {
       this.#loop.follow(`more data on ${name}`, () => this.#read(readsLeft - 1, hasHungUp));
     } else {
-      if (hasHungUp && ENDS_ON_HANG_UP && count > 0 && count < limit)
+      if (hasHungUp && NODE_TRAITS.shortReadEndsHungUpSocket && count > 0 && count < limit)
         this.#loop.follow(`end of data on ${name}`, () => this.isReading && this.#finish(errno('EOF')));
       else if (typeof result !== 'number') this.arm();
       if (hasHungUp) this.#target.hungUp();

@@ -1,34 +1,19 @@
-import { currentLoop, forReal } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { real } from '../../loop/real.ts';
-import { internalBinding } from '../../internals.ts';
-import { divertCompletion, errno, intercept, type NativeRequest } from '../native.ts';
-import {
-  currentRead,
-  type NativeStream,
-  reportRead,
-  streamBinding,
-  WRITE_METHODS,
-  waitingWrite,
-} from './stream-base.ts';
-
-/** A native stream whose reads and writes JavaScript supplies. */
-interface Carrier {
-  readBuffer(bytes: Uint8Array): void;
-  emitEOF(): void;
-  finishWrite(request: object, status: number): void;
-  finishShutdown(request: object, status: number): void;
-}
-
-const carrierClass = () => internalBinding<{ JSStream: new () => Carrier }>('js_stream').JSStream;
+import { errno, nativeBinding } from '../../node/bindings.ts';
+import type { JsStream, NativeRequest, NativeStream } from '../../node/native-types.ts';
+import { forReal, real } from '../../node/real.ts';
+import { divertCompletion } from '../native.ts';
+import { currentRead, reportRead, waitingWrite, WRITE_METHODS } from './stream-base.ts';
 
 /** The run that each TLS layer was made in. */
 const owners = new WeakMap<object, Loop>();
 
 /** OpenSSL would read and write the socket natively. Over this stream it goes through the handle's model. */
-function carry(socket: NativeStream, onError: (status: number) => void): Carrier {
-  const carrier = new (carrierClass())();
-  const { WriteWrap, ShutdownWrap, kLastWriteErr } = streamBinding();
+function carry(socket: NativeStream, onError: (status: number) => void): JsStream {
+  const carrier = new (nativeBinding('js_stream').JSStream)();
+  const { WriteWrap, ShutdownWrap, kLastWriteErr } = nativeBinding('stream_wrap');
   socket.onread = (memory) => {
     const { count, offset } = currentRead(memory);
     if (count > 0) carrier.readBuffer(new Uint8Array(memory!, offset, count));
@@ -61,20 +46,20 @@ function carry(socket: NativeStream, onError: (status: number) => void): Carrier
 
 /** A write that has nothing to send is ended from a native immediate, which the virtual loop has to wait for. */
 function relayCompletion(loop: Loop, request: NativeRequest): void {
-  const label = 'write to a TLS socket';
-  const handle = loop.open(label, { outside: 'awaited' });
+  const code = 'write to a TLS socket';
+  const handle = loop.open(code, { outside: 'awaited' });
   forReal(() => real.setImmediate(() => handle.close()));
   const complete = divertCompletion(request, (...results) => {
     const run = () => complete(...results);
     if (loop.isDriving) run();
-    else if (!loop.hasStopped) loop.ready({ stream: request, label, io: 'process', run });
+    else if (!loop.hasStopped) loop.ready({ stream: request, code, io: 'process', run });
   });
 }
 
 /** TLS is Node's own, with real handshakes and certificates, over a socket in memory or outside. */
 export function installTls(onOutsideWrite: (loop: Loop, socket: NativeStream) => void): void {
   if (!process.versions.openssl) return;
-  const binding = internalBinding<{ TLSWrap: { prototype: object } }>('tls_wrap');
+  const binding = nativeBinding('tls_wrap');
   intercept(binding, 'wrap', (_binding, args, wrap) => {
     const loop = currentLoop();
     if (!loop) return wrap();

@@ -1,5 +1,5 @@
 import type { Loop } from '../../loop/loop.ts';
-import { errno } from '../native.ts';
+import { errno } from '../../node/bindings.ts';
 import type { Connection } from './connection.ts';
 
 type Done = (status: number) => void;

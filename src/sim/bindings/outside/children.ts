@@ -1,11 +1,11 @@
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { currentAllow, refusal } from '../../host/policy.ts';
+import { intercept, interceptIfPresent } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { real } from '../../loop/real.ts';
-import { currentAllow, refusal } from '../access/policy.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeHandle, NativeStream } from '../../node/native-types.ts';
+import { real } from '../../node/real.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../../internals.ts';
-import { intercept, type NativeHandle } from '../native.ts';
-import type { NativeStream } from '../net/stream-base.ts';
 import { modelOf, standInFor } from '../stand-in.ts';
 import { RealHandle } from './real-handle.ts';
 import { RealStream } from './real-stream.ts';
@@ -62,7 +62,7 @@ export function borrowChild(loop: Loop, written: NativeStream): RealStream | und
 
 /** Child processes run for real where they are allowed. Their output and their exit enter at a poll. */
 export function installChildren(): void {
-  const { Process } = internalBinding<{ Process: { prototype: object } }>('process_wrap');
+  const { Process } = nativeBinding('process_wrap');
   intercept<NativeHandle>(Process.prototype, 'spawn', (native, args, spawn) => {
     const options = optionsOf(args);
     const pipes = options.stdio.flatMap(({ type, handle }) => (handle && type !== 'wrap' ? [handle] : []));
@@ -82,14 +82,14 @@ export function installChildren(): void {
     for (const pipe of pipes) new RealStream(loop, pipe, "a child's pipe", `a pipe to ${commandOf(options)}`);
     return status;
   });
-  intercept(internalBinding('spawn_sync'), 'spawn', (_binding, args, spawn) => {
+  intercept(nativeBinding('spawn_sync'), 'spawn', (_binding, args, spawn) => {
     guardChild('child_process.spawnSync', commandOf(optionsOf(args)));
     const startedAt = real.performanceNow();
     const result = spawn();
     currentLoop()?.clock.spend(real.performanceNow() - startedAt);
     return result;
   });
-  intercept(process, 'execve', (_process, [file], execve) => {
+  interceptIfPresent(process, 'execve', (_process, [file], execve) => {
     guardChild('process.execve', JSON.stringify(file));
     return execve();
   });

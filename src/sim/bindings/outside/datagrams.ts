@@ -1,10 +1,10 @@
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeHandle, NativeRequest, NativeStream } from '../../node/native-types.ts';
 import { guardDatagram, noteOwnPort } from '../access/network-guard.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../../internals.ts';
-import { intercept, type NativeHandle, type NativeRequest } from '../native.ts';
-import type { NativeStream } from '../net/stream-base.ts';
 import { modelOf, standInFor } from '../stand-in.ts';
 import { RealHandle } from './real-handle.ts';
 
@@ -39,7 +39,7 @@ class DatagramSocket extends RealHandle {
 
 /** UDP runs for real. */
 export function installDatagrams(): void {
-  const { UDP } = internalBinding<{ UDP: new () => NativeStream }>('udp_wrap');
+  const { UDP } = nativeBinding('udp_wrap');
   const prototype = UDP.prototype as object;
   const guard = (address: unknown, port: unknown) => guardDatagram(() => new UDP(), String(address), Number(port));
   for (const family of ['', '6']) {

@@ -2,10 +2,9 @@
 // next run a dead one; leaving all open would leak those that a test forgot. So an idle connection is parked, deaf
 // and unable to hold the process open, and closed once the garbage collector shows that nothing can use it again.
 import { runInNewContext } from 'node:vm';
-import { forReal } from '../../loop/current.ts';
-import { real } from '../../loop/real.ts';
-import { ownerKey } from '../native.ts';
-import type { NativeStream } from '../net/stream-base.ts';
+import { ownerKey } from '../../node/bindings.ts';
+import type { NativeStream } from '../../node/native-types.ts';
+import { forReal, real } from '../../node/real.ts';
 
 type Slots = Record<symbol, object | undefined>;
 

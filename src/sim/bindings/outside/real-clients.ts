@@ -1,7 +1,7 @@
-import { forReal } from '../../loop/current.ts';
-import { currentAllow } from '../access/policy.ts';
+import { currentAllow } from '../../host/policy.ts';
+import type { NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import type { HandleModel } from '../handle-model.ts';
-import type { NativeStream } from '../net/stream-base.ts';
 import { callNative } from '../stand-in.ts';
 import { RealStream } from './real-stream.ts';
 
@@ -25,7 +25,7 @@ export function listenForReal(
       if (server.isClosed) stream.close();
       else onconnection.call(native, status, client);
     };
-    loop.ready({ stream: native, label: 'connection from another process', io: 'process', run: () => enter(accept) });
+    loop.ready({ stream: native, code: 'connection from another process', io: 'process', run: () => enter(accept) });
   };
   return forReal(() => callNative(native, 'listen', backlog)) as number;
 }

@@ -1,8 +1,8 @@
-import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { real } from '../../loop/real.ts';
+import type { NativeHandle, NativeMethod, NativeRequest } from '../../node/native-types.ts';
+import { forReal, real } from '../../node/real.ts';
 import { HandleModel } from '../handle-model.ts';
-import { divertCompletion, type NativeHandle, type NativeMethod, type NativeRequest } from '../native.ts';
+import { divertCompletion } from '../native.ts';
 import { callNative } from '../stand-in.ts';
 
 /** The virtual loop runs from the real check phase, so a real poll comes before the next immediate. */
@@ -33,18 +33,18 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
   }
 
   /** From a real callback, has the virtual loop make the call. */
-  protected later(label: string, callback: () => void): void {
+  protected later(code: string, callback: () => void): void {
     if (this.isClosed) return;
-    this.loop.ready({ stream: this, label, io: 'process', site: this.entry.site, run: () => this.enter(callback) });
+    this.loop.ready({ stream: this, code, io: 'process', site: this.entry.site, run: () => this.enter(callback) });
   }
 
   /** Has the callback that Node has put on the handle under `name` enter at a poll. */
-  protected relay(name: string, label: string): void {
+  protected relay(name: string, code: string): void {
     const slots = this.native as unknown as Record<string, NativeMethod>;
     const callback = slots[name]!;
     slots[name] = (...args) => {
       const kept = this.keep(args);
-      this.later(label, () => Reflect.apply(callback, this.native, kept));
+      this.later(code, () => Reflect.apply(callback, this.native, kept));
     };
   }
 
@@ -54,9 +54,9 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
   }
 
   /** Has the end of a request enter at a poll. A handle that was given back reports directly. */
-  protected track(request: NativeRequest, label: string): void {
+  protected track(request: NativeRequest, code: string): void {
     const complete = divertCompletion(request, (...results) =>
-      this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(label, () => finish(...results)),
+      this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(code, () => finish(...results)),
     );
     const finish = (...results: unknown[]): void => {
       if (!this.#requests.delete(finish)) return;

@@ -1,14 +1,7 @@
 import type { Loop } from '../../loop/loop.ts';
+import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import type { NativeRequest } from '../native.ts';
-import {
-  currentRead,
-  type NativeStream,
-  type Read,
-  reportRead,
-  WRITE_METHODS,
-  waitingWrite,
-} from '../net/stream-base.ts';
+import { currentRead, type Read, reportRead, waitingWrite, WRITE_METHODS } from '../net/stream-base.ts';
 import { dropModel, standInFor } from '../stand-in.ts';
 import { park, wasParked } from './parking.ts';
 import { RealHandle } from './real-handle.ts';
@@ -50,9 +43,9 @@ export class RealStream extends RealHandle<Stream> {
     return this.#request('shutdown', request, [], 'socket.end');
   }
 
-  #request(method: string, request: NativeRequest, args: unknown[], label: string): unknown {
+  #request(method: string, request: NativeRequest, args: unknown[], code: string): unknown {
     const status = this.callReal(method, request, ...args);
-    if (!status) this.track(request, label);
+    if (!status) this.track(request, code);
     this.expectAnswer();
     return status;
   }

@@ -1,11 +1,11 @@
 import { callBack } from '../../loop/call-back.ts';
-import { forReal } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { forReal } from '../../node/real.ts';
 import { captureContext } from '../native.ts';
 
 /** Real work whose end is up to someone else. Virtual time runs at real speed meanwhile; the end enters at a poll. */
-export function awaitReal<T>(loop: Loop, label: string, outcome: Promise<T>, done: (result: T) => void): void {
-  const handle = loop.open(label, { outside: 'paced' });
+export function awaitReal<T>(loop: Loop, code: string, outcome: Promise<T>, done: (result: T) => void): void {
+  const handle = loop.open(code, { outside: 'paced' });
   const context = captureContext();
   void forReal(() =>
     outcome.then((result) => {
@@ -14,7 +14,7 @@ export function awaitReal<T>(loop: Loop, label: string, outcome: Promise<T>, don
         handle.close();
         callBack(context, () => done(result));
       };
-      loop.ready({ stream: handle, label, io: 'process', site: handle.site, run });
+      loop.ready({ stream: handle, code, io: 'process', site: handle.site, run });
     }),
   );
 }

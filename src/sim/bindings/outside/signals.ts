@@ -1,9 +1,11 @@
+import { currentLoop } from '../../host/active-run.ts';
+import { currentAllow, refusal } from '../../host/policy.ts';
+import { intercept } from '../../host/replace.ts';
 import { callBack } from '../../loop/call-back.ts';
-import { currentLoop } from '../../loop/current.ts';
 import type { Loop } from '../../loop/loop.ts';
-import { currentAllow, refusal } from '../access/policy.ts';
-import { internalBinding } from '../../internals.ts';
-import { captureContext, intercept, type NativeHandle } from '../native.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeHandle } from '../../node/native-types.ts';
+import { captureContext } from '../native.ts';
 
 type Signal = NativeHandle & { onsignal(signum: number): void };
 
@@ -16,7 +18,7 @@ function listen(handle: Signal, signum: number): void {
   const emit = handle.onsignal.bind(handle, signum);
   const deliver = (loop: Loop) => {
     const run = () => listening.get(signum)?.handle === handle && (loop === owner ? callBack(context, emit) : emit());
-    loop.ready({ stream: handle, label: 'signal', io: 'process', run });
+    loop.ready({ stream: handle, code: 'signal', io: 'process', run });
   };
   listening.set(signum, { handle, deliver });
   if (owner) handle.onsignal = () => (owner.hasStopped ? emit() : deliver(owner));
@@ -24,7 +26,7 @@ function listen(handle: Signal, signum: number): void {
 
 /** A signal enters at a poll. One that the process sends to itself goes there directly, so time cannot skip past it. */
 export function installSignals(): void {
-  const { prototype } = internalBinding<{ Signal: { prototype: object } }>('signal_wrap').Signal;
+  const { prototype } = nativeBinding('signal_wrap').Signal;
   intercept<Signal>(prototype, 'start', (handle, [signum], start) => {
     listen(handle, signum as number);
     return start();

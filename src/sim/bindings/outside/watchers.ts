@@ -1,8 +1,9 @@
-import { currentLoop } from '../../loop/current.ts';
+import { currentLoop } from '../../host/active-run.ts';
+import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding } from '../../node/bindings.ts';
+import type { NativeHandle } from '../../node/native-types.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { internalBinding } from '../../internals.ts';
-import { intercept, type NativeHandle } from '../native.ts';
 import { modelOf, standInFor } from '../stand-in.ts';
 import { RealHandle } from './real-handle.ts';
 
@@ -36,8 +37,8 @@ class Watcher extends RealHandle {
 
 /** `fs.watch` and `fs.watchFile` run for real. */
 export function installWatchers(): void {
-  const { FSEvent } = internalBinding<{ FSEvent: { prototype: object } }>('fs_event_wrap');
-  const { StatWatcher } = internalBinding<{ StatWatcher: { prototype: object } }>('fs');
+  const { FSEvent } = nativeBinding('fs_event_wrap');
+  const { StatWatcher } = nativeBinding('fs');
   for (const { prototype } of [FSEvent, StatWatcher]) {
     intercept<NativeHandle>(prototype, 'start', (native, [path], start) => {
       const status = start();

@@ -1,0 +1,22 @@
+// What `loopscope explain` uses to run a whole script under every schedule. It imports nothing else of src/sim.
+export { escapesUnlessAdopted } from '../bindings/adopt.ts';
+export { installBindings } from '../bindings/install.ts';
+export { guardProcess } from '../bindings/io.ts';
+export { type ActiveRun, enterRun, leaveRun } from '../host/active-run.ts';
+export type { Allow } from '../host/policy.ts';
+export { intercept } from '../host/replace.ts';
+export { captureSite, framesOf } from '../host/site.ts';
+export { type Latencies, USUAL_LATENCIES } from '../loop/io.ts';
+export { DEFAULT_STALL_MS, Loop, type Program } from '../loop/loop.ts';
+export { type LoopObserver, together } from '../loop/observer.ts';
+export { Operation } from '../loop/operation.ts';
+export type { Choice, Scheduler } from '../loop/scheduler.ts';
+export { MAX_READINGS, UncertainClock } from '../loop/uncertain-clock.ts';
+export { nativeBinding } from '../node/bindings.ts';
+export { internalModule } from '../node/modules.ts';
+export { forReal, real } from '../node/real.ts';
+export { type Branch, BranchScheduler, type Fork, Frontier, ORDINARY_BRANCH } from '../search/enumerate.ts';
+export { ReadPruning } from '../search/read-pruning.ts';
+export { StateNamer } from '../search/state.ts';
+export { MAX_STEPS, STARVING_JOBS, TraceRecorder } from '../trace/recorder.ts';
+export { captureStack, siteOf } from '../trace/sites.ts';

@@ -1,0 +1,77 @@
+import type { Session } from '../run/session.ts';
+import { reportRace } from '../search/failure-analysis.ts';
+import { Progress } from '../search/progress.ts';
+import { LEAST_TO_CONDEMN, type SamplePlan, Sampler, type StopReason } from '../search/sample.ts';
+import { endAlike, type FailedTrial, repeat } from '../search/trial.ts';
+import { type ExploreOptions, maxLatenciesOf, parseShard } from './options.ts';
+
+/** What a search that found nothing has tried. */
+export interface Exploration {
+  runs: number;
+  /** How many of the runs differed in their choices. */
+  schedules: number;
+  /** Whether every order was among them. */
+  complete: boolean;
+  stoppedBy: StopReason;
+  /** Something outside the simulation took part, and its timing was not searched. */
+  bestEffort: boolean;
+}
+
+const DEFAULT_RUNS = 200;
+const DEFAULT_SEED = 1;
+const DEFAULT_MAX_LATENCY_MS = 50;
+
+function samplePlanOf(options: ExploreOptions<unknown>): SamplePlan {
+  const { timeMs, runs = timeMs ? Infinity : DEFAULT_RUNS, seed = DEFAULT_SEED, maxCallbacks } = options;
+  const maxLatencies = maxLatenciesOf(options.maxLatencyMs, DEFAULT_MAX_LATENCY_MS);
+  return { runs, timeMs, seed, maxCallbacks, maxLatencies, shard: parseShard(options.shard) ?? { index: 1, count: 1 } };
+}
+
+/** The error keeps its identity and its message. Not every runner shows its stack, so stderr gets the remark too. */
+function withRemark(error: unknown, remark: string): unknown {
+  const { stack } = Object(error) as { stack?: unknown };
+  if (typeof stack === 'string')
+    Reflect.set(error as object, 'stack', stack.replace(/(?=\n\s+at )|$/, `\n\n${remark}`));
+  process.stderr.write(`loopscope: ${remark}\n`);
+  return error;
+}
+
+async function ownError(
+  session: Session,
+  search: Sampler,
+  failing: FailedTrial,
+  isCutShort: boolean,
+): Promise<unknown> {
+  const isStuck = failing.failure.kind === 'deadlock' || failing.failure.kind === 'endless';
+  const detailed = isStuck && !isCutShort ? await repeat(session, failing, true) : failing;
+  const { error } = (endAlike(detailed, failing) ? (detailed as FailedTrial) : failing).failure;
+  const remark =
+    isCutShort && search.runs < LEAST_TO_CONDEMN
+      ? `Time ran out before it was clear whether order is the cause: the body failed in every order tried (${search.tried}).`
+      : `Order is not the cause: the body failed in every order tried (${search.tried}).`;
+  return withRemark(error, remark);
+}
+
+function endingOf(search: Sampler, stoppedBy: Exploration['stoppedBy']): string {
+  if (search.isComplete) return '. That covers every order.';
+  return stoppedBy === 'timeout' ? ". It stopped early to fit the test's timeout: raise that to search further." : '.';
+}
+
+export async function exploreIn(session: Session, options: ExploreOptions<unknown>): Promise<Exploration> {
+  const progress = new Progress(options.progress);
+  try {
+    const search = new Sampler(session, samplePlanOf(options));
+    const stoppedBy = await search.run(progress);
+    const { failing, passing, runs } = search;
+    if (failing && passing) throw await reportRace(session, progress, { failing, passing, runs: search.failedAt });
+    if (failing) throw await ownError(session, search, failing, stoppedBy === 'timeout' || stoppedBy === 'timeMs');
+    progress.conclude(
+      `no failure in ${search.tried}${endingOf(search, stoppedBy)}`,
+      stoppedBy === 'timeout' && !search.isComplete,
+    );
+    const complete = search.isComplete;
+    return { runs, schedules: search.schedules.size, complete, stoppedBy, bestEffort: session.touchedOutside };
+  } finally {
+    progress.clear();
+  }
+}

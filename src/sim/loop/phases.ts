@@ -1,0 +1,117 @@
+import type { LoopPhase } from '../../model/trace.ts';
+import type { Driver } from './driver.ts';
+import type { Loop, Program } from './loop.ts';
+import { Callback, type Operation, type Steps } from './operation.ts';
+
+const PENDING_ROUNDS = 8;
+
+/** libuv's `uv_run`, as Node calls it. Each phase gives the driver its callbacks, one at a time. */
+export class Phases {
+  current: LoopPhase = 'main';
+  iteration = 0;
+  readonly #loop: Loop;
+  readonly #driver: Driver;
+  readonly #maxIdleWakes: number;
+  #idleWakes = 0;
+  #isBlocked = false;
+
+  constructor(loop: Loop, driver: Driver, maxIdleWakes: number) {
+    this.#loop = loop;
+    this.#driver = driver;
+    this.#maxIdleWakes = maxIdleWakes;
+  }
+
+  /** Node's `SpinEventLoop`, with the program's first and last callbacks around it. */
+  *live(program: Program, main: Operation): Steps {
+    const loop = this.#loop;
+    this.#isBlocked = false;
+    yield main;
+    do {
+      if (loop.isAlive) yield* this.#run();
+      if (this.#isBlocked) return program.ended('blocked');
+      this.current = 'exit';
+      if (program.beforeExit) yield new Callback(loop, 'exit', "the 'beforeExit' event", () => program.beforeExit?.());
+    } while (loop.isAlive);
+    if (program.exit) yield new Callback(loop, 'exit', 'the process exits', () => program.exit?.());
+    program.ended('empty');
+  }
+
+  /** Idle and prepare, between pending and poll, run no JavaScript. */
+  *#run(): Steps {
+    yield* this.#driver.drainIfOwed();
+    yield* this.#runTimers();
+    do {
+      this.iteration++;
+      const couldBlock = this.#loop.pendingCallbacks.length === 0;
+      yield* this.#runPending(1);
+      yield* this.#poll(couldBlock);
+      if (this.#isBlocked) return;
+      yield* this.#runPending(PENDING_ROUNDS);
+      yield* this.#runCheck();
+      yield* this.#runClosing();
+      yield* this.#runTimers();
+    } while (this.#loop.isAlive);
+  }
+
+  /** Most iterations of most programs only sleep until the next timer. Those are made here, for speed. */
+  *#runTimers(): Steps {
+    const { timers, poll, probes, clock } = this.#loop;
+    for (;;) {
+      this.current = 'timers';
+      if (probes.size > 0) for (const probe of probes) probe(clock.now);
+      for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
+      if (this.#driver.owesDrain) yield* this.#driver.drainIfOwed();
+      if (this.#driver.isUndrained || !this.#loop.hasOnlyTimers) return;
+      this.iteration++;
+      this.current = 'poll';
+      this.#idleWakes = 1;
+      poll.sleepUntilTimer();
+    }
+  }
+
+  *#runPending(rounds: number): Steps {
+    const { pendingCallbacks } = this.#loop;
+    for (let round = 0; round < rounds && pendingCallbacks.length > 0; round++) {
+      this.current = 'pending';
+      yield* pendingCallbacks.splice(0);
+    }
+  }
+
+  *#poll(couldBlock: boolean): Steps {
+    const { poll, beforePoll, clock, handles } = this.#loop;
+    this.current = 'poll';
+    while (beforePoll.length > 0) yield beforePoll.shift()!();
+    const mayBlock = couldBlock && this.#loop.mayBlock && !poll.isWokenForNothing();
+    if (!mayBlock) clock.turn();
+    else if (poll.isQuiet && handles.outside) yield* poll.waitForOutside();
+    else if (poll.isQuiet) this.#sleep();
+    if (poll.isQuiet) return;
+    this.#idleWakes = 0;
+    yield* poll.dispatch(mayBlock);
+  }
+
+  #sleep(): void {
+    const { timers, poll } = this.#loop;
+    if (timers.referencedCount > 0) this.#idleWakes = 0;
+    this.#isBlocked = !timers.first || ++this.#idleWakes > this.#maxIdleWakes;
+    if (!this.#isBlocked) poll.sleepUntilTimer();
+  }
+
+  *#runCheck(): Steps {
+    const { immediates } = this.#loop;
+    const driver = this.#driver;
+    this.current = 'check';
+    if (driver.isUndrained) yield* driver.drainAsCheckOpens();
+    if (immediates.queue.length > 0) yield* immediates.check();
+    if (!driver.owesDrain) return;
+    // Node calls its queue again after a throw. If the thrower was the last, that finds the next iteration's immediates.
+    yield* immediates.check();
+    yield* driver.drainIfOwed();
+  }
+
+  /** Handles close last in, first out. */
+  *#runClosing(): Steps {
+    this.current = 'close';
+    yield* this.#loop.closeCallbacks.splice(0).reverse();
+  }
+}

@@ -1,0 +1,72 @@
+// The parts of Node's own JavaScript modules that the model uses, each with its type.
+import { closureVariable, compileModule, loadModule, requireMembers } from './loader.ts';
+import type { NativeClass, NativeMethod } from './native-types.ts';
+import { real } from './real.ts';
+
+interface Modules {
+  _http_common: { freeParser: NativeMethod };
+  _http_outgoing: { OutgoingMessage: NativeClass };
+  'internal/deps/undici/undici': { fetch: object };
+  'internal/dns/promises': { lookup: unknown; lookupService: unknown };
+  'internal/errors': { UVException?: new (context: object) => Error; uvException(context: object): Error };
+  'internal/fs/read/context': { prototype: { read: unknown; close: unknown } };
+  'internal/fs/utils': { stringToFlags: (flag: unknown) => number };
+  'internal/http': { utcDate: () => string };
+  'internal/modules/esm/loader': { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
+  'internal/options': { getOptionValue: (flag: string) => unknown };
+  'internal/test_runner/harness': { test: object };
+  'internal/test_runner/utils': { testStorage?: { getStore(): unknown } };
+  'internal/util': { decorateErrorStack(error: Error): void };
+}
+
+type ModuleId = keyof Modules;
+
+/** What a module must export, on every release of Node. */
+const REQUIRED: Readonly<Record<ModuleId, string>> = {
+  _http_common: 'freeParser',
+  _http_outgoing: 'OutgoingMessage',
+  'internal/deps/undici/undici': 'fetch',
+  'internal/dns/promises': 'lookup lookupService',
+  'internal/errors': '',
+  'internal/fs/read/context': 'prototype',
+  'internal/fs/utils': 'stringToFlags',
+  'internal/http': 'utcDate',
+  'internal/modules/esm/loader': 'getOrInitializeCascadedLoader',
+  'internal/options': 'getOptionValue',
+  'internal/test_runner/harness': 'test',
+  'internal/test_runner/utils': '',
+  'internal/util': 'decorateErrorStack',
+};
+
+const loaded: Partial<Modules> = {};
+
+export const internalModule = <Id extends ModuleId>(id: Id): Modules[Id] =>
+  (loaded[id] ??= requireMembers(`the module ${id}`, loadModule(id), REQUIRED[id]) as Modules[Id]);
+
+/** A second copy of one of Node's modules, which sees the bindings as they are now. */
+export const freshModule = <Id extends ModuleId>(id: Id): Modules[Id] => compileModule(id) as Modules[Id];
+
+export const isLoaded = (id: ModuleId): boolean =>
+  (real.process as unknown as { moduleLoadList: string[] }).moduleLoadList.includes(`NativeModule ${id}`);
+
+/** The error that Node makes of what a failed call left in its context object. */
+export function uvError(context: object): Error {
+  const errors = internalModule('internal/errors');
+  return errors.UVException ? new errors.UVException(context) : errors.uvException(context);
+}
+
+/** One of the inner modules of the undici that is bundled into Node, by the name of its file. */
+export function builtInUndiciModule(fileName: string): unknown {
+  const { fetch } = internalModule('internal/deps/undici/undici');
+  return closureVariable<() => unknown>(fetch, `require_${fileName.replace('-', '_')}`)();
+}
+
+/** The promise of undici's HTTP parser while that is being compiled. `connect` is the export of its `client-h1`. */
+export function undiciParserInProgress(connect: object): unknown {
+  try {
+    return closureVariable(connect, 'llhttpPromise');
+  } catch {
+    // The variable is emptied once the parser is in use, and later versions have none.
+    return undefined;
+  }
+}
