@@ -36,6 +36,8 @@ export type Stall = Interval & {
   followed: { spans: Span[]; crowd: Crowd } | null;
   /** The process has not listened yet, and is still starting. */
   startingUp?: boolean;
+  /** Where callbacks are not followed: long runs of a label, or of the turn that read a request. */
+  requests?: (Interval & { request: RequestInfo })[];
   inFlight: string[];
   expected: Interval[];
 };
@@ -80,6 +82,8 @@ export type Settings = {
   follow: boolean;
   /** Started by `loopscope run`, which pays for more detail than production does. */
   underRun: boolean;
+  /** Where `run --trace` wants each callback written. */
+  traceFile?: string | undefined;
   /** Why there is no sampler, if there is none. */
   noSampler: string | null;
 };

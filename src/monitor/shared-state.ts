@@ -1,3 +1,5 @@
+import { REQUEST_TABLE_BYTES, RequestTable } from './request-table.ts';
+
 /** Numbers that a watched thread and the watchdog both see. */
 export const SLOT = {
   lastBeatAt: 0,
@@ -17,8 +19,8 @@ export const SLOT = {
   /** Ticks and microtasks since the last callback from the loop. */
   ticks: 10,
   microtasks: 11,
+  /** The number, in the table of requests, of the one whose code is running. */
   request: 12,
-  newestRequest: 13,
   /** Where jobs are watched: 1 once the application has used the thread pool. */
   poolUsed: 20,
   /** The watchdog writes these. */
@@ -38,9 +40,7 @@ export const FLAG = { attached: 0, flushed: 1, beats: 2, statusSettled: 3 } as c
 const SLOTS = 24;
 const BEATS = 4096;
 const BEAT_FIELDS = 4;
-const REQUESTS = 256;
-const REQUEST_BYTES = 160;
-const BYTES = 16 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUESTS * REQUEST_BYTES;
+const BYTES = 16 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUEST_TABLE_BYTES;
 
 /** `idleMs` is the thread's total so far. `lateMs` is NaN for a beat that only marks time, as at start-up. */
 export type Beat = { at: number; lateMs: number; idleMs: number; periodMs: number };
@@ -50,15 +50,15 @@ export class SharedState {
   readonly buffer: SharedArrayBuffer;
   readonly flags: Int32Array;
   readonly slots: Float64Array;
+  readonly requests: RequestTable;
   readonly #beats: Float64Array;
-  readonly #requests: Buffer;
 
   constructor(buffer = new SharedArrayBuffer(BYTES)) {
     this.buffer = buffer;
     this.flags = new Int32Array(buffer, 0, 4);
     this.slots = new Float64Array(buffer, 16, SLOTS);
     this.#beats = new Float64Array(buffer, 16 + SLOTS * 8, BEATS * BEAT_FIELDS);
-    this.#requests = Buffer.from(buffer, BYTES - REQUESTS * REQUEST_BYTES);
+    this.requests = new RequestTable(buffer, BYTES - REQUEST_TABLE_BYTES);
   }
 
   get(slot: number): number {
@@ -100,25 +100,5 @@ export class SharedState {
   /** How overdue the next beat is. */
   lateMs(at: number): number {
     return Math.max(0, at - this.get(SLOT.lastBeatAt) - this.get(SLOT.beatMs));
-  }
-
-  /** Keeps a request's first line where the watchdog can name it during a hang. Returns its number. */
-  addRequest(line: string): number {
-    const serial = this.get(SLOT.newestRequest) + 1;
-    this.slots[SLOT.newestRequest] = serial;
-    const start = (serial % REQUESTS) * REQUEST_BYTES;
-    this.#requests[start] = this.#requests.write(line, start + 1, REQUEST_BYTES - 1, 'latin1');
-    return serial;
-  }
-
-  holdsRequest(serial: number): boolean {
-    return serial > 0 && this.get(SLOT.newestRequest) - serial < REQUESTS;
-  }
-
-  runningRequest(): string | null {
-    const serial = this.get(SLOT.request);
-    if (!this.holdsRequest(serial)) return null;
-    const start = (serial % REQUESTS) * REQUEST_BYTES;
-    return this.#requests.toString('latin1', start + 1, start + 1 + (this.#requests[start] as number));
   }
 }

@@ -3,7 +3,7 @@ import { connect } from 'node:net';
 import express from 'express';
 import request from 'supertest';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { expressTemplate } from '../../src/integrations/adapters/express-template.ts';
+import { expressTemplate } from '../../src/monitor/host/express-template.ts';
 import { loopscope } from '../../src/integrations/adapters/http.ts';
 import { exemption } from '../../src/integrations/shedding/exempt.ts';
 import { eventually, REGISTER, startApp } from '../status/support.ts';

@@ -1,7 +1,7 @@
 import type { Request, RequestHandler } from 'express';
 import { nameRoute } from '../../monitor/host/request-hints.ts';
 import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
-import { expressTemplate } from './express-template.ts';
+import { expressTemplate } from '../../monitor/host/express-template.ts';
 import { reject } from './response.ts';
 
 export type ExpressOptions = SheddingOptions<Request>;

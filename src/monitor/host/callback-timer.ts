@@ -2,33 +2,66 @@ import { PHASES, QUEUES } from '../../model/finding.ts';
 import { now } from '../clock.ts';
 import type { Crowd, Span } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
+import { isSameLine, type Origin } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
+import { NEXT_TICK, UNKNOWN } from './resource-kinds.ts';
 
-export const UNKNOWN = -1;
-export const NEXT_TICK = QUEUES.indexOf('nextTick');
-export const MICROTASK = QUEUES.indexOf('microtask');
 /** Fewer ticks or microtasks than this in one drain are ordinary asynchronous code, not a chain. */
 const CHAIN_LENGTH = 8;
 const MAX_SPANS = 200;
+const MAX_ORIGINS = 32;
 
 /** Finds the request with most of the time in one pass, if one has it (Boyer and Moore's vote). */
-class Majority {
-  request: FollowedRequest | null = null;
+class RequestVote {
+  #request: FollowedRequest | null = null;
   #leadMs = 0;
 
   add(request: FollowedRequest | null, ms: number): void {
-    this.#leadMs += request === this.request ? ms : -ms;
+    this.#leadMs += request === this.#request ? ms : -ms;
     if (this.#leadMs >= 0) return;
-    this.request = request;
+    this.#request = request;
     this.#leadMs = -this.#leadMs;
   }
 
   /** Resets the count. */
   take(totalMs: number): FollowedRequest | null {
-    const winner = this.#leadMs > totalMs / 3 ? this.request : null;
-    this.request = null;
+    const winner = this.#leadMs > totalMs / 3 ? this.#request : null;
+    this.#request = null;
     this.#leadMs = 0;
     return winner;
+  }
+}
+
+/** Time by the application's line. One line has several origins when it calls several things. */
+class OriginTally {
+  readonly #origins: Origin[] = [];
+  readonly #ms = new Float64Array(MAX_ORIGINS);
+
+  add(origin: Origin, ms: number): void {
+    let index = this.#origins.indexOf(origin);
+    if (index < 0) {
+      if (this.#origins.length === MAX_ORIGINS) return;
+      index = this.#origins.push(origin) - 1;
+      this.#ms[index] = 0;
+    }
+    this.#ms[index] = (this.#ms[index] as number) + ms;
+  }
+
+  addTo(other: OriginTally): void {
+    for (let index = 0; index < this.#origins.length; index++)
+      other.add(this.#origins[index] as Origin, this.#ms[index] as number);
+  }
+
+  /** The origin whose line has most of `totalMs`, if one has. */
+  leader(totalMs: number): Origin | null {
+    const timed = this.#origins.map((origin, index) => ({ origin, ms: this.#ms[index] as number }));
+    const msOfLine = (line: Origin) =>
+      timed.reduce((sum, { origin, ms }) => sum + (isSameLine(origin, line) ? ms : 0), 0);
+    return timed.sort((a, b) => b.ms - a.ms).find(({ origin }) => msOfLine(origin) > totalMs / 2)?.origin ?? null;
+  }
+
+  clear(): void {
+    if (this.#origins.length > 0) this.#origins.length = 0;
   }
 }
 
@@ -37,42 +70,32 @@ class Majority {
  * and microtasks that drain after it.
  */
 export class CallbackTimer {
-  /** The request whose code is running. */
-  request: FollowedRequest | null = null;
-  #timedRequest: FollowedRequest | null = null;
   readonly #state: SharedState;
+  readonly #onSlow: (request: FollowedRequest) => void;
   #spans: Span[] = [];
   #turnStartedAt = now();
   #turnEndedAt = 0;
   #turnMs = 0;
   #longestInTurnMs = 0;
   #tickMs = 0;
-  readonly #turnRequests = new Majority();
+  readonly #turnRequests = new RequestVote();
+  readonly #turnOrigins = new OriginTally();
   #crowdCount = 0;
   /** By phase, shifted by one for UNKNOWN. */
   readonly #crowdMs = new Float64Array(PHASES.length + 1);
-  readonly #crowdRequests = new Majority();
+  readonly #crowdRequests = new RequestVote();
+  readonly #crowdOrigins = new OriginTally();
 
-  constructor(state: SharedState) {
+  /** `onSlow` hears of each request that has a part in a stall. */
+  constructor(state: SharedState, onSlow: (request: FollowedRequest) => void) {
     this.#state = state;
+    this.#onSlow = onSlow;
     state.slots[SLOT.phase] = state.get(SLOT.beforeLoop) ? PHASES.indexOf('main') : UNKNOWN;
   }
 
   startTurn(phase: number): void {
-    this.#stop();
     this.#endTurn();
     this.#state.slots[SLOT.phase] = phase;
-  }
-
-  /** From now on the time is this request's. */
-  start(request: FollowedRequest | null, queue: number): void {
-    const { slots } = this.#state;
-    const at = this.#stop();
-    if (this.#turnMs === 0) this.#turnStartedAt = at;
-    this.request = this.#timedRequest = request;
-    slots[SLOT.callbackStartedAt] = at;
-    slots[SLOT.queue] = queue;
-    slots[SLOT.request] = request ? request.serialIn(this.#state, at) : 0;
   }
 
   countQueued(queue: number): void {
@@ -80,45 +103,39 @@ export class CallbackTimer {
     this.#state.slots[slot] = this.#state.get(slot) + 1;
   }
 
-  #stop(): number {
-    const state = this.#state;
-    const at = now();
-    const from = state.get(SLOT.callbackStartedAt);
-    if (from === 0) return at;
-    const ms = at - from;
-    if (ms >= state.get(SLOT.thresholdMs)) {
-      this.#keep(
-        { shape: 'callback', from, to: at, ms, queue: QUEUES[state.get(SLOT.queue)] ?? null },
-        this.#timedRequest,
-      );
-    } else {
-      this.#turnMs += ms;
-      this.#turnEndedAt = at;
-      if (ms > this.#longestInTurnMs) this.#longestInTurnMs = ms;
-      if (state.get(SLOT.queue) === NEXT_TICK) this.#tickMs += ms;
-      this.#turnRequests.add(this.#timedRequest, ms);
-    }
-    state.slots[SLOT.callbackStartedAt] = 0;
-    this.#timedRequest = null;
-    return at;
+  /** A callback, or the part of one that served `request`, has ended. */
+  add(from: number, to: number, queue: number, request: FollowedRequest | null, origin: Origin | null): void {
+    const ms = to - from;
+    if (ms >= this.#state.get(SLOT.thresholdMs))
+      return this.#keep({ shape: 'callback', from, to, ms, queue: QUEUES[queue] ?? null }, request, origin);
+    if (this.#turnMs === 0) this.#turnStartedAt = from;
+    this.#turnMs += ms;
+    this.#turnEndedAt = to;
+    if (ms > this.#longestInTurnMs) this.#longestInTurnMs = ms;
+    if (queue === NEXT_TICK) this.#tickMs += ms;
+    this.#turnRequests.add(request, ms);
+    if (origin) this.#turnOrigins.add(origin, ms);
   }
 
-  /** Leaves the running callback untimed, as it is the monitor's own. */
-  discard(): void {
-    this.#state.slots[SLOT.callbackStartedAt] = 0;
+  /** A socket's callback that served nobody known, from `from` on, turns out to have read this request's answer. */
+  claim(from: number, request: FollowedRequest | null, origin: Origin | null): void {
+    const span = this.#spans.at(-1);
+    if (span && span.from >= from) Object.assign(span, this.#owners(span.from, request, origin));
+    else if (origin) this.#turnOrigins.add(origin, this.#turnMs);
   }
 
   /** What happened since the last beat. Start-up can end at the same beat as later spans, which are kept. */
   take(until: number): { spans: Span[]; crowd: Crowd } {
-    const at = this.#stop();
     this.#endTurn();
     const ms = this.#crowdMs.reduce((total, inPhase) => total + inPhase);
     const phase = PHASES[this.#crowdMs.findIndex((inPhase) => inPhase > ms / 2) - 1] ?? null;
-    const request = this.#crowdRequests.take(ms)?.info(at) ?? null;
+    const owners = this.#owners(now(), this.#crowdRequests.take(ms), this.#crowdOrigins.leader(ms));
     const spans = this.#spans;
-    const crowd = { count: this.#crowdCount, ms, phase, request };
     this.#spans = spans.filter((span) => span.from >= until);
-    return { spans: spans.filter((span) => span.from < until), crowd };
+    return {
+      spans: spans.filter((span) => span.from < until),
+      crowd: { count: this.#crowdCount, ms, phase, ...owners },
+    };
   }
 
   forget(): void {
@@ -126,6 +143,7 @@ export class CallbackTimer {
     this.#crowdCount = 0;
     this.#crowdMs.fill(0);
     this.#crowdRequests.take(0);
+    this.#crowdOrigins.clear();
   }
 
   #endTurn(): void {
@@ -143,20 +161,31 @@ export class CallbackTimer {
     if (ms >= state.get(SLOT.thresholdMs)) {
       const isChain = queued >= CHAIN_LENGTH && this.#longestInTurnMs < ms / 2;
       const queue = isChain ? (this.#tickMs > activeMs / 2 ? 'nextTick' : 'microtask') : null;
-      this.#keep({ shape: isChain ? 'chain' : 'drain', from, to, ms, steps: queued, queue }, request);
+      this.#keep(
+        { shape: isChain ? 'chain' : 'drain', from, to, ms, steps: queued, queue },
+        request,
+        this.#turnOrigins.leader(activeMs),
+      );
     } else if (ms > 0) {
       const phase = state.get(SLOT.phase) + 1;
       this.#crowdCount++;
       this.#crowdMs[phase] = (this.#crowdMs[phase] as number) + ms;
       this.#crowdRequests.add(request, ms);
+      this.#turnOrigins.addTo(this.#crowdOrigins);
     }
+    this.#turnOrigins.clear();
     this.#turnMs = this.#longestInTurnMs = this.#tickMs = 0;
     state.slots[SLOT.ticks] = state.slots[SLOT.microtasks] = 0;
   }
 
-  #keep(span: Omit<Span, 'phase' | 'request'>, request: FollowedRequest | null): void {
+  #keep(span: Omit<Span, 'phase' | 'request'>, request: FollowedRequest | null, origin: Origin | null): void {
     if (this.#spans.length >= MAX_SPANS) return;
     const phase = PHASES[this.#state.get(SLOT.phase)] ?? null;
-    this.#spans.push({ ...span, phase, request: request?.info(span.from) ?? null });
+    this.#spans.push({ ...span, phase, ...this.#owners(span.from, request, origin) });
+  }
+
+  #owners(at: number, request: FollowedRequest | null, origin: Origin | null): Pick<Span, 'request' | 'askedAt'> {
+    if (request) this.#onSlow(request);
+    return { request: request?.info(at) ?? null, ...(origin && { askedAt: origin.stack }) };
   }
 }

@@ -2,7 +2,7 @@ import { type Settings, SOURCE_MAPS } from '../messages.ts';
 import { expectedStallsProbe } from './expected-stalls.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
 import type { Probe, ProbeType } from './probe.ts';
-import { followingProbe, requestProbe } from './request-probe.ts';
+import { followAfterStallProbe, followingProbe, requestProbe } from './request-probe.ts';
 import { samplerProbe } from './sampler.ts';
 import { keepMapsUnderJest, sourceMapsInMemory } from './script-maps.ts';
 import { Serving } from './serving.ts';
@@ -36,7 +36,7 @@ export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
     expectedStallsProbe,
     poolJobsProbe,
     requestProbe,
-    ...(follow ? [followingProbe] : []),
+    ...(follow ? [followingProbe] : [followAfterStallProbe]),
     ...(servesStatus ? [servingProbe] : []),
   ];
 }

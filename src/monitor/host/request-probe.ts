@@ -1,58 +1,89 @@
-import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import { FOLLOW_FOR } from '../account/messages.ts';
 import { now } from '../clock.ts';
-import { SLOT } from '../shared-state.ts';
-import { guarded } from '../warn.ts';
-import { Follower } from './follower.ts';
+import { CallbackTracker } from './callback-tracker.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
 import type { Probe, ProbeType } from './probe.ts';
-import { OpenRequests, REQUEST_START, type RequestStart } from './requests.ts';
+import { RequestWatch } from './request-watch.ts';
 
-/** Hears of each request, and lists those that were open during a stall. */
-export const requestProbe: ProbeType = {
+/** Hears of each request and label, and says which of them had a part in a stall. */
+export const requestProbe: ProbeType<Probe & { requests: RequestWatch }> = {
   name: 'requests',
-  start({ state, probes }) {
-    const open = new OpenRequests();
-    const onRequest = guarded((message: unknown) => {
-      const follower = probes.find(followingProbe)?.follower;
-      if (follower) follower.requestStarted(message as RequestStart);
-      else open.add((message as RequestStart).response, state.lateMs(now()) > state.get(SLOT.beatMs));
-      state.slots[SLOT.entryLoading] = state.slots[SLOT.startingUp] = 0;
-    });
-    subscribe(REQUEST_START, onRequest);
+  start({ state }) {
+    const requests = new RequestWatch(state);
     return {
-      onStall(stall) {
-        stall.inFlight = open.labels();
-      },
-      onBeat: () => open.forgetFinished(),
-      stop: () => unsubscribe(REQUEST_START, onRequest),
+      requests,
+      onStall: (stall) => requests.onStall(stall),
+      onBeat: (at) => requests.onBeat(at),
+      stop: () => requests.stop(),
     };
   },
 };
 
-/** Follows every callback to its phase, its queue and the request that it serves. */
-export const followingProbe: ProbeType<Probe & { follower: Follower }> = {
-  name: 'following',
+/** Follows every callback, for as long as anything needs that. */
+export const trackerProbe: ProbeType<Probe & { tracker: CallbackTracker }> = {
+  name: 'callback-tracker',
   start({ state, probes }) {
+    const { requests } = probes.acquire(requestProbe);
     const pool = probes.acquire(poolJobsProbe);
-    const follower = new Follower(state, pool.jobs);
-    pool.currentRequest = () => follower.timer.request;
-    pool.jobs.watchAlways();
+    const tracker = new CallbackTracker(state, (tickArguments) => requests.streamOpened(tickArguments));
+    requests.tracker = tracker;
+    pool.currentRequest = () => tracker.request;
     return {
-      follower,
+      tracker,
       onStall(stall) {
-        stall.followed = follower.timer.take(stall.to);
+        tracker.cut();
+        stall.followed = tracker.timer.take(stall.to);
       },
-      onBeat(at) {
-        follower.timer.forget();
-        follower.tidy(at);
-      },
-      afterOwnWork: () => follower.timer.discard(),
+      onBeat: (at) => tracker.tidy(at),
+      afterOwnWork: () => tracker.discard(),
       stop() {
-        follower.stop();
-        pool.jobs.stop();
+        tracker.stop();
+        requests.tracker = undefined;
         pool.currentRequest = () => null;
         probes.release(poolJobsProbe);
+        probes.release(requestProbe);
       },
+    };
+  },
+};
+
+/** Follows callbacks, and the thread pool's jobs with them, from start to end. */
+export const followingProbe: ProbeType = {
+  name: 'following',
+  start({ probes }) {
+    const { tracker } = probes.acquire(trackerProbe);
+    const { jobs } = probes.acquire(poolJobsProbe);
+    tracker.poolJobs = jobs;
+    jobs.watchAlways();
+    return {
+      stop() {
+        tracker.poolJobs = undefined;
+        jobs.stop();
+        probes.release(poolJobsProbe);
+        probes.release(trackerProbe);
+      },
+    };
+  },
+};
+
+/** Follows callbacks for a while, when the watchdog finds that a repeat of a stall would be better explained. */
+export const followAfterStallProbe: ProbeType = {
+  name: 'follow-after-stall',
+  start({ probes, on }) {
+    let until: number | null = null;
+    const stop = () => {
+      if (until !== null) probes.release(trackerProbe);
+      until = null;
+    };
+    on(FOLLOW_FOR, (ms) => {
+      if (until === null) probes.acquire(trackerProbe);
+      until = Math.max(until ?? 0, now() + ms);
+    });
+    return {
+      onBeat(at) {
+        if (until !== null && at > until) stop();
+      },
+      stop,
     };
   },
 };

@@ -1,105 +1,158 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
+import type { Step } from '../account/steps.ts';
 import type { RequestInfo } from '../messages.ts';
+import type { RequestTable } from '../request-table.ts';
 import { routeLabel } from '../route-label.ts';
-import type { SharedState } from '../shared-state.ts';
-import { hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
+import { expressTemplate } from './express-template.ts';
+import type { Origin } from './origins.ts';
+import { attempt, hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
+import type { Exchange } from './tags.ts';
 
-const MAX_OPEN = 1000;
+const MAX_OPEN = 20_000;
 const MAX_LISTED = 10;
+const CHECKS_PER_BEAT = 100;
 const TRACE_ATTEMPTS = 8;
 /** Work that outlives its response by more than this, such as a poller that a request started, is not that request's. */
 const AFTERLIFE_MS = 2000;
 
-export const REQUEST_START = 'http.server.request.start';
-export type RequestStart = { request: IncomingMessage; response: ServerResponse };
+/** An HTTP/1 response, or an HTTP/2 stream. */
+export type Response = NodeJS.EventEmitter & { writableEnded: boolean; destroyed: boolean; req?: IncomingMessage };
 
-type ExpressRequest = { originalUrl?: string; baseUrl?: string; route?: { path?: unknown } };
+let count = 0;
 
-export const requestLine = (request: IncomingMessage & ExpressRequest): string =>
-  `${request.method} ${request.originalUrl ?? request.url}`;
-
-const isOver = (response: ServerResponse) => response.writableEnded || response.destroyed;
-
-/** The requests that may have a part in a stall: those still open, and those that ended once the loop was late. */
-export class OpenRequests {
-  #responses: ServerResponse[] = [];
-
-  add(response: ServerResponse, isLate: boolean): void {
-    // Keeping finished requests even until the next beat would make each young collection copy them.
-    const last = this.#responses.at(-1);
-    if (last && !isLate && isOver(last)) this.#responses.pop();
-    if (this.#responses.length < MAX_OPEN * 2) this.#responses.push(response);
-  }
-
-  forgetFinished(): void {
-    if (this.#responses.length > 0)
-      this.#responses = this.#responses.filter((response) => !isOver(response)).slice(-MAX_OPEN);
-  }
-
-  labels(): string[] {
-    const labels = new Set<string>();
-    for (const { req } of this.#responses.toReversed()) {
-      if (labels.add(routeLabel(requestLine(req))).size === MAX_LISTED) break;
-    }
-    return [...labels];
-  }
-}
-
-/** A request that callbacks are traced back to. */
+/** A request, or work named with `label()`, that callbacks are traced back to. */
 export class FollowedRequest {
+  /** Wraps, and is never 0. */
+  readonly number = (count = (count % 0x7fffffff) + 1);
+  readonly startedAt: number;
+  endedAt = Number.POSITIVE_INFINITY;
+  /** For labelled work inside a request, that request; otherwise this. */
+  root: FollowedRequest = this;
+  /** Let go of once it has ended, as a long-lived promise or timer may keep this object. */
+  response: Response | null;
+  /** What a framework was given, which may come to hold the route. */
+  incoming: IncomingMessage | undefined;
   template: RouteTemplate | undefined;
+  /** Its kind, as the budget of stacks sorts requests, and whether that budget lets it capture any. */
+  kind = 0;
+  isTraced = false;
+  lastAsked: Origin | null = null;
+  /** While it is being accounted for: its latest step, when it reached the server by estimate, and its connection. */
+  step: Step | null = null;
+  arrivedAt = 0;
+  connection: Exchange | null = null;
+  /** Since the account last told the watchdog its route. */
+  hasRun = false;
+  /** Its place in the list of open requests. */
+  index = -1;
   readonly #line: string;
+  readonly #isName: boolean;
   #serial = 0;
-  #response: ServerResponse | null;
-  #endedAt = Number.POSITIVE_INFINITY;
   #trace: TraceIds | undefined;
   #traceAttempts = TRACE_ATTEMPTS;
 
-  constructor(line: string, response: ServerResponse) {
+  /** `line` is the method and target of a request, or the name of labelled work, which has no response. */
+  constructor(line: string, response: Response | null, startedAt: number) {
     this.#line = line;
-    this.#response = response;
+    this.#isName = response === null;
+    this.response = response;
+    this.incoming = response?.req;
+    this.startedAt = startedAt;
+  }
+
+  get hasEnded(): boolean {
+    return this.endedAt !== Number.POSITIVE_INFINITY;
+  }
+
+  get isOver(): boolean {
+    const { response } = this;
+    return response ? response.writableEnded || response.destroyed : this.hasEnded;
+  }
+
+  isLongOver(at: number): boolean {
+    return at - this.endedAt > AFTERLIFE_MS;
   }
 
   /** Its number in shared memory, where newer requests may have taken its place since it last ran. */
-  serialIn(state: SharedState, at: number): number {
-    if (at - this.#endedAt > AFTERLIFE_MS) return 0;
-    if (!state.holdsRequest(this.#serial)) this.#serial = state.addRequest(this.#line);
+  serialIn(table: RequestTable): number {
+    if (!table.holds(this.#serial)) this.#serial = table.add(this.#line, this.#isName, !this.hasEnded);
     return this.#serial;
   }
 
-  /** Lets go of a finished response: a long-lived promise or timer may keep this object. */
-  releaseIfOver(at: number): boolean {
-    if (this.#response && !isOver(this.#response)) return false;
-    this.template = this.#resolveTemplate();
-    this.#response = null;
-    this.#endedAt = at;
-    return true;
+  /** `keepsRoute` is for a request whose route may still be asked for. */
+  end(at: number, table: RequestTable, keepsRoute: boolean): void {
+    this.template = keepsRoute ? this.#resolveTemplate() : undefined;
+    this.response = this.connection = null;
+    this.incoming = undefined;
+    this.endedAt = at;
+    table.close(this.#serial);
   }
 
   /** The trace is only active inside the application's callbacks, so look whenever one of them starts something. */
   lookForTrace(): void {
-    if (!this.#trace && this.#traceAttempts-- > 0) this.#trace = attempt(hints().readTrace);
+    if (this.#traceAttempts > 0 && !this.#trace) {
+      this.#traceAttempts--;
+      this.#trace = attempt(hints().readTrace);
+    }
   }
 
   info(at: number): RequestInfo | null {
-    if (at - this.#endedAt > AFTERLIFE_MS) return null;
+    return this.isLongOver(at) ? null : { route: this.route(), ...this.#trace };
+  }
+
+  route(): string {
+    if (this.#isName) return this.#line;
     const template = this.#resolveTemplate();
-    return { route: template ? `${this.#line.split(' ', 1)[0]} ${template}` : routeLabel(this.#line), ...this.#trace };
+    return template ? `${this.#line.slice(0, this.#line.indexOf(' '))} ${template}` : routeLabel(this.#line);
   }
 
   #resolveTemplate(): string | undefined {
-    if (this.template) return typeof this.template === 'string' ? this.template : attempt(this.template);
-    // Under a mounted router, Express's `baseUrl` holds real values and `route.path` is only the tail.
-    const request = this.#response?.req as ExpressRequest | undefined;
-    return request?.baseUrl === '' && typeof request.route?.path === 'string' ? request.route.path : undefined;
+    const { template, incoming } = this;
+    if (typeof template === 'string') return template;
+    return attempt(template ?? (incoming && 'route' in incoming ? () => expressTemplate(incoming) : undefined));
   }
 }
 
-/** These run inside async hooks, where a throw would end the process. */
-function attempt<T>(read: (() => T) | undefined): T | undefined {
-  try {
-    return read?.();
-  } catch {
-    return undefined;
+/** The requests that have not been seen to end. */
+export class OpenRequests {
+  readonly all: FollowedRequest[] = [];
+  #addedSinceBeat = 0;
+  #cursor = 0;
+
+  /** False when there are too many. */
+  add(request: FollowedRequest): boolean {
+    if (this.all.length >= MAX_OPEN) return false;
+    request.index = this.all.push(request) - 1;
+    this.#addedSinceBeat++;
+    return true;
+  }
+
+  remove(request: FollowedRequest): void {
+    if (request.index < 0) return;
+    const last = this.all.pop() as FollowedRequest;
+    if (last !== request) {
+      this.all[request.index] = last;
+      last.index = request.index;
+    }
+    request.index = -1;
+  }
+
+  /** Looks at more requests than have come since the last beat, but not at each of thousands that stay open. */
+  sweep(end: (request: FollowedRequest) => void): void {
+    const { all } = this;
+    for (let left = Math.min(all.length, CHECKS_PER_BEAT + 2 * this.#addedSinceBeat); left > 0; left--) {
+      if (--this.#cursor < 0 || this.#cursor >= all.length) this.#cursor = all.length - 1;
+      const request = all[this.#cursor];
+      if (request?.isOver) end(request);
+    }
+    this.#addedSinceBeat = 0;
+  }
+
+  routes(): string[] {
+    const routes = new Set<string>();
+    for (const request of this.all.slice(-CHECKS_PER_BEAT * 10).reverse()) {
+      if (routes.add(request.route()).size === MAX_LISTED) break;
+    }
+    return [...routes];
   }
 }

@@ -1,4 +1,67 @@
+import type { Step } from '../account/steps.ts';
+import type { Origin } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
+import type { Kind } from './resource-kinds.ts';
+
+/** On whose behalf a promise or resource was made, and so its callbacks run. Many share one. */
+export class Scope {
+  readonly request: FollowedRequest | null;
+  origin: Origin | null;
+  /** The application was on the stack, so the callback may be its own code, which goes on to other lines. */
+  readonly isOwn: boolean;
+  /** The step of the request that made it, and the number of the step in which the application asked for it. */
+  readonly step: Step | null;
+  readonly askedIn: number;
+
+  constructor(
+    request: FollowedRequest | null,
+    origin: Origin | null,
+    isOwn: boolean,
+    step: Step | null,
+    askedIn: number,
+  ) {
+    this.request = request;
+    this.origin = origin;
+    this.isOwn = isOwn;
+    this.step = step;
+    this.askedIn = askedIn;
+  }
+}
+
+export const NO_SCOPE = new Scope(null, null, false, null, 0);
+
+/** What is known of one resource. */
+export class Tag {
+  kind: Kind;
+  scope: Scope;
+  /** For a client's socket, and for a server's connection. */
+  exchange: Exchange | null = null;
+
+  constructor(kind: Kind, scope: Scope) {
+    this.kind = kind;
+    this.scope = scope;
+  }
+}
+
+/** The latest messages on one connection. */
+export class Exchange {
+  writtenAt = 0;
+  readAt = 0;
+  /** The last write was made for one request in the turn of another, as when a pool passes a connection on. */
+  wasHandedOver = false;
+  /** The last write was a package's reply to what it read. */
+  wroteBack = false;
+  /** Several writers have been waiting for answers at once, so nobody can tell whose comes next. */
+  pipelinedUntil = 0;
+  usualWaitMs = Number.NaN;
+  /** The other end's address, once looked up. */
+  peer: string | null | undefined;
+  /** On a server: when the client connected, by estimate, and in which poll it was accepted. */
+  connectedAt = 0;
+  acceptedInPoll = -1;
+  /** On a server: how many requests in a row came as soon as the one before was answered. */
+  quickReturns = 0;
+}
 
 // Private fields on other people's objects are invisible to them, and faster than a WeakMap.
 // The two classes are written out apart: V8 keeps one cache for each piece of code, and a shared one is slow.
@@ -11,27 +74,17 @@ class OnExistingObject {
 
 /** A promise is tagged once, as it is made. */
 export class PromiseTag extends OnExistingObject {
-  readonly #request: FollowedRequest;
+  readonly #scope: Scope;
 
-  constructor(promise: object, request: FollowedRequest) {
+  constructor(promise: object, scope: Scope) {
     super(promise);
-    this.#request = request;
+    this.#scope = scope;
   }
 
-  static of(promise: object): FollowedRequest | null {
-    return #request in promise ? promise.#request : null;
+  static of(promise: object): Scope {
+    return #scope in promise ? promise.#scope : NO_SCOPE;
   }
 }
-
-/** What a resource's callbacks mean for the loop. */
-export type Kind = {
-  phase: number | null;
-  queue: number;
-  /** For a handle, whose last callback comes in the close phase. */
-  phaseNow: ((handle: object) => number) | null;
-  carriesRequest: boolean;
-};
-export type Tag = { kind: Kind; request: FollowedRequest | null };
 
 export class ResourceTag extends OnExistingObject {
   #tag: Tag | undefined;
@@ -40,7 +93,21 @@ export class ResourceTag extends OnExistingObject {
     return #tag in resource ? resource.#tag : undefined;
   }
 
-  static set(resource: object, tag: Tag): void {
+  static set(resource: object, tag: Tag): Tag {
     (#tag in resource ? resource : new ResourceTag(resource)).#tag = tag;
+    return tag;
+  }
+}
+
+/** On a response, or on an HTTP/2 stream. */
+export class RequestTag extends OnExistingObject {
+  #request: FollowedRequest | undefined;
+
+  static of(response: object): FollowedRequest | undefined {
+    return #request in response ? response.#request : undefined;
+  }
+
+  static set(response: object, request: FollowedRequest): void {
+    (#request in response ? response : new RequestTag(response)).#request = request;
   }
 }

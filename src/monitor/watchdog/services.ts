@@ -1,4 +1,5 @@
 import { warnOfFault } from '../warn.ts';
+import { followAfterStall } from './follow-after-stall.ts';
 import { PoolWatch } from './pool-watch.ts';
 import type { Service, WatchdogContext } from './service.ts';
 import { StatusServices } from './status/services.ts';
@@ -13,4 +14,8 @@ function statusService({ owner, process }: WatchdogContext): Service {
   };
 }
 
-export const startServices = (context: WatchdogContext): Service[] => [new PoolWatch(context), statusService(context)];
+export const startServices = (context: WatchdogContext): Service[] => [
+  new PoolWatch(context),
+  statusService(context),
+  followAfterStall(),
+];

@@ -1,6 +1,5 @@
 import { PHASES, QUEUES } from '../../model/finding.ts';
-import type { Span, Stall } from '../messages.ts';
-import { routeLabel } from '../route-label.ts';
+import type { RequestInfo, Span, Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 
 /** Well past what one request queues, as the drain may be only the latest of many. */
@@ -13,6 +12,8 @@ export function stallSoFar(state: SharedState, to: number): Stall {
   const phase = PHASES[state.get(SLOT.phase)] ?? null;
   // A thread that has started its loop but not yet beaten is past start-up if it has run a callback.
   const beforeLoop = state.get(SLOT.beforeLoop) === 1 && (phase === null || phase === 'main');
+  const route = state.requests.routeOf(state.get(SLOT.request));
+  const request = route === null ? null : { route };
   return {
     from,
     to,
@@ -20,17 +21,20 @@ export function stallSoFar(state: SharedState, to: number): Stall {
     beforeLoop,
     entryLoading: state.get(SLOT.entryLoading) === 1,
     followed: phase && {
-      spans: spansSoFar(state, { from, to, ms, phase }),
+      spans: spansSoFar(state, { from, to, ms, phase }, request),
       crowd: { count: 0, ms: 0, phase, request: null },
     },
-    inFlight: [],
+    ...(request && !phase && { requests: [{ from, to, request }] }),
+    inFlight: phase || request ? [] : state.requests.openRoutes(),
     expected: state.get(SLOT.expectedDepth) > 0 ? [{ from, to }] : [],
   };
 }
 
-function spansSoFar(state: SharedState, stall: Pick<Span, 'from' | 'to' | 'ms' | 'phase'>): Span[] {
-  const line = state.runningRequest();
-  const request = line === null ? null : { route: routeLabel(line) };
+function spansSoFar(
+  state: SharedState,
+  stall: Pick<Span, 'from' | 'to' | 'ms' | 'phase'>,
+  request: RequestInfo | null,
+): Span[] {
   const startedAt = state.get(SLOT.callbackStartedAt);
   const [ticks, microtasks] = [state.get(SLOT.ticks), state.get(SLOT.microtasks)];
   if (startedAt > 0 && stall.to - startedAt > stall.ms / 2) {

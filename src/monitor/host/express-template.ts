@@ -1,25 +1,35 @@
-import type { Request } from 'express';
+import type { IncomingMessage } from 'node:http';
 
 type Match = { path?: string; params?: Record<string, string | string[] | undefined>; pattern?: unknown };
 type Layer = Match & { route?: unknown; handle: { stack?: Layer[] }; match(path: string): Match | boolean };
 type App = { path(): string; _router?: { stack: Layer[] }; router: { stack: Layer[] } };
 
+type Request = { route?: { path: unknown }; app?: App; originalUrl: string; baseUrl?: string };
+
+/** Routes that sit directly on an application that is not mounted, and so have one template. */
+const topLevel = new WeakMap<object, string>();
+
 /**
- * The template of the route that Express chose. `baseUrl` holds real values, so the mount paths come from the
- * routers that lead to the route. Undefined before routing, and for a route that cannot be traced.
+ * The template of the route that Express chose. `baseUrl` holds real values, and is gone once a handler calls `next`,
+ * so the mount paths come from the routers that lead to the route. Undefined before routing, and for a route that
+ * cannot be traced.
  */
-export function expressTemplate(request: Request): string | undefined {
-  const route: { path: unknown } | undefined = request.route;
-  if (!route) return undefined;
-  const app = request.app as unknown as App;
+export function expressTemplate(incoming: IncomingMessage): string | undefined {
+  const { route, app, originalUrl, baseUrl } = incoming as unknown as Request;
+  if (!route || !app) return undefined;
+  const known = topLevel.get(route);
+  if (known) return known;
   const appMount = app.path().replace(/\/+/g, '/').replace(/\/$/, '');
-  const [path = ''] = request.originalUrl.split('?', 1);
+  const [path = ''] = originalUrl.split('?', 1);
   const insideApp = `/${path.split('/').slice(appMount.split('/').length).join('/')}`;
   // Express 4 throws when `router` is read.
-  const mounts = mountsOf(route, (app._router ?? app.router).stack, insideApp, 0);
+  const { stack } = app._router ?? app.router;
+  const mounts = mountsOf(route, stack, insideApp, 0);
   if (mounts === undefined) return undefined;
   const prefix = appMount + mounts;
-  return prefix && route.path === '/' ? prefix : prefix + String(route.path);
+  const template = prefix && route.path === '/' ? prefix : prefix + String(route.path);
+  if (!appMount && baseUrl === '' && stack.some((layer) => layer.route === route)) topLevel.set(route, template);
+  return template;
 }
 
 const MAX_DEPTH = 32;

@@ -1,0 +1,228 @@
+import type { Origin } from '../host/origins.ts';
+import { attempt, hints } from '../host/request-hints.ts';
+import type { FollowedRequest, Response } from '../host/requests.ts';
+import { CHECK, NESTED, TIMERS, UNKNOWN } from '../host/resource-kinds.ts';
+import { Exchange, NO_SCOPE, type Scope, Tag } from '../host/tags.ts';
+import type { Batcher } from './batcher.ts';
+import { packDetail } from './messages.ts';
+import { Polls } from './polls.ts';
+import { criticalPath, firstStep, type Step } from './steps.ts';
+
+/** A request with a longer critical path is counted, but not explained. */
+const MAX_PATH_STEPS = 10_000;
+/** Callbacks of one owner that come closer together than this are one segment of the timeline. */
+const JOINED_WITHIN_MS = 0.1;
+const LONG_LIVED_MS = 30_000;
+
+type Timer = { _idleStart: number; _idleTimeout: number };
+type SocketHandle = { getpeername?(into: object): number; handle?: SocketHandle };
+type SentHeaders = { _header?: string | null; sentHeaders?: Record<string, unknown>; headersSent?: boolean };
+
+export function isEventStream(response: Response): boolean {
+  const { _header, sentHeaders } = response as SentHeaders;
+  return String(_header ?? sentHeaders?.['content-type']).includes('text/event-stream');
+}
+
+/** The address is read from the handle, as the socket's own getter would leave a property behind. */
+function peerOf(resource: SocketHandle): string | null {
+  const peer: { address?: string; port?: number } = {};
+  (resource.handle ?? resource).getpeername?.(peer);
+  if (!peer.address) return null;
+  return peer.address.includes(':') ? `[${peer.address}]:${peer.port}` : `${peer.address}:${peer.port}`;
+}
+
+/** Reads the callbacks that the tracker follows, and keeps each request's steps and the loop's timeline. */
+export class Accountant {
+  /** Requests that start while this is off are not accounted for, though they can still delay those that are. */
+  admits = true;
+  readonly #batcher: Batcher;
+  readonly #keepsEachCallback: boolean;
+  readonly #polls = new Polls();
+  #turn = 0;
+  #turnPoll = -1;
+  #turnTag = new Tag(NESTED, NO_SCOPE);
+  #turnResource: object | null = null;
+  #turnPhase = UNKNOWN;
+  #turnType = 0;
+  /** The first request to run in this turn. */
+  #turnRoot = 0;
+  /** As they were when the turn began, since a driver may write again on reading an answer. */
+  #turnWrittenAt = 0;
+  #turnWasHandedOver = false;
+  #timerDueAt = 0;
+  /** Our clock less the one of Node's timers, at most. */
+  #timerOffsetMs = Number.POSITIVE_INFINITY;
+  #last = { request: -1, origin: 0, to: 0 };
+
+  constructor(batcher: Batcher, keepsEachCallback: boolean) {
+    this.#batcher = batcher;
+    this.#keepsEachCallback = keepsEachCallback;
+  }
+
+  startTurn(tag: Tag, resource: object, phase: number, at: number): void {
+    const polls = this.#polls;
+    polls.observe(at);
+    this.#turnPhase = phase;
+    // One read of a socket can make several callbacks.
+    if (tag === this.#turnTag && polls.count === this.#turnPoll) return;
+    this.#turn++;
+    this.#turnPoll = polls.count;
+    this.#turnTag = tag;
+    this.#turnResource = resource;
+    this.#turnRoot = 0;
+    this.#turnWrittenAt = tag.exchange?.writtenAt ?? 0;
+    this.#turnWasHandedOver = tag.exchange?.wasHandedOver ?? false;
+    if (this.#keepsEachCallback) {
+      const { types } = this.#batcher;
+      this.#turnType = types.indexOf(tag.kind.type) + 1 || types.push(tag.kind.type);
+    }
+    if (phase !== TIMERS) return;
+    const dueAt = (resource as Timer)._idleStart + (resource as Timer)._idleTimeout;
+    if (at - dueAt < this.#timerOffsetMs) this.#timerOffsetMs = at - dueAt;
+    this.#timerDueAt = dueAt + this.#timerOffsetMs;
+  }
+
+  /** A server has begun to read a new connection. */
+  accepted(parser: Tag): void {
+    parser.exchange = new Exchange();
+    this.#polls.accept(parser.exchange);
+  }
+
+  start(request: FollowedRequest, parser: Tag | undefined): void {
+    const { startedAt } = request;
+    this.#batcher.timeline.setRoute(request.number, 0);
+    if (!this.admits) return;
+    request.connection = parser ? (parser.exchange ??= new Exchange()) : null;
+    const wasRead = request.response !== null && this.#turn > 0;
+    request.arrivedAt = wasRead ? Math.min(startedAt, this.#polls.arrival(request.connection)) : startedAt;
+    request.step = firstStep(this.#turn, startedAt, request.arrivedAt);
+  }
+
+  /** Labelled work inside a request has that request's steps. */
+  startInside(labelled: FollowedRequest): void {
+    this.#batcher.timeline.setRoute(labelled.number, 0);
+    labelled.arrivedAt = labelled.startedAt;
+  }
+
+  /** A callback is about to run for `request`. The first in a turn is the one that it was waiting for. */
+  resume({ root }: FollowedRequest, scope: Scope, at: number, isPromise: boolean): void {
+    const latest = root.step;
+    if (this.#turnRoot === 0) this.#turnRoot = root.number;
+    if (!latest) return;
+    if (latest.turn !== this.#turn) {
+      root.step = this.#step(root, scope.step ?? latest, scope.origin, scope.askedIn, at);
+      root.step.isGuess = !isPromise && this.#turnTag.kind.serves !== 'maker';
+    } else if (latest.isGuess && isPromise && scope.step !== latest) {
+      latest.isGuess = false;
+      if (!scope.origin || !scope.step) return;
+      if (scope.askedIn === latest.askedIn) latest.origin = scope.origin;
+      else
+        Object.assign(latest, this.#step(root, scope.step, scope.origin, scope.askedIn, latest.from), {
+          to: latest.to,
+        });
+    }
+  }
+
+  ran(from: number, to: number, queue: number, request: FollowedRequest | null, origin: Origin | null): void {
+    const number = request ? request.number : 0;
+    const originId = origin ? origin.id : 0;
+    const step = request?.root.step;
+    if (step) step.to = to;
+    if (request) request.hasRun = true;
+    const last = this.#last;
+    const { timeline } = this.#batcher;
+    const continues = last.request === number && last.origin === originId && from - last.to < JOINED_WITHIN_MS;
+    last.to = to;
+    if (continues && !this.#keepsEachCallback) return timeline.lengthenLast(to);
+    last.request = number;
+    last.origin = originId;
+    const detail = packDetail(this.#turnType, this.#turnPhase, queue);
+    timeline.add(from, to, number, request ? request.root.number : 0, originId, detail);
+  }
+
+  /** `isNow` says that it ends in the running callback, and has not merely been found to be over. */
+  end(request: FollowedRequest, at: number, isNow: boolean): void {
+    const { root, response, connection } = request;
+    const batcher = this.#batcher;
+    const route = batcher.name(request);
+    let last = root.step;
+    if (!last || request.arrivedAt === 0) return;
+    const isLongLived = at - request.startedAt > LONG_LIVED_MS && !isNow && (response as SentHeaders)?.headersSent;
+    const wasAbandoned = !isNow && !response?.writableEnded;
+    const endedAt = isNow || wasAbandoned ? at : last.to;
+    if (connection) connection.writtenAt = endedAt;
+    // It was ended by a callback that serves someone else, as with an event emitter, or its client gave up.
+    if (endedAt > last.to && (last.turn !== this.#turn || wasAbandoned)) {
+      last = this.#step(root, last, last.asked, last.index, at);
+      if (wasAbandoned) Object.assign(last, { on: null, peer: null, readyAt: at, contendedMs: 0 });
+    }
+    if (response && (isLongLived || isEventStream(response))) batcher.addStream(route);
+    else batcher.add(route, request, last.index <= MAX_PATH_STEPS ? last : null, endedAt);
+    const { onQueuedTime } = hints();
+    if (onQueuedTime && isNow && response) {
+      const queuedMs = criticalPath(last, request.startedAt).reduce((ms, step) => ms + step.from - step.readyAt, 0);
+      attempt(() => onQueuedTime(queuedMs));
+    }
+    if (request === root) release(root);
+  }
+
+  /** Lets go of the latest resource. */
+  tidy(): void {
+    this.#turnResource = null;
+  }
+
+  #step(root: FollowedRequest, previous: Step, origin: Origin | null, askedIn: number, at: number): Step {
+    const step = firstStep(this.#turn, at, at);
+    step.index = previous.index + 1;
+    step.origin = origin;
+    step.askedIn = askedIn;
+    if (step.index > MAX_PATH_STEPS) return step;
+    step.previous = previous;
+    step.on = this.#turnTag.kind.on;
+    const since = previous.to;
+    const readyAt =
+      this.#turnPhase === CHECK
+        ? since
+        : this.#turnPhase === TIMERS
+          ? this.#timerDueAt
+          : this.#ioReadyAt(root, step, since);
+    step.readyAt = readyAt >= since ? Math.min(readyAt, at) : since;
+    return step;
+  }
+
+  #ioReadyAt(root: FollowedRequest, step: Step, since: number): number {
+    const polls = this.#polls;
+    const { exchange, kind } = this.#turnTag;
+    const { origin } = step;
+    // An HTTP/2 stream's writes go through no socket of its own.
+    if (kind.type === 'WRITEWRAP' && !root.incoming && root.response) step.on = 'client';
+    const isOwnSocket = exchange !== null && kind.serves === 'writer';
+    if (isOwnSocket && root.isTraced) {
+      if (exchange.peer === undefined && this.#turnResource) exchange.peer = peerOf(this.#turnResource);
+      step.peer = exchange.peer ?? null;
+    }
+    if (isOwnSocket && this.#turnRoot !== root.number && exchange.pipelinedUntil < polls.returnedAt) {
+      // Another request's answer ended this one's wait: it was waiting for that connection.
+      const readyAt = polls.readiness(Math.max(since, this.#turnWrittenAt), Number.NaN);
+      step.contendedMs = readyAt - since;
+      return readyAt;
+    }
+    const sentAt = isOwnSocket && this.#turnWasHandedOver ? Math.max(since, this.#turnWrittenAt) : since;
+    step.contendedMs = sentAt - since;
+    const usualMs = origin && !Number.isNaN(origin.usualWaitMs) ? origin.usualWaitMs : exchange?.usualWaitMs;
+    const readyAt = polls.readiness(sentAt, usualMs ?? Number.NaN);
+    if (origin) origin.usualWaitMs = polls.learn(origin.usualWaitMs, sentAt);
+    if (exchange) exchange.usualWaitMs = polls.learn(exchange.usualWaitMs, sentAt);
+    return readyAt;
+  }
+}
+
+/** Breaks up a request's steps, as a pooled socket or a cached promise may keep one of them. */
+export function release(request: FollowedRequest): void {
+  for (let step = request.step; step; ) {
+    const { previous } = step;
+    step.previous = null;
+    step = previous;
+  }
+  request.step = null;
+}

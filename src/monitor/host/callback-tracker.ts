@@ -1,0 +1,305 @@
+import asyncHooks from 'node:async_hooks';
+// Not through `node:util`, whose lazy exports open the host's stderr when a bundle lists them.
+import types from 'node:util/types';
+import v8 from 'node:v8';
+import type { Accountant } from '../account/accountant.ts';
+import { now } from '../clock.ts';
+import { type SharedState, SLOT } from '../shared-state.ts';
+import { warnOfFault } from '../warn.ts';
+import { enableWithoutPromises } from './async-hook.ts';
+import { CallbackTimer } from './callback-timer.ts';
+import { Origins } from './origins.ts';
+import type { PoolJobs } from './pool-jobs.ts';
+import type { FollowedRequest } from './requests.ts';
+import {
+  CHILD_PIPE,
+  CLIENT_WRITE,
+  kindOf,
+  kindOfOlder,
+  MICROTASK,
+  NEXT_TICK,
+  POLL,
+  SERVER_STREAM,
+  TIMERS,
+  UNKNOWN,
+} from './resource-kinds.ts';
+import { Scopes } from './scopes.ts';
+import { SocketOwners } from './socket-owners.ts';
+import { StackBudget } from './stack-budget.ts';
+import { NO_SCOPE, PromiseTag, ResourceTag, Scope, Tag } from './tags.ts';
+
+const { executionAsyncResource } = asyncHooks;
+/** Ticks are the commonest resource, and nobody else sees them, so they take a plain property. */
+const TICK_SCOPE = Symbol('scope');
+type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
+
+/** Kept between spells of following, so that an origin's number never changes. */
+const origins = new Origins();
+
+/** Follows every callback to its phase, its queue, the request that it serves and the line that asked for it. */
+export class CallbackTracker {
+  readonly timer: CallbackTimer;
+  readonly origins = origins;
+  /** Further readers of what the hooks hear. */
+  account: Accountant | undefined;
+  poolJobs: PoolJobs | undefined;
+  readonly #state: SharedState;
+  readonly #onStream: (tickArguments: unknown[]) => FollowedRequest | undefined;
+  readonly #budget = new StackBudget();
+  readonly #scopes = new Scopes(origins, this.#budget);
+  readonly #sockets = new SocketOwners(this.#scopes);
+  /** The scopes of the callbacks that the running one is inside. */
+  readonly #outer: Scope[] = [];
+  readonly #undo: (() => void)[];
+  /** When the running callback began to serve its request; 0 between callbacks. */
+  #from = 0;
+  #queue = UNKNOWN;
+  #turnStartedAt = 0;
+  /** The turn began with a socket that serves nobody known, and no promise has run in it yet. */
+  #isUnclaimed = false;
+  /** When the application's own hooks track promises, ours hear of each one twice. This is the one to ignore. */
+  #trackedPromiseId = 0;
+  /** An HTTP/2 stream has been made, and the tick that announces it may follow. Node 20 has no channel for that. */
+  #awaitsStream = false;
+  #isSpawning = false;
+
+  /** `onStream` is given the arguments of the tick that will hand a new HTTP/2 stream to its session. */
+  constructor(state: SharedState, onStream: (tickArguments: unknown[]) => FollowedRequest | undefined) {
+    this.#state = state;
+    this.#onStream = onStream;
+    this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
+    // A throw in a hook would end the process.
+    const init = (id: number, type: string, _trigger: number, resource: object) => {
+      try {
+        if (type !== 'PROMISE') this.#created(id, type, resource, init);
+      } catch (error) {
+        report(error);
+      }
+    };
+    const initPromise = (promise: object, parent: object | undefined) => {
+      try {
+        const scope = this.#scopes.forNew(initPromise, parent);
+        if (scope === NO_SCOPE) return;
+        new PromiseTag(promise, scope);
+        scope.request?.lookForTrace();
+      } catch (error) {
+        report(error);
+      }
+    };
+    const before = (id: number) => {
+      try {
+        this.#before(id);
+      } catch (error) {
+        report(error);
+      }
+    };
+    const beforePromise = (promise: object) => {
+      try {
+        this.#beforePromise(PromiseTag.of(promise));
+      } catch (error) {
+        report(error);
+      }
+    };
+    const leave = () => {
+      try {
+        this.leave();
+      } catch (error) {
+        report(error);
+      }
+    };
+    const hook = enableWithoutPromises({ init, before, after: (id) => id === this.#trackedPromiseId || leave() });
+    const stopPromiseHook = v8.promiseHooks.createHook({ init: initPromise, before: beforePromise, after: leave });
+    const onLoopEnd = () => this.timer.startTurn(UNKNOWN);
+    process.on('beforeExit', onLoopEnd);
+    this.#undo = [
+      () => hook.disable(),
+      () => process.off('beforeExit', onLoopEnd),
+      stopPromiseHook as () => void,
+      () => this.#sockets.stop(),
+    ];
+  }
+
+  /** The request whose code is running. */
+  get request(): FollowedRequest | null {
+    return this.#scopes.running.request;
+  }
+
+  /** Call from the callback of the HTTP parser, which from here on serves this request. */
+  requestStarted(request: FollowedRequest): void {
+    const parser = ResourceTag.of(executionAsyncResource());
+    const connection = parser?.kind.serves === 'request' ? parser : undefined;
+    const scope = this.#begin(request, connection);
+    // The parser's later callbacks bring this request's body.
+    if (connection) connection.scope = scope;
+    if (this.request || this.#from === 0) return this.#switchTo(scope, request.startedAt);
+    this.#scopes.switchTo(scope);
+    this.#state.slots[SLOT.request] = request.serialIn(this.#state.requests);
+  }
+
+  /** Call `leave` when the labelled function has returned. */
+  enterLabel(labelled: FollowedRequest): void {
+    const { running } = this.#scopes;
+    const root = running.request?.root;
+    let scope: Scope;
+    if (root?.response && !root.isOver) {
+      labelled.root = root;
+      labelled.kind = root.kind;
+      labelled.isTraced = root.isTraced;
+      this.account?.startInside(labelled);
+      scope = new Scope(labelled, null, false, root.step, 0);
+    } else {
+      scope = this.#begin(labelled, undefined);
+    }
+    this.#outer.push(running);
+    this.#switchTo(scope, labelled.startedAt);
+  }
+
+  leave(): void {
+    const outer = this.#outer.pop();
+    if (!outer) return;
+    const { request } = this;
+    if (this.#outer.length > 0) {
+      if (outer.request === request) this.#scopes.switchTo(outer);
+      else this.#switchTo(outer, now());
+      return;
+    }
+    this.#sockets.callbackEnded();
+    this.#endStretch(now());
+    this.#scopes.switchTo(NO_SCOPE);
+  }
+
+  /** Leaves the running callback untimed so far, as the monitor has been using it. */
+  discard(): void {
+    if (this.#from > 0) this.#state.slots[SLOT.callbackStartedAt] = this.#from = now();
+  }
+
+  /** Counts the running callback's time so far, as when the process exits from inside it. */
+  cut(): void {
+    if (this.#from > 0) this.#switchTo(this.#scopes.running, now());
+  }
+
+  /** Call from a callback of the loop itself. */
+  tidy(at: number): void {
+    this.timer.forget();
+    this.#budget.refill(at);
+    this.#scopes.tidy();
+    // A callback that was cut short, as by a `vm` timeout, never reports its end.
+    if (this.#outer.length > 1) this.#outer.length = 1;
+  }
+
+  stop(): void {
+    for (const undo of this.#undo) undo();
+    const { slots } = this.#state;
+    slots[SLOT.phase] = UNKNOWN;
+    slots[SLOT.request] = slots[SLOT.callbackStartedAt] = 0;
+  }
+
+  #begin(request: FollowedRequest, connection: Tag | undefined): Scope {
+    request.isTraced = this.#budget.tracesRequest(request.kind, request.startedAt);
+    this.account?.start(request, connection);
+    return new Scope(request, null, false, request.step, 0);
+  }
+
+  #created(id: number, type: string, resource: object, hook: (...args: never[]) => void): void {
+    if (type === 'TickObject') {
+      const stream = this.#awaitsStream ? this.#streamIn(resource as Tick) : undefined;
+      (resource as Tick)[TICK_SCOPE] = stream ?? this.#scopes.forNew(hook);
+      return this.request?.lookForTrace();
+    }
+    let kind = kindOf(type, resource);
+    if (type === 'HTTP2STREAM') this.#awaitsStream = this.request === null;
+    this.#isSpawning = type === 'PROCESSWRAP' || (this.#isSpawning && type === 'PIPEWRAP');
+    if (this.#isSpawning && type === 'PIPEWRAP') kind = CHILD_PIPE;
+    if (type === 'WRITEWRAP' && this.#sockets.lastWriteWasToClient) kind = CLIENT_WRITE;
+    const hasOwner = kind.serves === 'maker' || kind.serves === 'writer';
+    const tag = ResourceTag.set(resource, new Tag(kind, hasOwner ? this.#scopes.forNew(hook) : NO_SCOPE));
+    if (kind.phase === POLL) this.poolJobs?.created(id, type, resource);
+    if (kind.serves === 'writer' || kind.serves === 'request') this.#sockets.created(resource, tag);
+    if (kind.serves === 'request') this.account?.accepted(tag);
+    this.request?.lookForTrace();
+  }
+
+  #streamIn({ args }: Tick): Scope | undefined {
+    const request = args?.[1] === 'stream' ? this.#onStream(args) : undefined;
+    if (!request) return undefined;
+    this.#awaitsStream = false;
+    const scope = this.#begin(request, undefined);
+    const stream = args?.[2] as Record<symbol, unknown>;
+    const handleKey = Object.getOwnPropertySymbols(stream).find(({ description }) => description === 'kHandle');
+    const handle = handleKey && stream[handleKey];
+    if (handle) ResourceTag.set(handle, new Tag(SERVER_STREAM, scope));
+    return scope;
+  }
+
+  #before(id: number): void {
+    const resource = executionAsyncResource();
+    const tickScope = (resource as Tick)[TICK_SCOPE];
+    if (tickScope !== undefined) return this.#enter(tickScope, NEXT_TICK, now());
+    let tag = ResourceTag.of(resource);
+    if (!tag) {
+      if (types.isPromise(resource)) return void (this.#trackedPromiseId = id);
+      tag = ResourceTag.set(resource, new Tag(kindOfOlder(resource), NO_SCOPE));
+      if (tag.kind.serves === 'writer') this.#sockets.created(resource, tag);
+    }
+    const { kind } = tag;
+    const at = now();
+    if (kind.phase === POLL) this.poolJobs?.completed(id);
+    if (kind.phase !== null && this.#outer.length === 0) {
+      const phase = kind.phaseNow?.(resource) ?? kind.phase;
+      this.timer.startTurn(phase);
+      this.#scopes.startTurn(phase === TIMERS);
+      this.#sockets.startTurn(tag, at);
+      this.account?.startTurn(tag, resource, phase, at);
+      this.#turnStartedAt = at;
+      this.#isUnclaimed = kind.serves === 'writer' && tag.scope === NO_SCOPE;
+      this.#isSpawning = this.#awaitsStream = false;
+    }
+    this.#enter(tag.scope, kind.queue, at);
+  }
+
+  #beforePromise(scope: Scope): void {
+    this.#sockets.promiseResumed();
+    if (this.#isUnclaimed) {
+      this.#isUnclaimed = false;
+      if (scope !== NO_SCOPE) this.timer.claim(this.#turnStartedAt, scope.request, scope.origin);
+    }
+    this.#enter(scope, MICROTASK, now());
+  }
+
+  #enter(given: Scope, queue: number, at: number): void {
+    const { running } = this.#scopes;
+    const isNested = this.#outer.push(running) > 1;
+    const scope = given.request?.isLongOver(at) ? new Scope(null, given.origin, given.isOwn, null, 0) : given;
+    if (isNested && !scope.request && (running.request || !scope.origin)) return;
+    if (scope.request) this.account?.resume(scope.request, scope, at, queue === MICROTASK);
+    if (isNested && scope.request === running.request) return this.#scopes.switchTo(scope);
+    if (!isNested) {
+      if (queue !== UNKNOWN) this.timer.countQueued(queue);
+      this.#state.slots[SLOT.queue] = this.#queue = queue;
+    }
+    this.#switchTo(scope, at);
+  }
+
+  /** From `at` on, the time is this scope's. */
+  #switchTo(scope: Scope, at: number): void {
+    this.#endStretch(at);
+    this.#scopes.switchTo(scope);
+    const { slots, requests } = this.#state;
+    slots[SLOT.callbackStartedAt] = this.#from = at;
+    slots[SLOT.request] = scope.request ? scope.request.serialIn(requests) : 0;
+  }
+
+  #endStretch(at: number): void {
+    const from = this.#from;
+    if (from === 0) return;
+    const { request, origin } = this.#scopes.running;
+    this.#state.slots[SLOT.callbackStartedAt] = this.#from = 0;
+    this.timer.add(from, at, this.#queue, request, origin);
+    this.account?.ran(from, at, this.#queue, request, origin);
+  }
+}
+
+/** A hook that runs at the very end of the stack can overflow it, which is no fault of the monitor's. */
+function report(error: unknown): void {
+  if (!(error instanceof RangeError)) warnOfFault(error);
+}

@@ -1,0 +1,126 @@
+import { isSameLine, type Origin, type Origins } from './origins.ts';
+import type { FollowedRequest } from './requests.ts';
+import type { StackBudget } from './stack-budget.ts';
+import { NO_SCOPE, PromiseTag, Scope } from './tags.ts';
+
+/** How many stacks one turn may capture in callbacks of a package, and in those that may be the application's. */
+const STACKS_IN_PACKAGE = 16;
+const STACKS_IN_APPLICATION = 128;
+
+type Hook = (...args: never[]) => unknown;
+
+/**
+ * Decides on whose behalf each new promise or resource is made. With the application on the stack, it is that line's.
+ * Otherwise a package is carrying on, and it inherits the line of the running callback.
+ */
+export class Scopes {
+  /** That of the running callback. */
+  running = NO_SCOPE;
+  readonly #origins: Origins;
+  readonly #budget: StackBudget;
+  #isTimerTurn = false;
+  #madeInPackage = 0;
+  #madeInApplication = 0;
+  #nextCaptureAt = 0;
+  /** Past the limit, only some stacks are captured. What is made between two has a line only if they agree. */
+  #unconfirmed: Scope | null = null;
+  #last = NO_SCOPE;
+
+  constructor(origins: Origins, budget: StackBudget) {
+    this.#origins = origins;
+    this.#budget = budget;
+  }
+
+  startTurn(isTimerTurn: boolean): void {
+    this.#isTimerTurn = isTimerTurn;
+    this.#madeInPackage = this.#madeInApplication = this.#nextCaptureAt = 0;
+  }
+
+  switchTo(scope: Scope): void {
+    this.running = scope;
+    if (this.#unconfirmed) this.#confirm(null);
+  }
+
+  /** Lets go of the latest request. */
+  tidy(): void {
+    this.#last = NO_SCOPE;
+  }
+
+  /** `hook` is the outermost of our frames. `parent` is the promise that a new one continues. */
+  forNew(hook: Hook, parent?: object): Scope {
+    const { running } = this;
+    const { request } = running;
+    if (request && !request.isTraced) return this.#scope(null, false, 0);
+    if (running.origin && !running.isOwn) {
+      if (this.#madeInPackage++ >= STACKS_IN_PACKAGE || !this.#take(request)) return this.#inherit(running);
+      return this.#capture(hook, parent);
+    }
+    const made = ++this.#madeInApplication;
+    if (made < this.#nextCaptureAt) return this.#unconfirmed ?? this.#scope(null, false, 0);
+    if (!this.#take(request)) {
+      this.#confirm(null);
+      return this.#scope(null, false, 0);
+    }
+    const scope = this.#capture(hook, parent);
+    if (made < STACKS_IN_APPLICATION) return scope;
+    this.#confirm(scope.origin);
+    this.#nextCaptureAt = made + (made >> 3);
+    this.#unconfirmed = new Scope(request, scope.origin, scope.isOwn, scope.step, scope.askedIn);
+    return scope;
+  }
+
+  /** The running callback's scope, brought up to the request's latest step. */
+  continued(): Scope {
+    const { origin, isOwn, askedIn } = this.running;
+    return this.#scope(origin, isOwn, askedIn);
+  }
+
+  #take(request: FollowedRequest | null): boolean {
+    if (request) return this.#budget.takeForRequest();
+    return this.#budget.takeForOtherWork(this.#isTimerTurn || this.running.origin !== null);
+  }
+
+  #confirm(origin: Origin | null): void {
+    if (this.#unconfirmed && !isSameLine(this.#unconfirmed.origin, origin)) this.#unconfirmed.origin = null;
+    this.#unconfirmed = null;
+  }
+
+  #capture(hook: Hook, parent: object | undefined): Scope {
+    const { running } = this;
+    const { request } = running;
+    const found = this.#origins.capture(hook, running.origin === null);
+    if (found === 'nobody') return this.#scope(null, false, 0);
+    if (typeof found !== 'string') {
+      const step = request?.root.step;
+      if (request) request.root.lastAsked = found;
+      if (step) step.asked = found;
+      return this.#scope(found, true, step?.index ?? 0);
+    }
+    // An async function that returns a promise waits for it in a job of the engine's, with no frame of its own.
+    if (parent && (found === 'await-helper' || running.origin?.isDirect)) {
+      const awaited = PromiseTag.of(parent);
+      if (awaited.origin && awaited.request === request) return this.#scope(awaited.origin, true, awaited.askedIn);
+    }
+    return found === 'await-helper' ? this.#scope(null, false, 0) : this.#inherit(running);
+  }
+
+  #inherit({ origin, askedIn }: Scope): Scope {
+    return this.#scope(origin, false, askedIn);
+  }
+
+  #scope(origin: Origin | null, isOwn: boolean, askedIn: number): Scope {
+    const { running } = this;
+    const { request } = running;
+    if (!request && !origin) return NO_SCOPE;
+    const step = request ? request.root.step : null;
+    const last = this.#last;
+    const isSame =
+      last.request === request &&
+      last.step === step &&
+      last.origin === origin &&
+      last.isOwn === isOwn &&
+      last.askedIn === askedIn;
+    if (!isSame) this.#last = new Scope(request, origin, isOwn, step, askedIn);
+    return this.#last;
+  }
+}

@@ -1,0 +1,55 @@
+import { routeLabel } from './route-label.ts';
+
+const ENTRIES = 256;
+const ENTRY_BYTES = 160;
+const [LENGTH, IS_OPEN, IS_NAME, TEXT] = [0, 1, 2, 3];
+const MAX_LISTED = 10;
+
+export const REQUEST_TABLE_BYTES = 8 + ENTRIES * ENTRY_BYTES;
+
+/** The latest requests, in shared memory, where the watchdog can name them while their thread is stuck. */
+export class RequestTable {
+  readonly #newest: Float64Array;
+  readonly #entries: Buffer;
+
+  constructor(buffer: SharedArrayBuffer, offset: number) {
+    this.#newest = new Float64Array(buffer, offset, 1);
+    this.#entries = Buffer.from(buffer, offset + 8, ENTRIES * ENTRY_BYTES);
+  }
+
+  /** `text` is a request's first line or, with `isName`, a name that is fit to show. Returns the entry's number. */
+  add(text: string, isName: boolean, isOpen: boolean): number {
+    const serial = (this.#newest[0] as number) + 1;
+    const start = (serial % ENTRIES) * ENTRY_BYTES;
+    const entries = this.#entries;
+    entries[start + LENGTH] = entries.write(text, start + TEXT, ENTRY_BYTES - TEXT);
+    entries[start + IS_OPEN] = Number(isOpen);
+    entries[start + IS_NAME] = Number(isName);
+    this.#newest[0] = serial;
+    return serial;
+  }
+
+  holds(serial: number): boolean {
+    return serial > 0 && (this.#newest[0] as number) - serial < ENTRIES;
+  }
+
+  close(serial: number): void {
+    if (this.holds(serial)) this.#entries[(serial % ENTRIES) * ENTRY_BYTES + IS_OPEN] = 0;
+  }
+
+  routeOf(serial: number): string | null {
+    if (!this.holds(serial)) return null;
+    const start = (serial % ENTRIES) * ENTRY_BYTES;
+    const text = this.#entries.toString('utf8', start + TEXT, start + TEXT + (this.#entries[start + LENGTH] as number));
+    return this.#entries[start + IS_NAME] ? text : routeLabel(text);
+  }
+
+  /** Newest first. */
+  openRoutes(): string[] {
+    const routes = new Set<string>();
+    for (let serial = this.#newest[0] as number; this.holds(serial) && routes.size < MAX_LISTED; serial--) {
+      if (this.#entries[(serial % ENTRIES) * ENTRY_BYTES + IS_OPEN]) routes.add(this.routeOf(serial) as string);
+    }
+    return [...routes];
+  }
+}
