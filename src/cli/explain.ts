@@ -1,12 +1,13 @@
-import { readFileSync, realpathSync, statSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import createSpinner from 'yocto-spinner';
 import { explain, type ExplainPlan } from '../explain/explain.ts';
+import { DEFAULT_PLAN, findScript } from '../explain/plan.ts';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
 import { type Explanation, IO_KINDS, type IoKind } from '../model/trace.ts';
-import { DEFAULT_STALL_MS, type Latencies } from '../sim/api/enumerate.ts';
-import { checkPrediction, closestOrder, linesOf } from '../model/prediction.ts';
+import type { Latencies } from '../sim/api/enumerate.ts';
+import { checkPrediction, closestOrder, decodePrediction } from '../model/prediction.ts';
 import { checkPageTarget } from '../report/html.ts';
 import { writeOrderPage } from '../report/html-order.ts';
 import { orderText, problemText, TRACED_ORDERS, verdictText } from '../report/order-text.ts';
@@ -34,7 +35,6 @@ interface Options {
   allowConnections?: true;
 }
 
-const MAX_TRACES = 200;
 const QUIET_START_MS = 1000;
 
 const numberIn =
@@ -55,20 +55,9 @@ function addLatency(text: string, latencies: Partial<Latencies> = {}): Partial<L
   }, latencies);
 }
 
-function findScript(name: string): string {
-  if (!statSync(name, { throwIfNoEntry: false })?.isFile()) {
-    throw new LoopscopeError('LOOPSCOPE_NO_SCRIPT', `There is no file at ${resolve(name)}. Give the path of a script.`);
-  }
-  if (/\.[cm]?ts$/.test(name) && !process.features.typescript) {
-    const message = `Node ${process.versions.node} does not run TypeScript. Use Node 22.18 or later, or compile the script first.`;
-    throw new LoopscopeError('LOOPSCOPE_NO_TYPESCRIPT', message);
-  }
-  return realpathSync(name);
-}
-
 function readPrediction(file: string): string[] {
   try {
-    return linesOf(new TextDecoder().decode(readFileSync(file === '-' ? 0 : file)));
+    return decodePrediction(readFileSync(file === '-' ? 0 : file));
   } catch (cause) {
     const message = `Cannot read the prediction: ${messageOf(cause)}. Give --expect a text file with one line of output a line.`;
     throw new LoopscopeError('LOOPSCOPE_NO_PREDICTION', message, { cause });
@@ -93,7 +82,7 @@ function planOf(script: string, args: string[], options: Options): ExplainPlan {
     timeoutMs: options.timeout * 1000,
     maxSchedules: options.maxSchedules,
     maxSearchMs: options.maxSeconds * 1000,
-    maxTraces: wantsAll ? MAX_TRACES : options.json ? 0 : TRACED_ORDERS,
+    maxTraces: wantsAll ? DEFAULT_PLAN.maxTraces : options.json ? 0 : TRACED_ORDERS,
     verifyRuns: options.verify ? options.runs : 0,
   };
 }
@@ -166,12 +155,37 @@ export function addExplainCommand(program: Command): void {
     .option('--json', 'print the result as JSON')
     .option('--html <file>', 'write a page that steps through each order')
     .option('--trace', 'include the traces in the JSON')
-    .option('--stall <ms>', 'the longest hold-up from outside to allow for', numberIn(1, 1000), DEFAULT_STALL_MS + 1)
+    .option(
+      '--stall <ms>',
+      'the longest hold-up from outside to allow for',
+      numberIn(1, 1000),
+      DEFAULT_PLAN.stallMs + 1,
+    )
     .option('--seed <number>', 'the seed of Math.random', numberIn(0, 2 ** 31 - 1), 0)
-    .option('--max-schedules <count>', 'stop searching after this many schedules', numberIn(1, 1e7), 100_000)
-    .option('--max-seconds <seconds>', 'stop searching after this long', numberIn(0, 86_400, false), 10)
-    .option('--max-callbacks <count>', 'give up on a run after this many callbacks', numberIn(1, 1e9), 100_000)
-    .option('--timeout <seconds>', 'give up on a run after this much real time', numberIn(0.1, 86_400, false), 5)
+    .option(
+      '--max-schedules <count>',
+      'stop searching after this many schedules',
+      numberIn(1, 1e7),
+      DEFAULT_PLAN.maxSchedules,
+    )
+    .option(
+      '--max-seconds <seconds>',
+      'stop searching after this long',
+      numberIn(0, 86_400, false),
+      DEFAULT_PLAN.maxSearchMs / 1000,
+    )
+    .option(
+      '--max-callbacks <count>',
+      'give up on a run after this many callbacks',
+      numberIn(1, 1e9),
+      DEFAULT_PLAN.maxCallbacks,
+    )
+    .option(
+      '--timeout <seconds>',
+      'give up on a run after this much real time',
+      numberIn(0.1, 86_400, false),
+      DEFAULT_PLAN.timeoutMs / 1000,
+    )
     .option('--allow-writes', 'let the script change any file, in every run')
     .option('--allow-writes-in <folder>', 'let it change files in this folder', (folder, all: string[] | undefined) => [
       ...(all ?? []),

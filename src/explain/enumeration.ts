@@ -34,6 +34,9 @@ const TRACING_MS = 60_000;
 const MAX_ORDERS = 10_000;
 
 const outcomeOf = ({ stdout, exitCode, problem }: RunResult) => JSON.stringify([stdout, exitCode, problem?.code]);
+/** Tracing adds a frame to the stack of an error that a listener prints. */
+const tracedOutcomeOf = (result: RunResult) =>
+  outcomeOf({ ...result, stdout: result.stdout.filter((line) => !/^\s+at .*[\d)]( \{)?$/.test(line)) });
 const behaviourOf = (result: RunResult) => JSON.stringify([outcomeOf(result), result.forks]);
 
 const keyOf = (deviations: Branch['deviations']) => deviations.map(({ point, count }) => `${point}:${count}`).join();
@@ -81,11 +84,13 @@ export class Enumeration {
     return { schedules: this.schedules, waiting: this.#frontier.size, orders: this.#found.size };
   }
 
-  async run(limits: Limits): Promise<void> {
+  /** `onFirst` is given the ordinary schedule's result, and awaited, if there are other schedules to try. */
+  async run(limits: Limits, onFirst?: (found: Found) => Promise<void>): Promise<void> {
     const [child] = this.#processes as [ScriptProcess];
     const branch = ORDINARY_BRANCH;
     let first = await child.run({ branch, prunesReads: true });
     this.#measurements = first.measurements ?? {};
+    if (first.forks.length > 0 && !first.problem) await onFirst?.({ branch, result: first, parent: undefined });
     if (first.forks.length > 0 && !first.isLast) {
       const again = await child.run(this.#request(branch));
       if (behaviourOf(again) !== behaviourOf(first)) this.#useFreshProcesses();
@@ -119,12 +124,12 @@ export class Enumeration {
       : { tracedSteps: MAX_STEPS, timeoutMs: this.#settings.timeoutMs + TRACING_MS };
     const request = { ...this.#request(found.branch), ...limits };
     let result = await child.run(request);
-    if (!found.result.problem && outcomeOf(result) !== outcomeOf(found.result) && child.reusesProcess) {
+    if (!found.result.problem && tracedOutcomeOf(result) !== tracedOutcomeOf(found.result) && child.reusesProcess) {
       this.#useFreshProcesses();
       result = await child.run(request);
     }
     // Where a run is stopped depends on its speed, so the traced one stands in for the first.
-    const isSame = found.result.problem ? result.problem : outcomeOf(result) === outcomeOf(found.result);
+    const isSame = found.result.problem ? result.problem : tracedOutcomeOf(result) === tracedOutcomeOf(found.result);
     if (result.trace && isSame) found.result = result;
   }
 

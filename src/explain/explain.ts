@@ -1,4 +1,5 @@
-import type { Explanation, Order, Trace } from '../model/trace.ts';
+import { once } from 'node:events';
+import { EMPTY_TRACE, type Explanation, type Order } from '../model/trace.ts';
 import { Enumeration, type Found, type Limits, type Progress } from './enumeration.ts';
 import type { ScriptSettings } from './protocol.ts';
 import { Scratch } from './scratch.ts';
@@ -12,24 +13,16 @@ export interface ExplainPlan extends ScriptSettings, Limits {
   /** Picks an order that is traced even if it is not among the first. */
   readonly alsoTrace?: (orders: readonly Pick<Order, 'stdout'>[]) => number;
   readonly onProgress?: (progress: Progress | { readonly realRuns: number }) => void;
+  /** Is given the likeliest order, traced, before the search for others begins. Not called if there can be no others. */
+  readonly onFirstOrder?: (explanation: Explanation) => void;
+  /** Ends the search and its processes, and rejects with the signal's reason. */
+  readonly signal?: AbortSignal;
 }
 
 const PROGRESS_MS = 200;
 
-const NO_TRACE: Trace = {
-  texts: [],
-  sites: [],
-  items: [],
-  steps: [],
-  output: [],
-  notes: [],
-  decisions: [],
-  poolSize: 0,
-  omittedSteps: 0,
-};
-
 function toOrder({ result, parent }: Found, indices: Map<Found | undefined, number>): Order {
-  const { stdout, stderr, exitCode, problem, trace = NO_TRACE } = result;
+  const { stdout, stderr, exitCode, problem, trace = EMPTY_TRACE } = result;
   const decision = trace.decisions.findLast(({ ordinaryAnswer }) => ordinaryAnswer !== undefined);
   const from = indices.get(parent);
   const parting =
@@ -39,12 +32,33 @@ function toOrder({ result, parent }: Found, indices: Map<Found | undefined, numb
 
 /** Finds each output that a script can give. */
 export async function explain(plan: ExplainPlan): Promise<Explanation> {
-  const { maxTraces, verifyRuns, alsoTrace, onProgress, maxSchedules, maxSearchMs, ...settings } = plan;
+  const { maxTraces, verifyRuns, alsoTrace, onProgress, onFirstOrder, signal, maxSchedules, maxSearchMs, ...settings } =
+    plan;
+  signal?.throwIfAborted();
   const scratch = new Scratch();
   const search = new Enumeration(settings, scratch);
   const ticker = setInterval(() => onProgress?.(search.progress), PROGRESS_MS);
-  try {
-    await search.run({ maxSchedules, maxSearchMs });
+
+  function explanationOf(found: Found[], complete: boolean): Explanation {
+    const indices = new Map(found.map((order, index) => [order, index]));
+    return {
+      script: plan.script,
+      nodeVersion: process.versions.node,
+      complete,
+      bound: search.bound,
+      schedules: search.schedules,
+      stallMs: plan.stallMs,
+      orders: found.map((order) => toOrder(order, indices)),
+    };
+  }
+
+  async function showFirst(first: Found): Promise<void> {
+    await search.trace(first);
+    onFirstOrder?.(explanationOf([first], false));
+  }
+
+  async function findAll(): Promise<Explanation> {
+    await search.run({ maxSchedules, maxSearchMs }, onFirstOrder && showFirst);
     const found = search.orders;
     const chosen = alsoTrace?.(found.map(({ result }) => result));
     const firstProblem = found.findIndex(({ result }) => result.problem);
@@ -54,22 +68,17 @@ export async function explain(plan: ExplainPlan): Promise<Explanation> {
     search.close();
     clearInterval(ticker);
 
-    const indices = new Map(found.map((order, index) => [order, index]));
-    const orders = found.map((order) => toOrder(order, indices));
-    const explanation: Explanation = {
-      script: plan.script,
-      nodeVersion: process.versions.node,
-      complete: search.bound === undefined,
-      bound: search.bound,
-      schedules: search.schedules,
-      stallMs: plan.stallMs,
-      orders,
-    };
+    const explanation = explanationOf(found, search.bound === undefined);
     if (verifyRuns === 0 || firstProblem >= 0) return explanation;
     const results = found.map(({ result }) => result);
     const { counts, ...verification } = await verify(settings, scratch, results, verifyRuns, onProgress);
-    orders.forEach((order, index) => (order.observed = counts[index]));
+    explanation.orders.forEach((order, index) => (order.observed = counts[index]));
     return { ...explanation, verification };
+  }
+
+  try {
+    const aborted = signal ? [once(signal, 'abort').then(() => Promise.reject(signal.reason))] : [];
+    return await Promise.race([findAll(), ...aborted]);
   } finally {
     clearInterval(ticker);
     search.close();

@@ -1,5 +1,8 @@
 // Judges a guess at a script's output. The terminal and the browser share it.
-import type { Explanation, Order } from './trace.ts';
+import { withoutInternalJobs } from './internal-jobs.ts';
+import type { SiteFormat } from './item-name.ts';
+import { ruleBetween } from './ordering-rule.ts';
+import type { Explanation, Order, Trace } from './trace.ts';
 
 export interface Verdict {
   /** `unknown`: it was not found, but the search was cut short. */
@@ -15,6 +18,16 @@ export function linesOf(text: string): string[] {
   const lines = text.split(/\r?\n/);
   if (lines.at(-1) === '') lines.pop();
   return lines;
+}
+
+/** The lines of a saved prediction. Windows PowerShell writes UTF-16, which it marks with a byte order mark. */
+export function decodePrediction(bytes: Uint8Array): string[] {
+  const encoding = { '255,254': 'utf-16le', '254,255': 'utf-16be' }[bytes.subarray(0, 2).join()];
+  const text = new TextDecoder(encoding).decode(bytes);
+  if (text.includes('\0'))
+    throw new Error('it holds zero bytes, as UTF-16 without a byte order mark does. Save it as UTF-8');
+  // A carriage return ends a line only where no line feed does, since a script can print one in the middle of a line.
+  return linesOf(text.includes('\n') ? text : text.replaceAll('\r', '\n'));
 }
 
 /** Editors add and strip blank lines and trailing spaces, so neither counts. */
@@ -33,7 +46,30 @@ export function closestOrder(orders: readonly Pick<Order, 'stdout'>[], predictio
   return agreements.indexOf(agreements.reduce((most, next) => Math.max(most, next), 0));
 }
 
-export function checkPrediction({ orders, complete }: Explanation, prediction: readonly string[]): Verdict {
+const printedBy = ({ output }: Trace) => output.filter(({ stream }) => stream === 'stdout');
+
+/** Why the line at `at`, counted without blank lines, comes ahead of the `predicted` one. */
+function ruleAgainst(order: Order, at: number, predicted: string | undefined, format?: SiteFormat): string | undefined {
+  const trace = withoutInternalJobs(order.trace);
+  const lines = tidy(order.stdout);
+  const printed = printedBy(trace);
+  const stepOf = (line: { index: number } | undefined) => printed[line?.index ?? -1]?.step;
+  const ahead = stepOf(lines[at]);
+  if (predicted === undefined) return trace.texts[trace.steps[ahead ?? -1]?.why ?? -1];
+  const later = lines.find(({ text }, index) => index > at && text === predicted);
+  if (!later) {
+    const isRepeat = lines.some(({ text }) => text === predicted);
+    return `After the lines before it, the script ${isRepeat ? 'does not print that line again' : 'never prints that line'}.`;
+  }
+  const behind = stepOf(later);
+  return ahead === undefined || behind === undefined ? undefined : ruleBetween(trace, ahead, behind, format);
+}
+
+export function checkPrediction(
+  { orders, complete }: Explanation,
+  prediction: readonly string[],
+  format?: SiteFormat,
+): Verdict {
   const index = closestOrder(orders, prediction);
   const order = orders[index]!;
   const at = agreement(order, prediction);
@@ -42,15 +78,12 @@ export function checkPrediction({ orders, complete }: Explanation, prediction: r
     return { verdict: isOnly && complete ? 'always' : 'sometimes', order: index };
   }
   const [actual, predicted] = [tidy(order.stdout)[at], tidy(prediction)[at]];
-  const { output, steps, texts } = order.trace;
-  const step = actual && output.filter(({ stream }) => stream === 'stdout')[actual.index]?.step;
-  const rule = step === undefined ? undefined : texts[steps[step]?.why ?? -1];
   const mistake = {
     line: predicted?.index ?? prediction.length,
     predicted: predicted?.text,
     actual: actual?.text,
-    step,
-    rule,
+    step: actual && printedBy(order.trace)[actual.index]?.step,
+    rule: ruleAgainst(order, at, predicted?.text, format),
   };
   return { verdict: complete ? 'never' : 'unknown', order: index, mistake };
 }

@@ -1,5 +1,5 @@
 // What one run of the virtual loop did, as plain data for the terminal and the browser. It imports nothing.
-// Every `*Text`, `label` and `why` is an index into `Trace.texts`, and every `site` an index into `Trace.sites`.
+// Every `label`, `why` and `event` is an index into `Trace.texts`, and every line of source an index into `Trace.sites`.
 
 /** libuv's six phases, in the order of an iteration. No JavaScript ever runs in `idle` (idle and prepare). */
 export const LOOP_PHASES = ['timers', 'pending', 'idle', 'poll', 'check', 'close'] as const;
@@ -10,7 +10,7 @@ export type LoopPhase = (typeof LOOP_PHASES)[number] | 'main' | 'exit';
 export const IO_KINDS = ['fs', 'dns', 'crypto', 'zlib', 'net', 'process', 'worker'] as const;
 export type IoKind = (typeof IO_KINDS)[number];
 
-/** Where a callback waits. `script`, `exit` and `drain` wait nowhere. */
+/** Where a callback waits. `script`, `exit`, `drain` and `event` (such as `unhandledRejection`) wait nowhere. */
 export type ItemKind =
   | 'script'
   | 'tick'
@@ -23,7 +23,18 @@ export type ItemKind =
   | 'pending'
   | 'close'
   | 'drain'
+  | 'event'
   | 'exit';
+
+/**
+ * What V8 queued a promise job for.
+ * - `reaction`: a callback of `then`, `catch`, `finally` or a combinator such as `Promise.all`.
+ * - `await`: the resumption of an async function.
+ * - `generator`: an async generator's turn, or a step of `for await` over a plain iterable.
+ * - `thenable`: a call of `then` on the promise or thenable that another promise was resolved with.
+ * - `adoption`: passing that inner promise's result on to the outer one.
+ */
+export type PromiseJobKind = 'reaction' | 'await' | 'generator' | 'thenable' | 'adoption';
 
 /** A line of the user's code. */
 export interface Site {
@@ -43,12 +54,23 @@ export interface Item {
   label: number;
   /** The line that scheduled it. */
   site?: number;
+  /** Names it by its ancestry, so it is the same in every run that starts it the same way. */
+  key: number;
+  /** From 1, where one line made several such calls. What Node does to finish a call keeps that call's number. */
+  call?: number;
+  /** With `call`: the line that called the function in which `site` lies. */
+  from?: number;
+  job?: PromiseJobKind;
+  /** A tick or microtask of Node's own, in which none of the user's code was seen to run. */
+  internal?: true;
   queuedAt: number;
   /** The step that ran it or cleared it. Absent if it was still waiting at the end. */
   leftAt?: number;
   cleared?: true;
   /** A timer's deadline. */
   dueMs?: number;
+  /** A timer's duration. Node keeps one list for each. */
+  delayMs?: number;
   io?: IoKind;
   /** A pool job waits in the pool's queue until step `startedAt`, then holds `thread` (from 0). */
   startedAt?: number;
@@ -69,6 +91,11 @@ export interface Step {
   why: number;
   /** The user's frames, innermost first, when the step first printed or else first scheduled something. */
   stack?: number[];
+  /** The first event that Node emitted in this step to a listener of the user's, and the line that added the listener. */
+  event?: number;
+  listener?: number;
+  /** The line of the error that nothing in this step caught. */
+  error?: number;
 }
 
 export interface OutputLine {
@@ -78,13 +105,16 @@ export interface OutputLine {
   site?: number;
   /** Its callback had read the clock or `Math.random`, so its numbers may differ on real Node. */
   varies?: true;
+  /** Earlier writes that began the line and did not end it, each with the length that the line had by then. */
+  parts?: { step: number; length: number; site?: number }[];
 }
 
 /** Something worth pointing out. */
 export interface Note {
   step: number;
-  kind: 'late-timer' | 'pool-wait' | 'starvation';
+  kind: 'late-timer' | 'pool-wait' | 'starvation' | 'unsettled';
   text: string;
+  site?: number;
 }
 
 /** A point where chance decided, just before or during `step`. */
@@ -109,6 +139,23 @@ export interface Trace {
   /** Steps past the limit, which ran but are not listed. */
   omittedSteps: number;
 }
+
+export const EMPTY_TRACE: Trace = {
+  texts: [],
+  sites: [],
+  items: [],
+  steps: [],
+  output: [],
+  notes: [],
+  decisions: [],
+  poolSize: 0,
+  omittedSteps: 0,
+};
+
+export const isJob = ({ kind }: Pick<Item, 'kind'>): boolean => kind === 'tick' || kind === 'microtask';
+
+/** What runs in a step. Undefined for a wait. */
+export const itemAt = ({ steps, items }: Trace, step: number): Item | undefined => items[steps[step]?.item ?? -1];
 
 /** One output that a program can give, with a run that gives it. */
 export interface Order {

@@ -1,7 +1,7 @@
 import { dirname } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import type { Excerpt } from '../model/finding.ts';
-import type { Explanation, Order } from '../model/trace.ts';
+import { EMPTY_TRACE, type Explanation, type Order } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
 import type { OrderData, Race } from '../viewer/order/data.ts';
 import { writePage } from './html.ts';
@@ -12,7 +12,6 @@ const CONTEXT_LINES = 3;
 const OUTPUT_LINE_LENGTH = 1000;
 /** Over all orders. Those past it keep their output and lose their steps, so that a browser can open the page. */
 const MAX_STEPS = 500_000;
-const NO_STEPS = { texts: [], sites: [], items: [], steps: [], output: [], notes: [], decisions: [] };
 
 function legible(line: string): string {
   const text = stripVTControlCharacters(line);
@@ -24,8 +23,8 @@ function fitOrders(orders: Order[]): Order[] {
   return orders.map(({ trace, ...order }) => {
     steps += trace.steps.length;
     const output = trace.output.map((line) => ({ ...line, text: legible(line.text) }));
-    const kept = steps <= MAX_STEPS ? { output } : NO_STEPS;
-    return { ...order, stdout: order.stdout.map(legible), stderr: [], trace: { ...trace, ...kept } };
+    const kept = steps <= MAX_STEPS ? { ...trace, output } : EMPTY_TRACE;
+    return { ...order, stdout: order.stdout.map(legible), stderr: [], trace: kept };
   });
 }
 
@@ -56,7 +55,8 @@ function excerptsOf(file: string, used: Set<number>, mayBeWhole: boolean): Excer
   return excerpts;
 }
 
-export function writeOrderPage(file: string, whole: Explanation, race?: Race): void {
+/** What the Order page's views need: the orders, cut to size, and the source lines that they point at. */
+export function orderData(whole: Explanation, race?: Race): OrderData {
   const explanation = { ...whole, orders: fitOrders(whole.orders) };
   const { script } = explanation;
   const used = linesInUse(explanation);
@@ -64,10 +64,9 @@ export function writeOrderPage(file: string, whole: Explanation, race?: Race): v
   const excerpts = [...files].flatMap((each) =>
     excerptsOf(each, used.get(each) ?? new Set(), !race && each === script),
   );
-  writePage(file, 'order', {
-    explanation,
-    cwd: race ? process.cwd() : dirname(script),
-    excerpts,
-    race,
-  } satisfies OrderData);
+  return { explanation, cwd: race ? process.cwd() : dirname(script), excerpts, race };
+}
+
+export function writeOrderPage(file: string, explanation: Explanation, race?: Race): void {
+  writePage(file, 'order', orderData(explanation, race));
 }

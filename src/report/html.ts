@@ -1,8 +1,20 @@
-import { accessSync, closeSync, constants, openSync, readFileSync, readSync, statSync, writeFileSync } from 'node:fs';
+import {
+  accessSync,
+  chmodSync,
+  closeSync,
+  constants,
+  openSync,
+  readFileSync,
+  readSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
+import { withData } from '../viewer/shared/page-data.ts';
 
 const SIGNATURE = '<meta name="generator" content="loopscope">';
+const OWNER_ONLY = 0o600;
 
 function startsLikeOurPage(file: string): boolean {
   const head = Buffer.alloc(160);
@@ -43,13 +55,19 @@ export function checkPageTarget(file: string, recordingFile?: string): void {
   );
 }
 
-/** Writes the built page with `data` after it. With no `<` left in the data, nothing in it can become markup. */
+/** A built page, complete but for its data. */
+export const readTemplate = (page: 'stalls' | 'order' | 'learn'): string =>
+  readFileSync(join(import.meta.dirname, `${page}.html`), 'utf8');
+
+/** Writes the built page with `data` after it. It holds source code, so only its owner may read it. */
 export function writePage(file: string, page: 'stalls' | 'order', data: unknown): void {
   checkPageTarget(file);
-  const template = readFileSync(join(import.meta.dirname, `${page}.html`), 'utf8');
+  const template = readTemplate(page);
   try {
-    const json = JSON.stringify(data).replaceAll('<', '\\u003c');
-    writeFileSync(file, `${template}<script id="data" type="application/json">${json}</script>\n`);
+    const text = withData(template, data);
+    // The mode given to a write counts only for a new file.
+    if (statSync(file, { throwIfNoEntry: false })?.isFile()) chmodSync(file, OWNER_ONLY);
+    writeFileSync(file, text, { mode: OWNER_ONLY });
   } catch (error) {
     if (error instanceof RangeError) {
       const message = 'The page would be over 500 MB, which no browser opens. Give it less input.';

@@ -1,8 +1,11 @@
 // The terminal form of `explain`.
 import { basename } from 'node:path';
 import { printable } from '../model/format.ts';
+import { withoutInternalJobs } from '../model/internal-jobs.ts';
+import { originOf } from '../model/item-name.ts';
+import { partingOf } from '../model/parting.ts';
 import type { Verdict } from '../model/prediction.ts';
-import type { Explanation, Order, Site, Step, Trace } from '../model/trace.ts';
+import { type Explanation, itemAt, type Order, type Site, type Step, type Trace } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
 import type { Paint } from './terminal-text.ts';
 
@@ -78,12 +81,15 @@ class OrderText {
     yield `\n${paint(['bold', 'cyan'], title)}${remarks.length > 0 ? paint('dim', ` (${remarks.join(', ')})`) : ''}`;
     if (order.stdout.length === 0) yield paint('dim', '  (nothing)');
     yield* this.#shorten(order.stdout, 'line', (line) => [`  ${this.#clip(line)}`]);
-    if (order.parting) {
-      const { from, question, answer, otherAnswer } = order.parting;
+    const from = order.parting?.from ?? 0;
+    const choice = index > 0 && (order.parting ?? partingOf(order.trace, orders[from]!.trace).choice);
+    if (choice) {
+      const { question, answer, otherAnswer } = choice;
       yield `\n  ${paint('yellow', 'Decided by:')} ${printable(question)}`;
       yield `  Here: ${printable(answer)}. In order ${from + 1}: ${printable(otherAnswer)}.`;
     }
-    if (order.trace.steps.length > 0) yield* this.#trace(order.trace);
+    if (order.trace.steps.length > 0)
+      yield* this.#trace(this.#options.full ? order.trace : withoutInternalJobs(order.trace));
     else yield* order.stderr.slice(0, TAIL).map((line) => paint('red', `  ${this.#clip(line)}`));
   }
 
@@ -113,18 +119,25 @@ class OrderText {
     yield* this.#notes(trace);
   }
 
-  #step({ items, texts, sites }: Trace, step: Step): string {
+  #step(trace: Trace, step: Step): string {
+    const { items, texts } = trace;
     const item = items[step.item ?? -1];
     if (!item) {
       const cause = texts[step.why]!.replace(/^.*? until /, '').replace(/\.$/, '');
       return this.#paint('dim', `waited ${ms(step.waitedMs ?? 0)}, until ${printable(cause)}`);
     }
-    const site = sites[item.site ?? -1];
-    return `${printable(texts[item.label]!)}${site ? this.#paint('dim', `  ${place(site)}`) : ''}`;
+    const origin = printable(originOf(trace, item));
+    const event = step.event !== undefined && step.event !== item.label ? `, emitting ${texts[step.event]}` : '';
+    return `${printable(texts[item.label]! + event)}${origin && this.#paint('dim', `  ${origin}`)}`;
   }
 
   *#notes({ notes }: Trace): Generator<string> {
-    const titles = { 'late-timer': 'Late timer:', 'pool-wait': 'Pool wait:', starvation: 'Starvation:' };
+    const titles = {
+      'late-timer': 'Late timer:',
+      'pool-wait': 'Pool wait:',
+      starvation: 'Starvation:',
+      unsettled: 'Never resumed:',
+    };
     if (notes.length > 0) yield '';
     for (const [kind, title] of Object.entries(titles)) {
       const texts = notes.filter((note) => note.kind === kind).map(({ text }) => text);
@@ -171,7 +184,7 @@ class OrderText {
 
 function queueOf({ items }: Trace, { item, phase }: Step): string {
   const kind = items[item ?? -1]?.kind;
-  return kind === 'tick' || kind === 'microtask' ? `  ${kind}` : phase;
+  return kind === 'tick' || kind === 'microtask' || kind === 'event' ? `  ${kind}` : phase;
 }
 
 export const orderText = (explanation: Explanation, options: OrderTextOptions): string =>
@@ -203,16 +216,16 @@ export function verdictText(
     return `${paint(['bold', 'yellow'], 'Sometimes.')} That is order ${order + 1} ${rest}.${choice}\n`;
   }
   const { line, predicted, actual, rule, step } = mistake;
-  const { items, steps, texts, sites } = orders[order]!.trace;
-  const item = items[steps[step ?? -1]?.item ?? -1];
-  const site = sites[item?.site ?? -1];
+  const { trace } = orders[order]!;
+  const item = itemAt(trace, step ?? -1);
+  const origin = item && originOf(trace, item);
   const quoted = (text: string) => `"${printable(text)}"`;
   const lines = [
     `${paint(['bold', 'red'], verdict === 'never' ? 'Never.' : 'Not found, though the search was cut short.')} The first wrong line is line ${line + 1}.`,
     predicted === undefined ? '  Your prediction ends there.' : `  You predicted ${quoted(predicted)}.`,
     actual === undefined
       ? '  The script prints nothing more.'
-      : `  The script prints ${quoted(actual)}${item ? `, from ${printable(texts[item.label]!)}` : ''}${site ? ` at ${place(site)}` : ''}.`,
+      : `  The script prints ${quoted(actual)}${item ? `, from ${printable(trace.texts[item.label]!)}` : ''}${origin ? ` at ${printable(origin)}` : ''}.`,
     ...(rule ? [`  The rule: ${printable(rule)}`] : []),
   ];
   return `${lines.join('\n')}\n`;

@@ -29,7 +29,7 @@ describe('the terminal trace', () => {
     const pool = await print(lesson('11-five-jobs-four-threads.cjs'), '--latency', 'crypto=100');
     expect(pool.stdout).toMatch(/Pool wait: crypto.randomBytes .* waited 100 ms for a pool thread: all 4 were busy/);
     const ticks = await print(lesson('07-tick-starvation.cjs'));
-    expect(ticks.stdout).toMatch(/Starvation: [\d,]+ ticks .*cjs:5\), while setImmediate .*cjs:9\) waited/);
+    expect(ticks.stdout).toMatch(/Starvation: [\d,]+ ticks .*cjs:5, call 4999\), while setImmediate .*cjs:9\) waited/);
   });
 
   test('shows control characters as text', async () => {
@@ -60,7 +60,7 @@ describe('--expect', () => {
     const { stdout, status } = await judge(FIXED, 'promise\ntick\n');
     expect(stdout).toContain('Never. The first wrong line is line 1.');
     expect(stdout).toContain('prints "tick", from process.nextTick at 예 제.cjs:2.');
-    expect(stdout).toContain('The rule: After each callback Node runs every tick, before any microtask');
+    expect(stdout).toContain('The rule: Node empties the tick queue before it turns to microtasks');
     expect(status).toBe(1);
   });
 });

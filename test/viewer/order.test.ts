@@ -40,7 +40,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     expect(await page.locator('.phase-ring path ~ .name').allTextContents()).toHaveLength(6);
     expect(await page.locator('.phase-ring .now .name').textContent()).toBe('poll');
     await queue(page, 'Ticks').toEqual(['+ process.nextTick line 9']);
-    await queue(page, 'Microtasks').toEqual(['+ promise line 10']);
+    await queue(page, 'Microtasks').toEqual(['+ promise.then line 10']);
     await queue(page, 'Pool threads').toEqual([]);
     await output(page).toEqual(['main', 'timeout', 'stat']);
     await expectUsable(page);

@@ -27,9 +27,12 @@ export class Output {
   readonly #unfinished = { stdout: '', stderr: '' };
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   readonly #onLine: (stream: StreamName, text: string) => void;
-  readonly #onWrite: () => void;
+  readonly #onWrite: (stream: StreamName, unfinished: string) => void;
 
-  constructor(onLine: (stream: StreamName, text: string) => void, onWrite: () => void) {
+  constructor(
+    onLine: (stream: StreamName, text: string) => void,
+    onWrite: (stream: StreamName, unfinished: string) => void,
+  ) {
     this.#onLine = onLine;
     this.#onWrite = onWrite;
   }
@@ -43,7 +46,7 @@ export class Output {
   write(stream: StreamName, chunk: Buffer): void {
     this.collectStray();
     this.#append(stream, chunk);
-    this.#onWrite();
+    this.#onWrite(stream, this.#unfinished[stream]);
   }
 
   /** Standard output is a file, so what is written straight to its descriptor can be read back. */

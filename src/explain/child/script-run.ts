@@ -90,7 +90,10 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
     this.#recorder = request.tracedSteps ? new TraceRecorder(loop, request.tracedSteps) : undefined;
     this.#output = new Output(
       (stream, text) => this.#printed(stream, text),
-      () => this.#limitOutput(),
+      (stream, unfinished) => {
+        if (unfinished) this.#recorder?.printedPart(stream, unfinished.length);
+        this.#limitOutput();
+      },
     );
     this.#observe();
   }

@@ -54,7 +54,11 @@ interface Bindings {
     ShutdownWrap: new () => NativeRequest;
   };
   symbols: { owner_symbol: symbol };
-  task_queue: { tickInfo: Uint8Array; setTickCallback(callback: () => void): void };
+  task_queue: {
+    tickInfo: Uint8Array;
+    enqueueMicrotask(task: () => unknown): void;
+    setTickCallback(callback: () => void): void;
+  };
   tcp_wrap: { TCP: StreamClass };
   tls_wrap: { TLSWrap: NativeClass };
   trace_events: { CategorySet: NativeClass };
@@ -93,7 +97,7 @@ const REQUIRED: Readonly<Record<BindingName, string>> = {
   stream_wrap:
     'streamBaseState kReadBytesOrError kArrayBufferOffset kBytesWritten kLastWriteWasAsync WriteWrap ShutdownWrap',
   symbols: 'owner_symbol',
-  task_queue: 'tickInfo setTickCallback',
+  task_queue: 'tickInfo enqueueMicrotask setTickCallback',
   tcp_wrap: 'TCP',
   tls_wrap: 'TLSWrap',
   trace_events: 'CategorySet',

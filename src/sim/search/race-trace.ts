@@ -1,28 +1,12 @@
 // Runs a race once more in full detail, beside a schedule that passes, for the page that steps through them.
 import type { Explanation, Order } from '../../model/trace.ts';
-import type { Loop } from '../loop/loop.ts';
 import { together } from '../loop/observer.ts';
 import type { Choice } from '../loop/scheduler.ts';
 import type { Session } from '../run/session.ts';
-import type { QueuedJob } from '../trace/queue-watcher.ts';
 import { TraceRecorder } from '../trace/recorder.ts';
 import { type RaceEvidence, tellFailure } from './race-error.ts';
 import { type LooseSchedule, scheduleOf, ScheduleRecorder } from './schedule-recorder.ts';
 import type { Conditions } from './trial.ts';
-
-/** A run drops its observer at its verdict. The ticks and microtasks that follow are only tidying up. */
-class TracerUntilVerdict extends TraceRecorder {
-  readonly #loop: Loop;
-
-  constructor(loop: Loop) {
-    super(loop);
-    this.#loop = loop;
-  }
-
-  override jobBegins(job: QueuedJob): void {
-    if (this.#loop.observer) super.jobBegins(job);
-  }
-}
 
 /** An order whose output is the test's result. */
 async function traced(session: Session, conditions: Conditions, schedule: LooseSchedule): Promise<Order> {
@@ -31,7 +15,7 @@ async function traced(session: Session, conditions: Conditions, schedule: LooseS
   const { failure } = await session.run({
     ...conditions,
     withSites: true,
-    watch: (loop) => together([recorder.watch(loop), (tracer = new TracerUntilVerdict(loop))]),
+    watch: (loop) => together([recorder.watch(loop), (tracer = new TraceRecorder(loop))]),
     scheduler: {
       choose(choice: Choice) {
         const index = recorder.choose(choice);

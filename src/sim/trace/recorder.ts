@@ -1,99 +1,138 @@
+import { nameOf } from '../../model/item-name.ts';
 import { Table } from '../../model/table.ts';
-import type { Decision, Item, ItemKind, Note, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+import {
+  type Decision,
+  type Item,
+  isJob,
+  type OutputLine,
+  type Site,
+  type Step,
+  type Trace,
+} from '../../model/trace.ts';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
-import { type Alternative, type Choice, WAIT } from '../loop/scheduler.ts';
+import { type Alternative, type Choice, mix, WAIT } from '../loop/scheduler.ts';
 import { Timer } from '../loop/timers.ts';
-import { type QueuedJob, type QueueListener, type Stamp, watchQueues } from './queue-watcher.ts';
-import { formatMs, whyOperation, whyQueuedJob } from './reasons.ts';
-import { captureStack, nameSite, siteOf, type Stack } from './sites.ts';
+import { type EventListener, watchEvents } from './event-watcher.ts';
+import { Lineage, type Origin } from './lineage.ts';
+import { Notes } from './notes.ts';
+import { OutputRecorder } from './output-recorder.ts';
+import { TOP_LEVEL_AWAIT } from './promise-jobs.ts';
+import { type Job, type QueueListener, QueueWatcher } from './queue-watcher.ts';
+import {
+  PROCESS_EVENTS,
+  QUESTIONS,
+  WHY_FATAL_REJECTION,
+  WHY_MODULE_IN_POLL,
+  whyJob,
+  whyOperation,
+  whyWait,
+} from './reasons.ts';
+import { captureStack, framesOfError, siteOf, type Stack } from './sites.ts';
+import { Sources } from './sources.ts';
 
 export const MAX_STEPS = 100_000;
-/** This many ticks and microtasks in a row count as starvation, if anything is waiting. Later ones are only counted. */
+/** This many ticks and microtasks in a row count as starvation, if anything is waiting. */
 export const STARVING_JOBS = 1000;
-const MAX_NOTES = 200;
+/** Past this many in a row, or this many stacks in one step, a job is listed only if it prints or starts an operation. */
+const MAX_JOBS_IN_A_ROW = 10_000;
+const MAX_STACKS_IN_A_STEP = 30_000;
+const MAX_FRAMES = 12;
+const MAX_UNSETTLED = 5;
+/** Stands in a text for an entry's name, since its call number is known only once the run is over. */
+const NAME_MARK = /\uE000(\d+)\uE001/g;
 
-interface Entry extends Item {
+/** An item in the making. */
+interface Entry {
   readonly index: number;
-  readonly sequence: number;
-  readonly queuedMs: number;
+  readonly item: Omit<Item, 'label' | 'key' | 'site'>;
+  readonly origin: Origin;
+  readonly job?: Job;
+  label?: string;
+  queuedMs?: number;
 }
 
 /** Builds the trace of one run. Make it the loop's observer, and tell it of each choice and each line printed. */
-export class TraceRecorder implements LoopObserver, QueueListener {
+export class TraceRecorder implements LoopObserver, QueueListener, EventListener {
   /** Ticks and microtasks since the last callback. */
   jobsInDrain = 0;
+  isInModuleBody = false;
   readonly #loop: Loop;
   readonly #maxSteps: number;
+  readonly #lineage = new Lineage();
+  readonly #queues: QueueWatcher;
+  readonly #output = new OutputRecorder();
+  readonly #notes = new Notes();
+  readonly #texts = new Table<string>();
+  readonly #entries: Entry[] = [];
+  readonly #steps: Step[] = [];
+  readonly #decisions: Decision[] = [];
+  readonly #waiting = new Map<Operation, Entry>();
+  /** How often each operation has been queued. An interval is, for each beat. */
+  readonly #stays = new WeakMap<Operation, number>();
   /** Intervals that Node keeps for itself, such as an HTTP server's check of its connections. */
   readonly #housekeeping = new WeakSet<Operation>();
-  readonly #texts = new Table<string>();
-  readonly #sites = new Table<Site>();
-  readonly #entries: Entry[] = [];
-  readonly #waiting = new Map<Operation, Entry>();
-  readonly #steps: Step[] = [];
-  readonly #output: OutputLine[] = [];
-  readonly #notes: Note[] = [];
-  readonly #decisions: Decision[] = [];
   #omittedSteps = 0;
-  #sequence = 0;
+  #stacksInStep = 0;
   #current: Entry | undefined;
-  #isInCallback = false;
-  #isModuleBody = false;
-  /** A job of Node's own, which becomes a step only if it prints, or calls code that schedules something. */
-  #hiddenJob: QueuedJob | undefined;
-  /** The recent callbacks that took time, to blame for a late timer. */
-  #slow: { name: string; fromMs: number; toMs: number }[] = [];
-  #beganMs = 0;
-  #callbackName = '';
+  /** The callback of the loop's that is running, with the ticks and microtasks behind it. */
+  #callback: { entry: Entry | undefined; fromMs: number } | undefined;
+  /** An ES module's body ran inside a microtask, and that drain has not come to its ticks yet. */
+  #isInModuleDrain = false;
+  /** The running job, if it is past the limits. */
+  #unlistedJob: Job | undefined;
 
   constructor(loop: Loop, maxSteps = MAX_STEPS) {
+    const sources = new Sources();
     this.#maxSteps = maxSteps;
     this.#loop = loop;
-    loop.onStop(watchQueues(this));
+    this.#queues = new QueueWatcher(this, this.#lineage, sources);
+    loop.onStop(this.#queues.stop);
+    loop.onStop(watchEvents(this, sources));
   }
 
   get #isFull(): boolean {
     return this.#steps.length >= this.#maxSteps;
   }
 
-  get wantsDetail(): boolean {
-    return !this.#isFull && this.jobsInDrain <= STARVING_JOBS;
+  get #step(): number {
+    return Math.max(0, this.#steps.length - 1);
+  }
+
+  /** The step to which something that the loop does now belongs. */
+  get #nextStep(): number {
+    return this.#callback ? this.#step : this.#steps.length;
   }
 
   /** The line that scheduled the latest step. */
   get currentSite(): Site | undefined {
-    return this.#sites.values[this.#current?.site ?? -1];
-  }
-
-  siteOf(operation: Operation): Site | undefined {
-    return this.#sites.values[this.#waiting.get(operation)?.site ?? -1];
+    return this.#lineage.sites.values[this.#current?.origin.site ?? -1];
   }
 
   nameOf(operation: Operation): string | undefined {
-    return this.#name(this.#waiting.get(operation));
-  }
-
-  stamp(): Stamp {
-    return { step: Math.max(0, this.#steps.length - 1), sequence: this.#sequence++ };
+    const entry = this.#waiting.get(operation);
+    return entry && markOf(entry);
   }
 
   queued(operation: Operation): void {
-    if (this.#isFull) return;
+    if (this.#isFull || this.#housekeeping.has(operation)) return;
     const stack = captureStack();
-    if (this.#housekeeping.has(operation)) return;
-    if (stack.frames.length > 0) this.#reveal();
-    else if (operation instanceof Timer && operation.repeats && operation !== this.#loop.running) {
+    if (stack.frames.length > 0) {
+      this.#listJob();
+      this.userCodeRan(stack);
+    } else if (operation instanceof Timer && operation.repeats && operation !== this.#loop.running) {
       this.#housekeeping.add(operation);
       return;
     }
     this.cancelled(operation);
-    const entry = this.#addEntry(operation.kind, operation.label, this.#locate(stack), this.stamp());
-    if (operation === this.#loop.running) entry.site = this.#current?.site;
-    if (operation instanceof Timer) entry.dueMs = this.#loop.clock.timeOf(operation);
-    if (operation instanceof IoOperation) entry.io = operation.io;
+    const entry = this.#addOperation(operation, stack);
+    entry.queuedMs = this.#loop.clock.now;
+    if (operation instanceof IoOperation) entry.item.io = operation.io;
+    if (operation instanceof Timer) {
+      Object.assign(entry.item, { dueMs: this.#loop.clock.timeOf(operation), delayMs: operation.ms });
+    }
     this.#waiting.set(operation, entry);
   }
 
@@ -101,86 +140,116 @@ export class TraceRecorder implements LoopObserver, QueueListener {
     const entry = this.#waiting.get(operation);
     if (!entry || this.#isFull) return;
     this.#waiting.delete(operation);
-    entry.leftAt = this.stamp().step;
-    entry.cleared = true;
+    Object.assign(entry.item, { leftAt: this.#step, cleared: true });
   }
 
   started(operation: Operation, thread: number): void {
     const entry = this.#waiting.get(operation);
     if (!entry || this.#isFull) return;
-    entry.thread = thread;
-    entry.startedAt = this.#nextStep;
-    if (this.#isInCallback) return;
-    const waitedMs = this.#loop.clock.now - entry.queuedMs;
-    const wait = waitedMs >= 1 ? `waited ${formatMs(waitedMs)}` : 'had to wait';
-    const why = entry.io === 'dns' ? 'lookups may use only half of them' : `all ${this.#loop.pool.size} were busy`;
-    this.#note('pool-wait', entry.startedAt, `${this.#name(entry)} ${wait} for a pool thread: ${why}.`);
+    Object.assign(entry.item, { thread, startedAt: this.#nextStep });
+    if (this.#callback) return;
+    const { clock, pool } = this.#loop;
+    const threads = entry.item.io === 'dns' ? undefined : pool.size;
+    this.#notes.poolWait(this.#nextStep, markOf(entry), clock.now - entry.queuedMs!, threads);
   }
 
   waited(fromMs: number, endedBy: Operation | undefined): void {
     const { clock, timers } = this.#loop;
     const timer = timers.lists[0]?.head;
     if (!endedBy && timer && this.#housekeeping.has(timer) && timers.referencedCount === 0) return;
-    let cause = 'something outside the simulation answered';
-    if (endedBy) cause = `${this.#loop.nameOf(endedBy)} was ready`;
-    else if (timers.first && clock.timeOf(timers.first) <= clock.now) {
-      cause = timer ? `${this.#loop.nameOf(timer)} was due` : 'the time of a cleared timer came';
-    }
     const waitedMs = clock.now - fromMs;
-    if (waitedMs >= 0.05)
-      this.#addStep(`Nothing was ready, so poll slept until ${cause}.`, { waitedMs: round(waitedMs) });
+    if (waitedMs >= 0.05) this.#addStep(whyWait(this.#loop, endedBy), { waitedMs: round(waitedMs) });
   }
 
   before(operation: Operation): void {
-    this.#isInCallback = true;
-    this.#isModuleBody = false;
-    this.#hiddenJob = undefined;
+    const { now } = this.#loop.clock;
+    this.#callback = { entry: undefined, fromMs: now };
+    this.isInModuleBody = this.#isInModuleDrain = false;
+    this.#unlistedJob = this.#lineage.current = this.#queues.running = undefined;
     this.jobsInDrain = 0;
-    this.#beganMs = this.#loop.clock.now;
     if (this.#housekeeping.has(operation)) return;
     if (this.#isFull) {
       this.#omittedSteps++;
       return;
     }
-    const entry =
-      this.#waiting.get(operation) ?? this.#addEntry(operation.kind, operation.label, undefined, this.stamp());
+    const entry = this.#waiting.get(operation) ?? this.#addOperation(operation, undefined);
     this.#waiting.delete(operation);
+    this.#callback.entry = entry;
     this.#run(entry, whyOperation(this.#loop, operation));
-    if (entry.dueMs !== undefined) this.#noteIfLate(entry, entry.dueMs);
-    this.#callbackName = this.#name(entry)!;
+    if (entry.item.dueMs !== undefined) this.#notes.timerRuns(this.#step, markOf(entry), entry.item.dueMs, now);
   }
 
   after(): void {
-    const { now } = this.#loop.clock;
-    this.#isInCallback = false;
-    this.#hiddenJob = undefined;
-    if (now - this.#beganMs >= 0.5) {
-      this.#slow = [...this.#slow.slice(-50), { name: this.#callbackName, fromMs: this.#beganMs, toMs: now }];
-    }
+    const { entry, fromMs = 0 } = this.#callback ?? {};
+    this.#callback = this.#unlistedJob = this.#lineage.current = undefined;
+    if (entry) this.#notes.callbackRan({ name: markOf(entry), fromMs, toMs: this.#loop.clock.now });
     this.noteIfStarving();
   }
 
   /** An ES module's body is about to run, and the steps that loaded it were not recorded. */
   moduleBodyBegins(): void {
-    this.#isInCallback = this.#isModuleBody = true;
-    this.#callbackName = 'the script';
-    this.#hiddenJob = undefined;
-    const { phase, iteration } = this.#loop;
-    const why = 'This Node reads an ES module through the pool, so its body runs inside a poll phase.';
-    if (phase === 'poll') Object.assign(this.#steps[0]!, { phase, iteration, why: this.#texts.indexOf(why) });
+    const [entry] = this.#entries;
+    const { phase, iteration, clock } = this.#loop;
+    this.#callback = { entry, fromMs: clock.now };
+    this.#lineage.current = entry!.origin;
+    this.isInModuleBody = true;
+    this.#isInModuleDrain = this.#queues.running?.kind === 'microtask';
+    if (phase === 'poll')
+      Object.assign(this.#steps[0]!, { phase, iteration, why: this.#texts.indexOf(WHY_MODULE_IN_POLL) });
   }
 
-  jobQueued(stack: Stack): void {
-    if (stack.isDirect && !this.#hiddenJob) this.#locate(stack);
+  wantsStack(): boolean {
+    return !this.#isFull && this.jobsInDrain <= MAX_JOBS_IN_A_ROW && this.#stacksInStep++ < MAX_STACKS_IN_A_STEP;
   }
 
-  jobBegins(job: QueuedJob): void {
-    if (!this.#loop.isDriving) return;
+  userCodeRan(stack: Stack, replacesStack = false): void {
+    const step = this.#steps.at(-1);
+    if (!step || this.#unlistedJob || this.#isFull) return;
+    delete this.#current?.item.internal;
+    if (replacesStack || !step.stack) step.stack = this.#indexesOf(stack.frames);
+  }
+
+  jobBegins(job: Job): void {
+    const { observer, isDriving, phase } = this.#loop;
+    // There is no observer while an ES module is being loaded, or after a test's verdict.
+    if (!observer || !(isDriving || job.origin)) return;
+    // The 'exit' event is emitted from a microtask of ours, and a tick of ours ends the run.
+    if (phase === 'exit' && job.owner === 'loopscope' && !job.name.job && job.origin?.site === undefined) return;
     this.jobsInDrain++;
-    this.#hiddenJob = job;
-    if (job.kind === 'tick') this.#isModuleBody = false;
-    if (job.stack?.isDirect) this.#reveal();
-    else if (!job.stack) this.#omittedSteps++;
+    this.isInModuleBody = false;
+    this.#unlistedJob = job;
+    this.#omittedSteps++;
+    if (this.jobsInDrain <= MAX_JOBS_IN_A_ROW) this.#listJob();
+    if (job.kind === 'tick') this.#isInModuleDrain = false;
+  }
+
+  emitting(event: string, site: Site, isOfProcess: boolean): void {
+    if (!this.#loop.observer) return;
+    const label = `the '${event}' event`;
+    const special = isOfProcess ? PROCESS_EVENTS[event] : undefined;
+    const isPlanned = event === 'exit' && this.#current?.item.kind === 'exit';
+    const stack: Stack = { ...captureStack(), frames: [site] };
+    if (special && !isPlanned) this.#runAtOnce(special.kind, label, special.why, stack);
+    else this.#listJob();
+    const step = this.#steps.at(-1);
+    if (!step || this.#isFull || step.event !== undefined) return;
+    Object.assign(step, { event: this.#texts.indexOf(label), listener: this.#lineage.sites.indexOf(site) });
+    const entry = this.#current;
+    if (!entry?.item.internal) return;
+    delete entry.item.internal;
+    entry.label = label;
+  }
+
+  uncaught(error: unknown, isRejection: boolean): void {
+    const frames = framesOfError(error);
+    if (isRejection) this.#runAtOnce('event', 'an unhandled rejection', WHY_FATAL_REJECTION, undefined);
+    else this.#listJob();
+    const step = this.#steps.at(-1);
+    const site = siteOf({ frames });
+    if (!step || this.#isFull) return;
+    delete this.#current?.item.internal;
+    if (site) step.error = this.#lineage.sites.indexOf(site);
+    if (site && !isRejection) step.stack = this.#indexesOf(frames);
   }
 
   chose({ alternatives, question, kind }: Choice, index: number): void {
@@ -199,91 +268,129 @@ export class TraceRecorder implements LoopObserver, QueueListener {
   }
 
   printed(stream: OutputLine['stream'], text: string, varies = false): void {
-    this.#reveal();
-    if (this.#isFull) return;
-    const site = this.#locate(captureStack(), this.#output.at(-1)?.step !== this.stamp().step);
-    this.#output.push({ step: this.stamp().step, stream, text, site, ...(varies && { varies }) });
+    const site = this.#printingSite();
+    if (!this.#isFull) this.#output.addLine({ step: this.#step, stream, text, site, ...(varies && { varies }) });
+  }
+
+  /** A write has left a line unfinished, at `length` characters. */
+  printedPart(stream: OutputLine['stream'], length: number): void {
+    const site = this.#printingSite();
+    if (!this.#isFull) this.#output.addPart(stream, { step: this.#step, length, site });
   }
 
   noteIfStarving(): void {
     const [starved] = this.#waiting.values();
     if (this.jobsInDrain < STARVING_JOBS || !starved) return;
-    const count = this.jobsInDrain.toLocaleString('en');
-    const text = `${count} ticks and microtasks ran in a row, the last listed being ${this.#name(this.#current)}, while ${this.#name(starved)} waited. Defer with setImmediate to let the loop turn.`;
-    this.#note('starvation', this.stamp().step, text);
+    const last = this.#entries.findLast(({ job, item }) => job && !item.internal) ?? this.#current!;
+    this.#notes.starvation(this.#step, this.jobsInDrain, markOf(last), markOf(starved));
   }
 
   finish(): Trace {
-    const last = Math.max(0, this.#steps.length - 1);
-    const entries = this.#entries.toSorted((a, b) => a.sequence - b.sequence);
-    const indices = new Map(entries.map((entry, index) => [entry, index]));
+    const last = this.#step;
+    if (this.#loop.phase === 'exit') this.#noteUnsettled();
+    if (this.#omittedSteps === 0) {
+      for (const job of this.#queues.queued()) if (job.owner === 'user') this.#addJob(job);
+    }
+    const labels = this.#entries.map((entry) => this.#texts.indexOf(labelOf(entry)));
+    const numbers = this.#lineage.numberCalls(
+      new Map(this.#entries.map(({ origin, index }) => [origin, labels[index]!])),
+    );
+    const items = this.#entries.map(({ item, origin, index }): Item => {
+      const { key, site, continues } = origin;
+      return { ...item, label: labels[index]!, key, site, ...numbers.get(continues ?? origin) };
+    });
+    const tables = { texts: this.#texts.values, sites: this.#lineage.sites.values };
+    const named = (text: string) =>
+      text.replace(NAME_MARK, (_, index: string) => nameOf(tables, items[Number(index)]!));
+    // A job becomes an entry as it runs, and each queue runs in order, so a stable sort gives the order of queueing.
+    const queued = items.filter(({ queuedAt }) => queuedAt >= 0).sort((a, b) => a.queuedAt - b.queuedAt);
+    const indexes = new Map(queued.map((item, index) => [item, index]));
     return {
-      texts: this.#texts.values,
-      sites: this.#sites.values,
-      items: entries.map(({ index: _index, sequence: _sequence, queuedMs: _queuedMs, ...item }) => item),
-      steps: this.#steps.map((step) => ({ ...step, item: indices.get(this.#entries[step.item ?? -1]!) })),
-      output: this.#output,
-      notes: this.#notes,
-      decisions: this.#decisions.map((decision) => ({ ...decision, step: Math.min(decision.step, last) })),
+      texts: tables.texts.map(named),
+      sites: tables.sites,
+      items: queued,
+      steps: this.#steps.map((step) => ({ ...step, item: indexes.get(items[step.item ?? -1]!) })),
+      output: this.#output.lines,
+      notes: this.#notes.list.map((note) => ({ ...note, text: named(note.text) })),
+      decisions: this.#decisions.map(({ step, question, answer, ordinaryAnswer }) => ({
+        step: Math.min(step, last),
+        question: named(question),
+        answer: named(answer),
+        ordinaryAnswer: ordinaryAnswer && named(ordinaryAnswer),
+      })),
       poolSize: this.#loop.pool.size,
       omittedSteps: this.#omittedSteps,
     };
   }
 
-  get #nextStep(): number {
-    return this.#isInCallback ? this.stamp().step : this.#steps.length;
-  }
-
-  #reveal(): void {
-    const job = this.#hiddenJob;
-    this.#hiddenJob = undefined;
-    if (!job?.stack || this.#isFull) return;
-    const label = job.stack.isDirect ? job.label : `a ${job.kind} that Node queued`;
-    const why = whyQueuedJob(job.kind, this.#current?.kind, this.#isModuleBody);
-    this.#run(this.#addEntry(job.kind, label, this.#siteIn(job.stack) ?? this.#current?.site, job.queued), why);
-  }
-
-  /** The running line. Where only Node's code is on the stack, the line that set that code going. */
-  #locate(stack: Stack, replacesStack = false): number | undefined {
-    const step = this.#steps.at(-1);
-    if (step && stack.frames.length > 0 && (replacesStack || !step.stack)) {
-      step.stack = stack.frames.slice(0, 12).map((site) => this.#indexOf(site));
+  #noteUnsettled(): void {
+    const isTopLevel = ({ name }: Job) => name === TOP_LEVEL_AWAIT;
+    const jobs = this.#queues.suspended().sort((a, b) => Number(isTopLevel(b)) - Number(isTopLevel(a)));
+    for (const job of jobs.slice(0, MAX_UNSETTLED)) {
+      // It never joined a queue, so it is an entry only to be named.
+      const entry = this.#addJob({ ...job, queuedAt: -1 });
+      this.#notes.unsettled(this.#step, markOf(entry), entry.origin.site, isTopLevel(job));
     }
-    return this.#siteIn(stack) ?? this.#current?.site;
   }
 
-  #siteIn(stack: Stack): number | undefined {
+  /** The line that is printing. Where only Node's code is on the stack, the line that set that code going. */
+  #printingSite(): number | undefined {
+    this.#listJob();
+    if (this.#isFull) return undefined;
+    const stack = captureStack();
     const site = siteOf(stack);
-    return site && this.#indexOf(site);
+    delete this.#current?.item.internal;
+    if (!site) return this.#steps.at(-1)?.error ?? this.#steps.at(-1)?.listener ?? this.#current?.origin.site;
+    this.userCodeRan(stack, this.#output.lines.at(-1)?.step !== this.#step);
+    return this.#lineage.sites.indexOf(site);
   }
 
-  #indexOf(site: Site): number {
-    return this.#sites.indexOf(site);
+  #indexesOf(frames: readonly Site[]): number[] {
+    return frames.slice(0, MAX_FRAMES).map((site) => this.#lineage.sites.indexOf(site));
   }
 
-  #name(entry: Entry | undefined): string | undefined {
-    const site = this.#sites.values[entry?.site ?? -1];
-    return entry && `${this.#texts.values[entry.label]}${site ? ` (${nameSite(site)})` : ''}`;
+  #add(entry: Omit<Entry, 'index'>): Entry {
+    const added = { ...entry, index: this.#entries.length };
+    this.#entries.push(added);
+    return added;
   }
 
-  #addEntry(kind: ItemKind, text: string, site: number | undefined, { step, sequence }: Stamp): Entry {
-    const label = this.#texts.indexOf(text);
-    const entry = {
-      kind,
-      label,
-      site,
-      queuedAt: step,
-      index: this.#entries.length,
-      sequence,
-      queuedMs: this.#loop.clock.now,
-    };
-    this.#entries.push(entry);
-    return entry;
+  #addOperation(operation: Operation, stack: Stack | undefined): Entry {
+    const stay = this.#stays.get(operation) ?? 0;
+    this.#stays.set(operation, stay + 1);
+    const origin = this.#lineage.begin(stack, mix(operation.key ?? operation.id, stay));
+    return this.#add({ item: { kind: operation.kind, queuedAt: this.#step }, label: operation.label, origin });
+  }
+
+  #addJob(job: Job): Entry {
+    const { kind, name, owner, queuedAt, origin = this.#lineage.begin(undefined) } = job;
+    const item = { kind, queuedAt, job: name.job, ...(owner !== 'user' && { internal: true as const }) };
+    return this.#add({ item, origin, job });
+  }
+
+  #listJob(): void {
+    const job = this.#unlistedJob;
+    if (!job || this.#isFull) return;
+    this.#unlistedJob = undefined;
+    this.#omittedSteps--;
+    const previous = this.#current && isJob(this.#current.item) ? this.#current.item.kind : undefined;
+    this.#run(this.#addJob(job), whyJob(job, previous, this.#isInModuleDrain));
+  }
+
+  /** A step for something that Node does between callbacks, with no wait in any queue. */
+  #runAtOnce(kind: Item['kind'], label: string, why: string, stack: Stack | undefined): void {
+    if (this.#isFull) return;
+    this.#unlistedJob = undefined;
+    const origin = this.#lineage.begin(stack, mix(this.#current?.origin.key ?? 0, label.length));
+    this.#run(this.#add({ item: { kind, queuedAt: this.#step }, label, origin }), why);
+    // What Node queues for itself here, such as an immediate after a handled throw, comes from no line of the user's.
+    this.#lineage.current = { ...origin, site: undefined };
   }
 
   #run(entry: Entry, why: string): void {
-    entry.leftAt = this.#steps.length;
+    entry.item.leftAt = this.#steps.length;
     this.#current = entry;
+    this.#lineage.current = entry.origin;
     this.#addStep(why, { item: entry.index });
   }
 
@@ -293,28 +400,20 @@ export class TraceRecorder implements LoopObserver, QueueListener {
     // The clock is known only within bounds, so its estimate can slip back by a millisecond.
     const timeMs = Math.max(round(clock.now), this.#steps.at(-1)?.timeMs ?? 0);
     this.#steps.push({ iteration, timeMs, phase, why: this.#texts.indexOf(why), ...detail });
-  }
-
-  #noteIfLate(timer: Entry, dueMs: number): void {
-    const lateMs = this.#loop.clock.now - dueMs;
-    const delay = ({ fromMs, toMs }: { fromMs: number; toMs: number }) => toMs - Math.max(fromMs, dueMs);
-    const [worst] = this.#slow.toSorted((a, b) => delay(b) - delay(a));
-    if (lateMs < 2 || !worst || delay(worst) < 0.5) return;
-    const cause = `${worst.name} held the loop from ${formatMs(worst.fromMs)} to ${formatMs(worst.toMs)}`;
-    this.#note('late-timer', this.stamp().step, `${this.#name(timer)} ran ${formatMs(lateMs)} late: ${cause}.`);
-  }
-
-  #note(kind: Note['kind'], step: number, text: string): void {
-    if (this.#notes.length < MAX_NOTES) this.#notes.push({ step, kind, text });
+    this.#stacksInStep = 0;
+    this.#queues.stepBegins(this.#step);
   }
 }
 
 const round = (ms: number) => Math.round(ms * 1000) / 1000;
 
-const QUESTIONS: Record<Choice['kind'], string> = {
-  io: 'what does poll find ready next?',
-  effect: 'has the job taken effect?',
-  clock: 'how much time has passed?',
-  chunk: 'how much has arrived?',
-  duration: 'how long has the I/O taken?',
-};
+const markOf = ({ index }: Entry): string => `\uE000${index}\uE001`;
+
+/** A job of Node's own is named after the call that it works for. */
+function labelOf({ label, job, item, origin: { api, site } }: Entry): string {
+  if (label !== undefined) return item.kind === 'immediate' && site === undefined ? `Node's own ${label}` : label;
+  const { name, owner, kind } = job!;
+  if (owner === 'user' || (!item.internal && (!owner || name.job === 'thenable'))) return name.label;
+  if (item.internal) return `Node's ${name.job === 'await' ? 'await' : kind}${api ? ` for ${api}` : ''}`;
+  return api ? `a callback of ${api}` : `a callback that Node deferred with a ${kind}`;
+}

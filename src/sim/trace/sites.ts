@@ -1,34 +1,84 @@
-import { basename, sep } from 'node:path';
+import { sep } from 'node:path';
 import type { Site } from '../../model/trace.ts';
 import { captureSite, framesOf } from '../host/site.ts';
 
-/** The user's frames, innermost first. */
+/** What was on the call stack when something was queued or printed. */
 export interface Stack {
+  /** The user's frames, innermost first. A caller that is suspended in an `await` is not among them. */
   readonly frames: readonly Site[];
-  /** Nothing of Node's lies between the user's code and the call that is being traced. */
-  readonly isDirect: boolean;
+  /** Whose code made the call. `engine` is V8 itself, as when it chains one promise to another. */
+  readonly caller: 'user' | 'node' | 'loopscope' | 'engine';
+  /** The built-in function through which it did so, such as `Promise.finally`. */
+  readonly builtin: string | undefined;
+  /** The function of Node's that the user's code called, such as `Server.listen`. */
+  readonly api: string | undefined;
+  /** Of the innermost of `frames`, from 1. */
+  readonly column: number;
 }
 
-const NODE_FRAME = /[( ]node:(?!async_hooks|internal\/(?:async_hooks|promise_hooks|process\/task_queues))/;
+/** V8 lists the suspended callers of an async function last. Below a drain there is only the loop. */
+const STACK_END = /^\s+at (?:async |(?:process\.)?(?:runMicrotasks|processTicksAndRejections|runNextTicks)\b)/;
+/** The frames that only carry a call to our hooks: everything down to a hook's `init`, and these of Node's. */
+const HOOK_FRAME = /^\s+at (?:\w+\.)?init \(/;
+const HOOK_CARRIER = /[( ]node:(?:async_hooks|internal\/(?:async_hooks|promise_hooks|process\/task_queues))/;
+const NODE_FRAME = /[( ]node:/;
+const BUILTIN_FRAME = /^\s+at (?:(.*) \()?<anonymous>\)?$/;
+const FUNCTION_NAME = /^\s+at (?:Object\.)?(.*?)(?: \[as .*\])? \(/;
 
 const MAX_KNOWN = 2000;
 /** A loop gives the same stack again and again, and reading one costs more than taking it. */
 const known = new Map<string, Stack>();
 
+/** The lines of a stack's text that stand for real frames. */
+function realFrames(text: string): string[] {
+  const lines = text.split('\n').filter((line) => /^\s+at /.test(line));
+  const end = lines.findIndex((line) => STACK_END.test(line));
+  return end < 0 ? lines : lines.slice(0, end);
+}
+
+function parse(text: string): Stack {
+  const all = realFrames(text);
+  const isUsers = (line: string) => framesOf({ stack: line }).length > 0;
+  const hook = all.findIndex((line) => HOOK_FRAME.test(line) && !isUsers(line));
+  const lines = all.slice(hook + 1).filter((line) => !HOOK_CARRIER.test(line));
+  // `then` on a subclass of Promise calls the subclass's constructor, which is not the caller.
+  const constructors = lines.findIndex((line) => !/^\s+at new /.test(line));
+  if (constructors > 0 && lines[constructors]!.endsWith('.then (<anonymous>)')) lines.splice(0, constructors);
+  const nearest = lines.findIndex((line) => !BUILTIN_FRAME.test(line));
+  const builtins = (nearest < 0 ? lines : lines.slice(0, nearest)).map((line) => BUILTIN_FRAME.exec(line)![1]);
+  const innermost = lines.findIndex(isUsers);
+  const called = lines.slice(0, Math.max(0, innermost)).findLast((line) => NODE_FRAME.test(line));
+  const callerOf = (line: string) => (NODE_FRAME.test(line) ? 'node' : isUsers(line) ? 'user' : 'loopscope');
+  return {
+    frames: framesOf({ stack: lines.join('\n') }),
+    caller: nearest < 0 ? 'engine' : callerOf(lines[nearest]!),
+    builtin: builtins.findLast(Boolean),
+    api: called && FUNCTION_NAME.exec(called)?.[1],
+    column: Number(/:(\d+)\)?$/.exec(lines[innermost] ?? '')?.[1] ?? 1),
+  };
+}
+
 export function captureStack(): Stack {
   const text = String((captureSite() as { stack: unknown }).stack);
   let stack = known.get(text);
   if (stack) return stack;
-  const nearest = text.split('\n').find((line) => NODE_FRAME.test(line) || framesOf({ stack: line }).length > 0);
-  stack = { frames: framesOf({ stack: text }), isDirect: nearest !== undefined && !NODE_FRAME.test(nearest) };
   if (known.size >= MAX_KNOWN) known.clear();
-  known.set(text, stack);
+  known.set(text, (stack = parse(text)));
   return stack;
 }
 
-/** The application's own line, or failing that a library's. */
-export function siteOf({ frames }: Pick<Stack, 'frames'>): Site | undefined {
-  return frames.find(({ file }) => !file.includes(`${sep}node_modules${sep}`)) ?? frames[0];
+/** The user's frames at the moment when an error was made. None for a thrown value that is no error. */
+export function framesOfError(error: unknown): Site[] {
+  try {
+    return framesOf({ stack: realFrames(String((error as Error).stack)).join('\n') });
+  } catch {
+    return [];
+  }
 }
 
-export const nameSite = ({ file, line }: Site): string => `${basename(file)}:${line}`;
+export const isDependency = ({ file }: Site): boolean => file.includes(`${sep}node_modules${sep}`);
+
+/** The application's own line, or failing that a library's. */
+export function siteOf({ frames }: Pick<Stack, 'frames'>): Site | undefined {
+  return frames.find((frame) => !isDependency(frame)) ?? frames[0];
+}

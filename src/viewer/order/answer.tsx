@@ -1,7 +1,9 @@
 import { checkPrediction, type Verdict } from '../../model/prediction.ts';
 import type { Explanation } from '../../model/trace.ts';
 import { Icon } from '../shared/icon.tsx';
-import type { Position } from './stepper.tsx';
+import type { OrderData } from './data.ts';
+import type { Position } from './state.ts';
+import { formatSite } from './words.ts';
 
 const TITLES: Record<Verdict['verdict'], string> = {
   always: 'Right, always.',
@@ -18,10 +20,11 @@ function detailOf({ verdict, order, mistake }: Verdict, { orders }: Explanation)
   return `At output line ${mistake.line + 1} ${said}, but ${orders.length > 1 ? `in the closest order (${order + 1}) ` : ''}${truth}.`;
 }
 
-type AnswerProps = { explanation: Explanation; prediction: string[]; onShow: (position: Position) => void };
+type AnswerProps = { data: OrderData; prediction: string[]; onShow: (position: Position, line: number) => void };
 
-export function Answer({ explanation, prediction, onShow }: AnswerProps) {
-  const result = checkPrediction(explanation, prediction);
+export function Answer({ data, prediction, onShow }: AnswerProps) {
+  const { explanation } = data;
+  const result = checkPrediction(explanation, prediction, (site) => formatSite(site, data));
   const { mistake, order } = result;
   const { trace, stdout } = explanation.orders[order]!;
   const printed = trace.output.filter(({ stream }) => stream === 'stdout');
@@ -46,7 +49,7 @@ export function Answer({ explanation, prediction, onShow }: AnswerProps) {
             <button
               type="button"
               class={index === mistake?.line ? 'missed' : ''}
-              onClick={() => onShow({ order, step })}
+              onClick={() => onShow({ order, step }, index)}
             >
               <span class="muted">{index + 1}</span>
               <span>

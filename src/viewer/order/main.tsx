@@ -1,65 +1,55 @@
-import { useState } from 'preact/hooks';
-import { plural } from '../../model/format.ts';
+import { useEffect } from 'preact/hooks';
+import { CopyButton } from '../shared/copy-button.tsx';
 import { Masthead } from '../shared/masthead.tsx';
 import { mount } from '../shared/mount.tsx';
-import type { OrderData } from './data.ts';
+import type { OrderData, Race } from './data.ts';
+import { factsOf, Modes, titleOf } from './heading.tsx';
 import { Predict } from './predict.tsx';
-import { type Position, Stepper } from './stepper.tsx';
+import { Source } from './source.tsx';
+import { useOrderState } from './state.ts';
+import { Stepper } from './stepper.tsx';
 import { scriptName } from './words.ts';
 import './order.css';
 
-function titleOf(data: OrderData): string {
-  const { orders, complete } = data.explanation;
-  if (data.race) return data.race.title;
-  if (orders.every(({ problem }) => problem)) return `${scriptName(data)} did not run to its end`;
-  if (complete && orders.length === 1) return `${scriptName(data)} always prints in one order`;
-  return `${scriptName(data)} can print in ${complete ? '' : 'at least '}${plural(orders.length, 'order')}`;
-}
+const asksToPredict = () => location.hash === '#predict';
 
-function factsOf({ explanation: { nodeVersion, schedules, stallMs, bound }, race }: OrderData): string[] {
-  const limit = bound ? `search cut short: ${bound}` : `assuming no stall over ${stallMs + 1} ms`;
-  return [`Node ${nodeVersion.replace(/^v/, '')}`, `${plural(schedules, 'schedule')} tried`, ...(race ? [] : [limit])];
+function Story({ race: { story, replay, command = `LOOPSCOPE_REPLAY=${replay}` } }: { race: Race }) {
+  return (
+    <div class="story">
+      <p>{story}</p>
+      <p class="row">
+        <span class="muted">Replay it with</span> <code>{command}</code> <CopyButton text={command} />
+      </p>
+    </div>
+  );
 }
 
 function OrderPage({ data }: { data: OrderData }) {
-  const canPredict = !data.race && data.explanation.orders.some(({ stdout }) => stdout.some((line) => line.trim()));
-  const [isPredicting, setIsPredicting] = useState(canPredict && location.hash === '#predict');
-  const [position, setPosition] = useState<Position>({ order: 0, step: 0 });
-
-  function show(wanted: Position) {
-    setPosition(wanted);
-    setIsPredicting(false);
-  }
+  const state = useOrderState(data, asksToPredict());
+  // The mode is in the address, so that the browser's Back button returns from a step to the prediction.
+  useEffect(() => {
+    if (state.canPredict && state.isPredicting !== asksToPredict())
+      location.hash = state.isPredicting ? 'predict' : 'steps';
+  }, [state.isPredicting]);
+  useEffect(() => addEventListener('hashchange', () => state.setPredicting(asksToPredict())), []);
+  const source = <Source data={state.data} moment={state.moment} />;
 
   return (
     <>
-      <Masthead page="Order" facts={factsOf(data)} />
+      <Masthead page="Order" facts={factsOf(state)} />
       <main>
         <div class="row title">
-          <h1>{titleOf(data)}</h1>
-          {canPredict && (
-            <div class="modes push" role="group" aria-label="Mode">
-              <button type="button" aria-pressed={!isPredicting} onClick={() => setIsPredicting(false)}>
-                Step through
-              </button>
-              <button type="button" aria-pressed={isPredicting} onClick={() => setIsPredicting(true)}>
-                Predict first
-              </button>
-            </div>
-          )}
+          <h1>{titleOf(state)}</h1>
+          <Modes state={state} />
         </div>
-        {data.race && (
-          <div class="story">
-            <p>{data.race.story}</p>
-            <p>
-              <span class="muted">Replay it with</span> <code>LOOPSCOPE_REPLAY={data.race.replay}</code>
-            </p>
+        {data.race && <Story race={data.race} />}
+        {state.isPredicting ? (
+          <div class="predict">
+            {source}
+            <Predict state={state} />
           </div>
-        )}
-        {isPredicting ? (
-          <Predict data={data} onShow={show} />
         ) : (
-          <Stepper data={data} position={position} onMove={setPosition} />
+          <Stepper state={state}>{source}</Stepper>
         )}
       </main>
     </>

@@ -1,4 +1,4 @@
-import type { Item, ItemKind, Order, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+import type { Item, ItemKind, Note, Order, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
 
 export type Pool = {
   /** The job on each thread. */
@@ -21,9 +21,12 @@ export type Moment = {
   pool: Pool;
   /** What this step queued. */
   queued: Item[];
-  /** What this step printed, and how many lines there are by its end. */
-  printed: OutputLine[];
+  notes: Note[];
+  /** The lines of source that printed in this step. */
+  printedAt: number[];
+  /** How many lines of output are whole by the end of this step, and the beginnings of those that are not. */
   outputCount: number;
+  unfinished: OutputLine[];
 };
 
 /** The items in queue order, timers by deadline, each with the steps through which it waits. */
@@ -48,6 +51,17 @@ function poolAt(jobs: Item[], index: number, size: number): Pool {
   return pool;
 }
 
+/** At most one line of each stream is under way, and it is the next that the stream ends. */
+function unfinishedAt({ output }: Trace, outputCount: number, index: number): OutputLine[] {
+  return ['stdout', 'stderr'].flatMap((name) => {
+    const line = output.find(({ stream }, at) => at >= outputCount && stream === name);
+    const part = line?.parts?.findLast(({ step }) => step <= index);
+    return part
+      ? { stream: line!.stream, text: line!.text.slice(0, part.length), step: part.step, site: part.site }
+      : [];
+  });
+}
+
 export function momentAt({ trace, problem }: Order, { items, from, until }: Stays, index: number): Moment {
   const step = trace.steps[index]!;
   const waiting: Moment['waiting'] = {};
@@ -62,6 +76,8 @@ export function momentAt({ trace, problem }: Order, { items, from, until }: Stay
   waiting.close?.reverse();
   const countBy = (last: number) => trace.output.findLastIndex((line) => line.step <= last) + 1;
   const outputCount = countBy(index);
+  const unfinished = unfinishedAt(trace, outputCount, index);
+  const printed = [...trace.output.slice(countBy(index - 1), outputCount), ...unfinished];
   return {
     trace,
     index,
@@ -72,7 +88,9 @@ export function momentAt({ trace, problem }: Order, { items, from, until }: Stay
     waiting,
     pool: poolAt(waiting.pool ?? [], index, trace.poolSize),
     queued,
-    printed: trace.output.slice(countBy(index - 1), outputCount),
+    notes: trace.notes.filter((note) => note.step === index),
+    printedAt: printed.flatMap((line) => (line.step === index ? (line.site ?? []) : [])),
     outputCount,
+    unfinished,
   };
 }

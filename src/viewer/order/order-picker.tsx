@@ -1,8 +1,8 @@
 import { useMemo } from 'preact/hooks';
+import type { DecidingChoice } from '../../model/parting.ts';
 import type { Order } from '../../model/trace.ts';
 import { Icon } from '../shared/icon.tsx';
 import type { OrderData } from './data.ts';
-import { choiceBetween } from './parting.ts';
 import { orderName } from './words.ts';
 
 const MOST_BUTTONS = 8;
@@ -22,14 +22,14 @@ type PickerProps = {
   data: OrderData;
   own: number;
   other: number;
+  choice: DecidingChoice | undefined;
   onPick: (index: number) => void;
   onCompare: (index: number) => void;
   onJump: () => void;
 };
 
-export function OrderPicker({ data, own, other, onPick, onCompare, onJump }: PickerProps) {
+export function OrderPicker({ data, own, other, choice, onPick, onCompare, onJump }: PickerProps) {
   const { orders } = data.explanation;
-  const choice = choiceBetween(orders, own, other);
   const { observed } = orders[own]!;
   const indexes = [...orders.keys()];
   const options = (among: number[], withPreview: boolean) =>
@@ -40,7 +40,10 @@ export function OrderPicker({ data, own, other, onPick, onCompare, onJump }: Pic
       </option>
     ));
   // There can be thousands, too many to build again at each step.
-  const [all, others] = useMemo(() => [options(indexes, true), options(indexes.toSpliced(own, 1), false)], [own]);
+  const [all, others] = useMemo(
+    () => [options(indexes, true), options(indexes.toSpliced(own, 1), false)],
+    [own, orders],
+  );
   const menu = (label: string, value: number, children: typeof all, onChange: (index: number) => void) => (
     <select aria-label={label} value={value} onChange={({ currentTarget }) => onChange(Number(currentTarget.value))}>
       {children}

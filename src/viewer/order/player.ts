@@ -2,6 +2,9 @@ import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 
 export type Player = { index: number; isPlaying: boolean; go: (index: number) => void; togglePlay: () => void };
 
+const TAKES_ARROWS = 'select, [contenteditable], [type=radio]';
+const TAKES_SPACE = `${TAKES_ARROWS}, button, summary, [type=checkbox]`;
+
 /** Slow enough to read each sentence of a lesson. A long trace plays faster, to end in about a minute. */
 const msPerStep = (stepCount: number) => Math.max(50, Math.min(1600, 60_000 / stepCount));
 
@@ -37,8 +40,8 @@ export function usePlayer(stepCount: number, index: number, setIndex: (index: nu
     };
     function onKey(event: KeyboardEvent) {
       const action = actions[event.key];
-      const ownsKey = (event.target as Element).matches(event.key === ' ' ? 'select, button, summary' : 'select');
-      if (!action || ownsKey || event.altKey || event.ctrlKey || event.metaKey) return;
+      const ownsKey = (event.target as Element).matches(event.key === ' ' ? TAKES_SPACE : TAKES_ARROWS);
+      if (!action || ownsKey || event.shiftKey || event.altKey || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
       action();
     }

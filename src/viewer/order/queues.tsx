@@ -1,11 +1,12 @@
 import type { ComponentChildren } from 'preact';
-import { useMemo } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { Item, ItemKind } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
 import type { Moment } from './moment.ts';
 import { formatTime, whereQueued } from './words.ts';
 
 const MOST_ITEMS = 4;
+const MORE_ITEMS = 100;
 const MOST_THREADS = 8;
 const RARE_QUEUES: [ItemKind, string][] = [
   ['message', 'Messages'],
@@ -30,12 +31,31 @@ function Chip({ item, moment: { trace, index, step }, data }: Props & { item: It
   );
 }
 
-function Queue({ name, children }: { name: string; children: ComponentChildren }) {
+function Queue({ name, isEmpty, children }: { name: string; isEmpty: boolean; children: ComponentChildren }) {
   return (
-    <div class="queue" data-queue={name}>
+    <div class={isEmpty ? 'queue vacant' : 'queue'} data-queue={name}>
       <dt>{name}</dt>
       <dd>{children}</dd>
     </div>
+  );
+}
+
+/** The head of a long list, and a button that opens more of it. */
+function Chips({ items, ...shown }: Props & { items: Item[] }) {
+  const [limit, setLimit] = useState(MOST_ITEMS);
+  const hidden = items.length - limit;
+  if (items.length === 0) return <span class="muted empty">empty</span>;
+  return (
+    <>
+      {items.slice(0, limit).map((item, at) => (
+        <Chip key={at} item={item} {...shown} />
+      ))}
+      {items.length > MOST_ITEMS && (
+        <button type="button" class="more" onClick={() => setLimit(hidden > 0 ? limit * 2 + MORE_ITEMS : MOST_ITEMS)}>
+          {hidden > 0 ? `and ${hidden.toLocaleString('en')} more` : 'show fewer'}
+        </button>
+      )}
+    </>
   );
 }
 
@@ -44,12 +64,8 @@ export function Queues({ moment, data }: Props) {
   const kinds = useMemo(() => new Set(trace.items.map(({ kind }) => kind)), [trace]);
   const chip = (item: Item) => <Chip {...{ item, moment, data }} />;
   const queue = (name: string, items: Item[] = []) => (
-    <Queue name={name}>
-      {items.length === 0 && <span class="muted empty">empty</span>}
-      {items.slice(0, MOST_ITEMS).map(chip)}
-      {items.length > MOST_ITEMS && (
-        <span class="empty">and {(items.length - MOST_ITEMS).toLocaleString('en')} more</span>
-      )}
+    <Queue key={name} name={name} isEmpty={items.length === 0}>
+      <Chips {...{ items, moment, data }} />
     </Queue>
   );
   const unlisted = pool.threads.slice(MOST_THREADS);
@@ -68,7 +84,7 @@ export function Queues({ moment, data }: Props) {
       </dl>
       <h2 class="label">Off the loop, until poll</h2>
       <dl>
-        <Queue name="Pool threads">
+        <Queue name="Pool threads" isEmpty={!pool.threads.some(Boolean)}>
           <ol class="threads">
             {pool.threads.slice(0, MOST_THREADS).map((job, thread) => (
               <li key={thread} class={job ? 'busy' : ''}>
@@ -76,8 +92,12 @@ export function Queues({ moment, data }: Props) {
               </li>
             ))}
           </ol>
-          {unlisted.length > 0 && `and ${unlisted.length} more, ${unlisted.filter(Boolean).length} of them busy`}
         </Queue>
+        {pool.threads.length > MOST_THREADS &&
+          queue(
+            `${unlisted.length} more threads`,
+            unlisted.filter((job) => job !== undefined),
+          )}
         {queue('Pool queue', pool.queued)}
         {pool.finished.length > 0 && queue('Finished', pool.finished)}
         {queue('Kernel', waiting.kernel)}

@@ -25,12 +25,11 @@ function endingOf({ problem, exitCode, trace }: Order, { race }: OrderData): [st
 
 /** What runs in this step, and why now. */
 export function Reason({ moment, order, data, isPlaying, instead }: ReasonProps) {
-  const { trace, step, running, index } = moment;
-  const here = (each: { step: number }) => each.step === index;
-  const remarks = [
-    ...(instead ? [['Parts here', instead]] : []),
-    ...trace.notes.filter(here).map(({ text }) => ['Note', text]),
-  ].slice(0, MOST_REMARKS);
+  const { trace, step, running, index, notes } = moment;
+  const remarks = [...(instead ? [['Parts here', instead]] : []), ...notes.map(({ text }) => ['Note', text])].slice(
+    0,
+    MOST_REMARKS,
+  );
   if (index === trace.steps.length - 1) remarks.push(endingOf(order, data));
   const where = running && whereQueued(running, trace, data);
   return (
@@ -38,7 +37,10 @@ export function Reason({ moment, order, data, isPlaying, instead }: ReasonProps)
       <div aria-live={isPlaying ? 'off' : 'polite'} aria-atomic="true">
         <h2>
           <mark>{running ? trace.texts[running.label] : `Poll waits ${formatTime(step.waitedMs ?? 0)}`}</mark>{' '}
-          {where && <span class="muted">from {where}</span>}
+          {where && <span class="muted">{where}</span>}
+          {step.event !== undefined && step.event !== running?.label && (
+            <span class="muted">, which emits {trace.texts[step.event]}</span>
+          )}
         </h2>
         <p class="why">{trace.texts[step.why]}</p>
       </div>

@@ -1,41 +1,12 @@
 import { Fragment } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { shortPath } from '../../model/format.ts';
-import type { ItemKind, Site } from '../../model/trace.ts';
 import { CodeLine, highlight } from '../shared/code.tsx';
 import type { OrderData } from './data.ts';
+import { marksIn, runningSite } from './marks.ts';
 import type { Moment } from './moment.ts';
 
 const LINES_AHEAD_PIXELS = 40;
-const QUEUES: Partial<Record<ItemKind, string>> = {
-  tick: '+ tick',
-  microtask: '+ microtask',
-  timer: '+ timer',
-  immediate: '+ immediate',
-  pool: '+ pool job',
-  kernel: '+ kernel I/O',
-  message: '+ message',
-  pending: '+ pending',
-  close: '+ close',
-};
-
-/** A callback that neither prints nor schedules leaves no stack, and is shown at the line that scheduled it. */
-const runningSite = ({ stoppedAt, stack, running, trace }: Moment): Site | undefined =>
-  stoppedAt ?? stack[0] ?? trace.sites[running?.site ?? -1];
-
-/** What the step did on each line of `file`. */
-function notesIn(file: string, moment: Moment): Map<number, Set<string>> {
-  const notes = new Map<number, Set<string>>();
-  const add = (site: Site | undefined, note: string | undefined) => {
-    if (site?.file === file && note) notes.set(site.line, (notes.get(site.line) ?? new Set<string>()).add(note));
-  };
-  const { sites } = moment.trace;
-  if (moment.stoppedAt) add(moment.stoppedAt, 'stopped here');
-  else if (moment.stack.length === 0) add(runningSite(moment), 'scheduled it');
-  for (const line of moment.printed) add(sites[line.site ?? -1], 'prints');
-  for (const item of moment.queued) add(sites[item.site ?? -1], QUEUES[item.kind]);
-  return notes;
-}
 
 /** Follows the running line from file to file. Without a `moment` it only shows the source. */
 export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
@@ -56,9 +27,9 @@ export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
             return { number, tokens, plain: <CodeLine key={number} number={number} tokens={tokens} /> };
           }),
         ),
-    [file],
+    [file, data.excerpts],
   );
-  const notes = moment ? notesIn(file, moment) : undefined;
+  const marks = moment && marksIn(file, moment);
   const scroller = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const box = scroller.current!;
@@ -92,12 +63,11 @@ export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
           <Fragment key={`${file}:${at}`}>
             {at > 0 && <p class="muted gap">…</p>}
             {lines.map(({ number, tokens, plain }) => {
-              const isRunning = site?.file === file && site.line === number;
-              const note = notes?.get(number);
-              if (!isRunning && !note) return plain;
+              const mark = marks?.get(number);
+              if (!mark) return plain;
               return (
-                <CodeLine key={number} number={number} tokens={tokens} mark={isRunning ? 'here' : 'ran'}>
-                  {note ? [...note].join(', ') : 'running'}
+                <CodeLine key={number} number={number} tokens={tokens} mark={mark.kind}>
+                  {mark.note}
                 </CodeLine>
               );
             })}

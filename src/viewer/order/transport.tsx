@@ -1,4 +1,4 @@
-import { useMemo } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import type { Trace } from '../../model/trace.ts';
 import { Icon, IconButton } from '../shared/icon.tsx';
 import type { Player } from './player.ts';
@@ -6,6 +6,7 @@ import type { Player } from './player.ts';
 /** More stretches than this would each be too narrow to see. */
 const MOST_STRETCHES = 120;
 const MOST_SINGLE_STEPS = 16;
+const PHONE = '(max-width: 44rem)';
 
 /** Consecutive steps of one phase, or of one queue that is drained between callbacks. */
 type Stretch = { name: string; isPhase: boolean; iteration: number; count: number };
@@ -14,7 +15,7 @@ function stretchesOf({ steps, items }: Trace): Stretch[] {
   const stretches: Stretch[] = [];
   for (const { phase, iteration, item } of steps) {
     const kind = items[item ?? -1]?.kind ?? 'wait';
-    const isPhase = kind !== 'tick' && kind !== 'microtask' && kind !== 'wait';
+    const isPhase = kind !== 'tick' && kind !== 'microtask' && kind !== 'wait' && kind !== 'event';
     const name = isPhase ? phase : kind;
     const last = stretches.at(-1);
     if (steps.length > MOST_SINGLE_STEPS && last?.name === name && last.iteration === iteration) last.count++;
@@ -23,11 +24,26 @@ function stretchesOf({ steps, items }: Trace): Stretch[] {
   return stretches;
 }
 
-type TransportProps = { trace: Trace; player: Player; partingStep: number | undefined };
+type TransportProps = {
+  trace: Trace;
+  player: Player;
+  partingStep: number | undefined;
+  /** The reader came here by a button that is now gone. */
+  takesFocus: boolean;
+};
 
-export function Transport({ trace, player, partingStep }: TransportProps) {
+export function Transport({ trace, player, partingStep, takesFocus }: TransportProps) {
   const { steps } = trace;
   const { index, isPlaying, go, togglePlay } = player;
+  const bar = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (takesFocus && document.activeElement === document.body) bar.current!.querySelector('input')!.focus();
+  }, []);
+  // A phone has room for a step only below the controls, so using them brings them to the top.
+  const makeRoom = () => {
+    const { top } = bar.current!.getBoundingClientRect();
+    if (top > 0 && matchMedia(PHONE).matches) scrollBy(0, top);
+  };
   const last = steps.length - 1;
   const tape = useMemo(
     () =>
@@ -44,7 +60,7 @@ export function Transport({ trace, player, partingStep }: TransportProps) {
   );
   const position = `${(index + 1).toLocaleString('en')} of ${steps.length.toLocaleString('en')}`;
   return (
-    <div class="transport" role="group" aria-label="Steps">
+    <div class="transport" role="group" aria-label="Steps" ref={bar} onClick={makeRoom}>
       <div class="row buttons">
         <IconButton icon="first" label="First step" disabled={index === 0} onClick={() => go(0)} />
         <IconButton icon="back" label="Previous step" disabled={index === 0} onClick={() => go(index - 1)} />

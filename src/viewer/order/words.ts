@@ -1,4 +1,5 @@
 import { shortPath } from '../../model/format.ts';
+import { fileAndLine, originOf } from '../../model/item-name.ts';
 import type { Item, Site, Trace } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
 
@@ -7,14 +8,11 @@ const TIME = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
 /** Virtual time, which is exact, so that deadlines a millisecond apart stay apart. */
 export const formatTime = (ms: number): string => `${TIME.format(ms)} ms`;
 
-export function formatSite({ file, line }: Site, { explanation }: OrderData): string {
-  return file === explanation.script ? `line ${line}` : `${file.split(/[\\/]/).at(-1)}:${line}`;
-}
+export const formatSite = (site: Site, { explanation }: OrderData): string =>
+  site.file === explanation.script ? `line ${site.line}` : fileAndLine(site);
 
-export function whereQueued(item: Item, trace: Trace, data: OrderData): string {
-  const site = trace.sites[item.site ?? -1];
-  return site ? formatSite(site, data) : '';
-}
+export const whereQueued = (item: Item, trace: Trace, data: OrderData): string =>
+  originOf(trace, item, (site) => formatSite(site, data));
 
 export const scriptName = ({ explanation, cwd }: OrderData): string => shortPath(explanation.script, cwd);
 

@@ -1,0 +1,22 @@
+// How a reader tells one callback from another: its label, its line, and which call of that line it belongs to.
+import type { Item, Site, Trace } from './trace.ts';
+
+export type SiteFormat = (site: Site) => string;
+
+type Tables = Pick<Trace, 'texts' | 'sites'>;
+
+export const fileAndLine: SiteFormat = ({ file, line }) => `${file.split(/[\\/]/).at(-1)}:${line}`;
+
+/** `app.js:3`, or `app.js:3, call 2, from app.js:9` where that line made several calls. */
+export function originOf({ sites }: Tables, { site, call, from }: Item, format = fileAndLine): string {
+  const [place, caller] = [sites[site ?? -1], sites[from ?? -1]];
+  return [place && format(place), call && `call ${call}`, caller && `from ${format(caller)}`]
+    .filter(Boolean)
+    .join(', ');
+}
+
+/** `fs.stat (app.js:3)`. */
+export function nameOf(tables: Tables, item: Item, format = fileAndLine): string {
+  const origin = originOf(tables, item, format);
+  return `${tables.texts[item.label]}${origin && ` (${origin})`}`;
+}
