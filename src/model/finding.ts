@@ -65,6 +65,9 @@ export type PoolDetail = {
 
 /** The time that one package, the application's code, Node or the garbage collector took of a stall. */
 export type StallPart = { name: string; ms: number };
+export const OWN_CODE = 'your code';
+export const NODE = 'Node';
+export const GARBAGE_COLLECTION = 'garbage collection';
 
 /** V8's heap. The trend is null until the heap has been seen for long enough. */
 export type Heap = { usedBytes: number; limitBytes: number; growthBytesPerMin: number | null };

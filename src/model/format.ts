@@ -1,11 +1,15 @@
 import type { Place } from './finding.ts';
 
-/** `412 ms`, `1.2 s` or `3.5 min`. */
+/** `412 ms`, `1.2 s`, `3.5 min` or `24.0 h`. */
 export function formatMs(ms: number): string {
+  if (ms >= 7_200_000) return `${(ms / 3_600_000).toFixed(1)} h`;
   if (ms >= 120_000) return `${(ms / 60_000).toFixed(1)} min`;
   if (ms >= 999.5) return `${(ms / 1000).toFixed(1)} s`;
   return `${ms >= 9.95 ? Math.round(ms) : Number(ms.toFixed(1))} ms`;
 }
+
+export const formatBytes = (bytes: number): string =>
+  bytes >= 2 ** 30 ? `${(bytes / 2 ** 30).toFixed(1)} GB` : `${Math.ceil(bytes / 2 ** 20)} MB`;
 
 export const formatPercent = (share: number): string => `${Math.round(share * 100)}%`;
 

@@ -1,4 +1,4 @@
-import type { Finding, Phase, Queue } from '../model/finding.ts';
+import type { Finding, Heap, Phase, Queue } from '../model/finding.ts';
 import type { Frame } from '../source/function-source.ts';
 import { topic } from './port.ts';
 
@@ -38,6 +38,9 @@ export type Stall = Interval & {
   startingUp?: boolean;
   /** Where callbacks are not followed: long runs of a label, or of the turn that read a request. */
   requests?: (Interval & { request: RequestInfo })[];
+  /** The thread's own CPU time, and its time spent waiting for a core, where the system tells them. */
+  threadTime?: { cpuMs: number; runQueueMs: number };
+  heap?: Heap;
   inFlight: string[];
   expected: Interval[];
 };

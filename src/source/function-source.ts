@@ -1,13 +1,10 @@
 import { packageOf } from '../model/format.ts';
+import { type Frame, isTopLevel, nodeModuleOf, type Ownership, ownershipOf, type Role, roleOf } from './frames.ts';
+import { isMinified } from './line-calls.ts';
 import { type Outline, outlineOf } from './outline.ts';
 import type { SourceText } from './text.ts';
 
-/** A function as V8 names it: where it starts in the code that ran, with lines from 1 and columns from 0. */
-export type Frame = { url: string; name: string; line: number; column: number };
-
-export type Ownership = 'application' | 'dependency' | 'node' | 'native';
-
-export const isTopLevel = (frame: Frame): boolean => frame.name === '' && frame.line <= 1 && frame.column <= 0;
+export type { Frame };
 
 type Found = {
   file: string;
@@ -19,13 +16,17 @@ type Found = {
   linesOf: (generatedLine: number) => number[];
 };
 
-/** A function in the file that its author wrote. */
+/** A function in the file that its author wrote, classified once for all who read it. */
 export class FunctionSource {
   readonly frame: Frame;
   readonly file: string;
   readonly line: number;
   readonly name: string;
   readonly ownership: Ownership;
+  readonly package: string | null;
+  /** Empty outside Node. */
+  readonly nodeModule: string;
+  readonly role: Role | null;
   readonly text: Found['text'];
   readonly linesOf: Found['linesOf'];
   readonly #column: number;
@@ -37,9 +38,21 @@ export class FunctionSource {
     this.line = found.line;
     this.name = frame.name || (isTopLevel(frame) && frame.url ? '(top level)' : '(anonymous)');
     this.ownership = ownershipOf(found.file);
+    this.package = packageOf(found.file);
+    this.nodeModule = nodeModuleOf(frame);
+    this.role = roleOf(frame);
     this.text = found.text;
     this.linesOf = found.linesOf;
     this.#column = found.column;
+  }
+
+  /** Where the function starts, if its line alone does not tell it from others. */
+  get distinctColumn(): number | undefined {
+    const text = this.text()?.line(this.line) ?? '';
+    const before = text.slice(0, this.#column);
+    const followsAnother =
+      this.frame.name !== '' && !isMinified(text) && /\}\s*[;,]?\s*(?:async )?function\b/.test(before);
+    return isMinified(text) || followsAnother ? this.#column : undefined;
   }
 
   get outline(): Outline | null {
@@ -49,11 +62,4 @@ export class FunctionSource {
     }
     return this.#outline;
   }
-}
-
-function ownershipOf(file: string): Ownership {
-  // Code with no file of its own, as from `eval`, is the doing of the line that ran it.
-  if (/^(?:$|wasm:|evalmachine\.)/.test(file)) return 'native';
-  if (file.startsWith('node:')) return 'node';
-  return packageOf(file) ? 'dependency' : 'application';
 }

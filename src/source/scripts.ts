@@ -1,11 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { packageOf } from '../model/format.ts';
-import { type Frame, FunctionSource, isTopLevel } from './function-source.ts';
+import { type Frame, isTopLevel } from './frames.ts';
+import { FunctionSource } from './function-source.ts';
 import { pathOf, SourceMap, sourceMapUrlIn } from './source-map.ts';
 import { type Target, thisProcess } from './target.ts';
 import { SourceText } from './text.ts';
 
-const FUNCTION_START = /\s?(?:\(|<|async\b|class\b|function\b|constructor\b|[\w$]+\s*=>)/y;
+const FUNCTION_START = /\s?(?:\(|<|async\b|static\b|class\b|function\b|constructor\b|[\w$]+\s*=>)/y;
 const NEEDS_COMPILING = /\.(?:[cm]?ts|[jt]sx|vue|svelte|coffee)$/;
 const MAX_FUNCTIONS = 5000;
 const MAX_CACHED_CHARACTERS = 32 * 1024 * 1024;
@@ -29,9 +30,9 @@ export class Scripts {
     const urls = new Map<string, boolean>();
     for (const frame of frames) {
       const script = this.#script(frame.url);
-      if (!script.text || script.askedHost) continue;
+      if (!script.text || script.askedHost || packageOf(script.file)) continue;
       if (!startsHere(script.text, frame) || NEEDS_COMPILING.test(script.file)) urls.set(frame.url, true);
-      else if (!packageOf(script.file) && !urls.has(frame.url)) urls.set(frame.url, false);
+      else if (!urls.has(frame.url)) urls.set(frame.url, false);
     }
     return urls;
   }
@@ -62,10 +63,14 @@ export class Scripts {
   }
 
   /** The original position of a place in the code that ran. */
-  original(url: string, line: number, column: number): { file: string; line: number; text: SourceText | null } {
+  original(
+    url: string,
+    line: number,
+    column: number,
+  ): { file: string; line: number; column: number; text: SourceText | null } {
     const { file, map, text } = this.#script(url);
     const found = map?.original(line, column);
-    return map && found ? { ...found, text: this.#originalText(map, found) } : { file, line, text };
+    return map && found ? { ...found, text: this.#originalText(map, found) } : { file, line, column, text };
   }
 
   #find(frame: Frame): FunctionSource {
@@ -96,7 +101,8 @@ export class Scripts {
     if (!script) {
       const file = pathOf(url);
       const text = this.#text(isAbsolute(file) ? this.target.readFile(file) : null);
-      const mapUrl = text && sourceMapUrlIn(text.text);
+      // A package's map can point anywhere, at files that were never published or that look like the application's.
+      const mapUrl = text && !packageOf(file) && sourceMapUrlIn(text.text);
       script = { file, text, map: mapUrl ? SourceMap.load(file, mapUrl, this.target) : null, askedHost: false };
       // A decoded map is several times the size of its script.
       if (script.map && text) this.#cachedCharacters += text.text.length * 4;
@@ -124,7 +130,9 @@ function startsHere(text: SourceText, frame: Frame): boolean {
   const columns = frame.line === 1 ? [frame.column, frame.column - 1] : [frame.column];
   return columns.some((column) => {
     FUNCTION_START.lastIndex = text.offsetOf(frame.line, column);
-    return FUNCTION_START.test(text.text);
+    // A stack trace places a method at its name, and a profile at its parameters.
+    const isAtName = frame.name !== '' && text.text.startsWith(frame.name, FUNCTION_START.lastIndex);
+    return isAtName || FUNCTION_START.test(text.text);
   });
 }
 

@@ -14,12 +14,17 @@ import type { Target } from './target.ts';
 /** A position in an original file. `source` is the map's own name for that file. */
 export type Original = { source: string; file: string; line: number; column: number };
 
-/** The path behind a script's URL, which V8 gives as either. */
+/**
+ * The path behind a script's URL, which V8 gives as either. A URL that is no file can hold source text, credentials or
+ * a query, which are left out.
+ */
 export function pathOf(url: string): string {
+  if (/^(?:data|blob):/i.test(url)) return url.slice(0, 5);
+  if (!/^[\w+.-]+:\/\//.test(url)) return url;
   try {
-    return url.startsWith('file:') ? fileURLToPath(url) : url;
+    return fileURLToPath(url);
   } catch {
-    return url;
+    return url.replace(/[?#].*$/s, '').replace(/(?<=:\/\/)[^/]*@/, '');
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Activity } from '../../model/finding.ts';
-import type { Frame } from '../../source/function-source.ts';
+import { type Frame, nodeModuleOf, roleOf } from '../../source/frames.ts';
 import type { Call } from '../../source/outline.ts';
 
 export type BuiltIn = { activity: Activity; native: string | null };
@@ -28,8 +28,6 @@ export function builtInAmong(calls: Call[]): BuiltIn | null {
   return { activity: isJsonCopy ? 'clone' : 'native', native: null };
 }
 
-export const isRegExp = (frame: Frame): boolean => frame.url === '' && frame.name.startsWith('RegExp: ');
-
 export function regExpMethod({ name }: Call): string | null {
   if (/^(?:test|exec)$/.test(name)) return `RegExp.prototype.${name}`;
   return /^(?:match|matchAll|replace|replaceAll|search|split)$/.test(name) ? `String.prototype.${name}` : null;
@@ -39,12 +37,6 @@ export function regExpAmong(calls: Call[]): BuiltIn {
   const [native = null, ...others] = new Set(calls.flatMap((call) => regExpMethod(call) ?? []));
   return { activity: 'regexp', native: others.length === 0 ? native : null };
 }
-
-export const isLoader = (frame: Frame): boolean =>
-  /^node:internal\/(?:modules\/|process\/esm_loader|bootstrap\/realm)/.test(frame.url);
-
-/** `node:internal/crypto/pbkdf2` belongs to `crypto`. */
-export const nodeModuleOf = (frame: Frame): string => /^node:(?:internal\/)?(\w+)/.exec(frame.url)?.[1] ?? '';
 
 const BY_MODULE: Record<string, Activity> = {
   fs: 'sync-io',
@@ -61,7 +53,7 @@ const INSTANCE_METHOD = /^(?:update|digest|final|generateKeys|computeSecret|toSt
 
 /** Names a call into Node's own JavaScript. `call` is the line's own word for it, where that was found. */
 export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | null {
-  if (isLoader(entry)) return { activity: 'module-loading', native: null };
+  if (roleOf(entry) === 'loader') return { activity: 'module-loading', native: null };
   if (/^(?:structuredClone|serialize|deserialize)$/.test(entry.name)) return { activity: 'clone', native: entry.name };
   const module = nodeModuleOf(entry);
   if (WALKS_A_VALUE.test(`${module}.${entry.name}`)) return { activity: 'native', native: `${module}.${entry.name}` };

@@ -1,92 +1,110 @@
 import type { Place } from '../../model/finding.ts';
-import { type FunctionSource, isTopLevel } from '../../source/function-source.ts';
-import type { Scripts } from '../../source/scripts.ts';
-import { type BuiltIn, builtInAmong, isLoader, isRegExp, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
-import { groupsOf, largestGroup } from './diagnosis.ts';
-import { callLine, callsLeadingTo, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
-import type { CallPath, Sample } from './profile.ts';
+import { isTopLevel } from '../../source/frames.ts';
+import type { FunctionSource } from '../../source/function-source.ts';
+import { type BuiltIn, builtInAmong, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
+import type { CauseHistory } from './history.ts';
+import { callLine, callsLeadingTo, choose, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
+import { byWeight, hasApplication, heaviestGroup, isApplication, isWritten, type Located, shareOf } from './samples.ts';
+
+export { locate } from './samples.ts';
 
 const MAX_STACK_DEPTH = 32;
+const INFERRED_CALL =
+  'No sample fell inside the native call, so it was found in the source of the function that ran next to it.';
 
-/** A sample with its functions found, outermost first. */
-export type Located = Sample & { sources: FunctionSource[] };
+/** One function of a stack, with the line that it was on. */
+export type Step = Line & { source: FunctionSource };
 
 export type Blame = BuiltIn & {
-  culprit: Place;
-  caller: Place | null;
-  stack: Place[];
-  /** The samples that point at the culprit. */
+  /** The stack that stands for the stall, outermost first, up to the culprit's function. */
+  steps: Step[];
+  /** What the culprit's function had called into: Node or native code. */
+  callees: FunctionSource[];
+  /** The samples that point at the culprit, or at the application's call that led to it. */
   samples: Located[];
-  /** For excerpts: the culprit's function, then the caller's. */
-  sources: FunctionSource[];
   note: string | undefined;
 };
 
-export function locate(samples: readonly Sample[], scripts: Scripts): Located[] {
-  const known = new Map<CallPath, FunctionSource[]>();
-  return samples.map((sample) => {
-    const sources = known.get(sample.path) ?? sample.path.frames.map((frame) => scripts.sourceOf(frame));
-    known.set(sample.path, sources);
-    return { ...sample, sources };
-  });
-}
-
-export const isWritten = ({ ownership }: FunctionSource): boolean =>
-  ownership === 'application' || ownership === 'dependency';
 const ownerIndex = ({ sources }: Located) => sources.findLastIndex(isWritten);
-const applicationIndex = ({ sources }: Located) =>
-  sources.findLastIndex(({ ownership }) => ownership === 'application');
+const applicationIndex = ({ sources }: Located) => sources.findLastIndex(isApplication);
 
 /** What a function was doing: its own work (undefined), or one call. Loading is told apart by what was loaded. */
 function calleeAfter({ sources }: Located, index: number): unknown {
   const callee = sources[index + 1];
-  if (!callee || !isLoader(callee.frame)) return callee;
+  if (callee?.role !== 'loader') return callee;
   return sources.slice(index + 1).find(isWritten)?.file ?? callee;
 }
 
-/** Samples by the application's function that they are under, or by the dependency's where there is none. */
+/** Samples by the application's function that they are under, or by the package where there is none. */
 export function byFunction(samples: readonly Located[]): Located[][] {
   const owned = samples.filter((sample) => ownerIndex(sample) >= 0);
-  return groupsOf(owned, (sample) => sample.sources[applicationIndex(sample)] ?? sample.sources[ownerIndex(sample)]);
+  return byWeight(
+    owned,
+    (sample) => sample.sources[applicationIndex(sample)] ?? sample.sources[ownerIndex(sample)]?.package,
+  );
+}
+
+/** Packages that ran with none of the application on the stack are one piece of work, however many they are. */
+function busiestWork(samples: readonly Located[]): Located[] | undefined {
+  const inPackages = samples.filter((sample) => ownerIndex(sample) >= 0 && !hasApplication(sample));
+  return shareOf(inPackages, samples) > 0.5 ? inPackages : byFunction(samples)[0];
 }
 
 /**
  * Narrows from the outside in, so that time spread thinly over a package still adds up under the line that called it:
  * the application's function, its busiest call, the busiest function inside that, and that function's busiest call.
  */
-export function blameFor(samples: readonly Located[]): Blame | null {
-  const [underFunction] = byFunction(samples);
+export function blameFor(samples: readonly Located[], history?: CauseHistory): Blame | null {
+  const underFunction = busiestWork(samples);
   if (!underFunction) return null;
-  const underCall = largestGroup(
+  const underCall = heaviestGroup(
     underFunction,
     (sample) => applicationIndex(sample) >= 0 && calleeAfter(sample, applicationIndex(sample)),
   );
-  const inOwner = largestGroup(underCall, (sample) => sample.sources[ownerIndex(sample)]);
-  const chosen = largestGroup(inOwner, (sample) => calleeAfter(sample, ownerIndex(sample)));
-  const typical = largestGroup(chosen, (sample) => sample.path)[0] as Located;
+  const inPackage = heaviestGroup(underCall, (sample) => sample.sources[ownerIndex(sample)]?.package);
+  const inOwner = heaviestGroup(inPackage, (sample) => sample.sources[ownerIndex(sample)]);
+  const chosen = heaviestGroup(inOwner, (sample) => calleeAfter(sample, ownerIndex(sample)));
+  const typical = heaviestGroup(chosen, (sample) => sample.path)[0] as Located;
   const { sources } = typical;
   const [ownerAt, callerAt] = [ownerIndex(typical), applicationIndex(typical)];
   const owner = sources[ownerAt] as FunctionSource;
-  const ownSamples = underFunction.filter((sample) => sample.sources.at(-1) === owner);
-  const { line, builtIn } = workOf(owner, sources.slice(ownerAt + 1), chosen, ownSamples);
+  const callees = sources.slice(ownerAt + 1);
+  const ownSamples = (source?: FunctionSource) => underFunction.filter((sample) => sample.sources.at(-1) === source);
+  const { line, builtIn } = workOf(owner, callees, chosen, ownSamples(owner), history);
 
-  const lineIn = (index: number) =>
-    index === ownerAt ? line : callLine(sources[index] as FunctionSource, sources.slice(index + 1));
-  const callerSource = callerAt === ownerAt ? undefined : sources[callerAt];
-  const callerLine = callerSource && lineIn(callerAt);
-  const isLoading = sources.slice(callerAt + 1).some(({ frame }) => isLoader(frame));
+  const steps = [...stepsInto(typical, ownerAt), { ...line, source: owner }];
+  const isLoading = sources.slice(callerAt + 1).some(({ role }) => role === 'loader');
   // One built-in among much else in a package does not explain the stall.
-  const explainsMost = chosen.length * 2 >= underCall.length;
+  const explainsMost = shareOf(chosen, underCall) >= 0.5;
   const general: BuiltIn = { activity: isLoading ? 'module-loading' : 'javascript', native: null };
+  const own = steps[callerAt];
   return {
     ...((explainsMost && (builtIn ?? sortCalling(owner, sources[ownerAt - 1]))) || general),
-    culprit: placeAt(owner, line),
-    caller: callerSource && callerLine ? placeAt(callerSource, callerLine) : null,
-    stack: stackOf(sources, lineIn, callerAt),
+    steps,
+    callees,
     samples: underCall,
-    sources: callerSource ? [owner, callerSource] : [owner],
-    note: callerSource && callerLine ? doubtAbout(callerSource, callerLine) : doubtAbout(owner, line),
+    note: (own && doubtAbout(own)) ?? (typical.suspects && INFERRED_CALL),
   };
+}
+
+/** The functions that lead to the one at `index`. Finding a call's line reads the source, so it is done on first use. */
+export function stepsInto({ sources, path }: Located, index: number): Step[] {
+  return sources.slice(0, index).map((source, at) => {
+    let found: Line | undefined;
+    const find = () => (found ??= callLine(source, sources.slice(at + 1), [], path.lines?.[at]));
+    return {
+      source,
+      get line() {
+        return find().line;
+      },
+      get exact() {
+        return find().exact;
+      },
+      get candidates() {
+        return find().candidates;
+      },
+    };
+  });
 }
 
 function workOf(
@@ -94,14 +112,24 @@ function workOf(
   callees: FunctionSource[],
   samples: Located[],
   ownSamples: Located[],
+  history: CauseHistory | undefined,
 ): { line: Line; builtIn: BuiltIn | null } {
   const [callee] = callees;
   const callsOn = ({ line, exact }: Line) =>
     exact ? (owner.outline?.calls.filter((call) => call.line === line) ?? []) : [];
+  const { suspects } = heaviestGroup(samples, (sample) => sample.suspects !== undefined)[0] ?? {};
+  if (suspects) {
+    const line = choose(
+      owner,
+      suspects.map((call) => call.line),
+    );
+    const only = line.exact ? suspects.at(-1) : undefined;
+    return { line, builtIn: (only && builtInAmong(suspects)) ?? { activity: 'native', native: only?.name ?? null } };
+  }
   if (!callee) {
-    const line = ownLine(owner, samples);
+    const line = ownLine(owner, samples, history);
     // A pattern has a frame of its own only once V8 has compiled it.
-    const hasLiteral = /[(,]\s*\/[^/*]/.test(owner.text()?.line(line.line) ?? '');
+    const hasLiteral = /[(,]\s*\/[^/*]/.test(owner.text()?.lineText(line.line) ?? '');
     const matching = callsOn(line).filter(
       (call) => regExpMethod(call) && (hasLiteral || !/^(?:split|replace)/.test(call.name)),
     );
@@ -109,17 +137,13 @@ function workOf(
   }
   const hasCallersLines =
     callee.frame.line <= 0 && callees.length === 1 && sampledLines(owner, samples)[0]?.length === 1;
-  const line = hasCallersLines ? ownLine(owner, samples) : callLine(owner, callees, ownSamples);
-  if (isRegExp(callee.frame)) return { line, builtIn: regExpAmong(callsOn(line)) };
-  if (callee.ownership === 'native' && callee.frame.line > 0 && !/wasm/i.test(callee.frame.url + callee.frame.name))
-    return { line, builtIn: null };
+  const known = samples[0]?.path.lines?.[samples[0].sources.lastIndexOf(owner)];
+  const line = hasCallersLines ? ownLine(owner, samples, history) : callLine(owner, callees, ownSamples, known);
+  if (callee.role === 'regexp') return { line, builtIn: regExpAmong(callsOn(line)) };
+  const isWasm = callees.some(({ role }) => role === 'wasm');
+  if (callee.ownership === 'native' && callee.frame.line > 0 && !isWasm) return { line, builtIn: null };
   if (callee.ownership === 'native') {
-    const named: BuiltIn = {
-      activity: 'native',
-      native: callees.some(({ frame }) => /wasm/i.test(frame.url + frame.name))
-        ? 'WebAssembly'
-        : callee.frame.name || null,
-    };
+    const named: BuiltIn = { activity: 'native', native: isWasm ? 'WebAssembly' : callee.frame.name || null };
     return { line, builtIn: builtInAmong(callsOn(line)) ?? (callee.frame.name === 'now' ? null : named) };
   }
   const call = line.exact ? callsLeadingTo(owner, callees)[0] : undefined;
@@ -133,18 +157,21 @@ function sortCalling(comparator: FunctionSource, parent: FunctionSource | undefi
   return builtIn?.activity === 'sort' ? builtIn : null;
 }
 
+export const placeOf = (step: Step): Place => placeAt(step.source, step);
+
 /** Innermost first. A deep stack keeps its inner end, and the frames from the application's function outwards. */
-export function stackOf(sources: FunctionSource[], lineIn: (index: number) => Line, callerAt: number): Place[] {
-  const half = MAX_STACK_DEPTH / 2;
-  const indexes = sources.flatMap(({ ownership }, index) => (ownership === 'native' ? [] : index)).reverse();
-  const kept = indexes
-    .filter((index, depth) => depth < half || callerAt < 0 || index <= callerAt)
-    .slice(0, MAX_STACK_DEPTH);
-  return kept.map((index) => placeAt(sources[index] as FunctionSource, lineIn(index)));
+export function stackOf({ steps, callees }: Blame): Place[] {
+  const inNode = callees.map((source, at): Step => ({ ...callLine(source, callees.slice(at + 1)), source }));
+  const all = [...steps, ...inNode].filter(({ source }) => source.ownership !== 'native').reverse();
+  const callerDepth = all.findIndex(({ source }) => isApplication(source));
+  return all
+    .filter((_, depth) => depth < MAX_STACK_DEPTH / 2 || depth >= callerDepth)
+    .slice(0, MAX_STACK_DEPTH)
+    .map(placeOf);
 }
 
-function doubtAbout(source: FunctionSource, { exact, candidates }: Line): string | undefined {
-  if (exact || (isTopLevel(source.frame) && source.ownership === 'dependency')) return undefined;
+function doubtAbout({ source, exact, candidates }: Step): string | undefined {
+  if (exact || (isTopLevel(source.frame) && source.package)) return undefined;
   if (!source.text())
     return `The source of ${source.name} could not be read, or is not what ran, so its line is where it starts in the code that ran.`;
   const choices =

@@ -1,8 +1,8 @@
 import type { Finding, Origin } from '../../model/finding.ts';
-import type { Interval } from '../messages.ts';
+import type { Interval, RequestInfo, Stall } from '../messages.ts';
 
 /** A finding before it is given an identity. `from` is on the monotonic clock. */
-export type Diagnosis = Omit<Finding, keyof Origin | 'type' | 'id' | 'ongoing' | 'advice' | 'launcher'> & {
+export type Diagnosis = Omit<Finding, keyof Origin | 'type' | 'id' | 'ongoing' | 'launcher'> & {
   from: number;
 };
 
@@ -19,6 +19,7 @@ export function blank({ from }: Interval, durationMs: number): Diagnosis {
     native: null,
     route: null,
     stack: [],
+    advice: '',
     expected: false,
   };
 }
@@ -28,6 +29,10 @@ export const overlapMs = (a: Interval, b: Interval): number =>
 
 export const totalOverlapMs = (a: Interval, others: readonly Interval[]): number =>
   others.reduce((total, other) => total + overlapMs(a, other), 0);
+
+/** The request that ran for most of this time, for where callbacks are not followed. */
+export const requestDuring = (interval: Interval, ms: number, { requests = [] }: Stall): RequestInfo | undefined =>
+  requests.find((run) => overlapMs(run, interval) > ms / 2)?.request;
 
 /** Whether the application marked most of this time as expected. */
 export const isExpected = (interval: Interval, ms: number, expected: readonly Interval[]): boolean =>

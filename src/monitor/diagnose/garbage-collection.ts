@@ -1,30 +1,41 @@
-import { byFunction, type Located } from './culprit.ts';
+import type { Heap } from '../../model/finding.ts';
+import { byFunction } from './culprit.ts';
+import { type Located, shareOf } from './samples.ts';
 
-/** Code that merely allocates stays under this; it takes objects that survive to pass it. */
-const GC_SHARE = 0.25;
 const DOMINANT_SHARE = 0.6;
+/** V8 collects more and more often from about here, and gives up before the heap is quite full. */
+const NEAR_LIMIT_SHARE = 0.75;
+
+export const isNearLimit = (heap: Heap | null | undefined): heap is Heap =>
+  Boolean(heap && heap.usedBytes >= heap.limitBytes * NEAR_LIMIT_SHARE);
 
 export const gcShare = (samples: readonly Located[]): number =>
-  samples.filter(({ state }) => state === 'gc').length / Math.max(1, samples.length);
-
-export const isMostlyCollecting = (samples: readonly Located[]): boolean =>
-  gcShare(samples) >= GC_SHARE && samples.filter(({ state }) => state === 'gc').length >= 2;
+  shareOf(
+    samples.filter(({ state }) => state === 'gc'),
+    samples,
+  );
 
 /**
  * The samples of code that can be blamed. A collector's sample has no stack, so when it takes nearly all the time,
- * only code that ran between two collections counts. Forced samples make up for how little of that there is.
+ * only code that ran between two collections counts. Samples with no weight make up for how little of that there is.
  */
-export function codeSamples(samples: readonly Located[], forced: readonly Located[]): Located[] {
+export function codeSamples(
+  samples: readonly Located[],
+  weightless: readonly Located[],
+  isHeapFull: boolean,
+): Located[] {
   const isCode = ({ state }: Located) => state === 'code';
   if (gcShare(samples) < DOMINANT_SHARE) return samples.filter(isCode);
   const collections = samples.filter(({ state }) => state === 'gc');
-  const isBetween = (sample: Located) =>
-    isCode(sample) && sample.at > (collections[0] as Located).at && sample.at < (collections.at(-1) as Located).at;
+  const [first, last] = [collections[0] as Located, collections.at(-1) as Located];
+  const isBetween = (sample: Located) => isCode(sample) && sample.at > first.at && sample.at < last.at;
+  const all = [...samples, ...weightless].map((sample) => ({ ...sample, weight: 1 }));
   const agreeing = (candidates: Located[]) => ((byFunction(candidates)[0]?.length ?? 0) >= 2 ? candidates : undefined);
   return (
     agreeing(samples.filter(isBetween)) ??
-    agreeing([...samples, ...forced].filter(isBetween)) ??
+    agreeing(all.filter(isBetween)) ??
     agreeing(samples.filter(isCode)) ??
-    []
+    // In a full heap an allocation sets off the collection, so the code that it interrupted is the code that allocates.
+    (isHeapFull ? all.filter((sample) => isCode(sample) && sample.at > first.at) : [])
   );
 }

@@ -1,8 +1,7 @@
 import type { Phase, Queue } from '../../model/finding.ts';
-import type { Frame } from '../../source/function-source.ts';
-import { isLoader } from './built-ins.ts';
+import type { Frame } from '../../source/frames.ts';
 import { largestGroup } from './diagnosis.ts';
-import type { Sample } from './profile.ts';
+import type { Located } from './samples.ts';
 
 /** V8 keeps the innermost 255 frames, so a deeper stack has lost its root. */
 const TRUNCATED_DEPTH = 250;
@@ -13,14 +12,15 @@ export type Position = { phase: Phase | null; queue: Queue | null; inLoader: boo
 const isInNode = (frame: Frame) => frame.url.startsWith('node:');
 
 /** Reads the phase and queue from the outermost frames. A drain after a native callback has none that name its phase. */
-function positionOf(frames: Frame[]): Position {
+function positionOf({ path: { frames }, sources }: Located): Position {
   const [root] = frames;
   if (!root || frames.length >= TRUNCATED_DEPTH) return { phase: null, queue: null, inLoader: false };
   const has = (name: string) => frames.some((frame) => frame.name === name && (frame.url === '' || isInNode(frame)));
-  const isMainScript = isLoader(root) || root.url.startsWith('node:internal/main/');
+  const isMainScript = sources[0]?.role === 'loader' || root.url.startsWith('node:internal/main/');
   // From Node 22 a module can be evaluated from inside a drain, so the loader is not always the root.
   const firstWritten = frames.findIndex((frame) => frame.url !== '' && !isInNode(frame));
-  const inLoader = frames.slice(0, firstWritten < 0 ? undefined : firstWritten).some(isLoader) || isMainScript;
+  const inLoader =
+    sources.slice(0, firstWritten < 0 ? undefined : firstWritten).some(({ role }) => role === 'loader') || isMainScript;
   const isCalledByLoop = isInNode(root) && root.name !== 'processTicksAndRejections' && !isResumedInNode(root);
   const isMicrotask = has('runMicrotasks') || (!isCalledByLoop && root.name !== 'processTicksAndRejections');
   const queue = isMicrotask ? 'microtask' : has('processTicksAndRejections') ? 'nextTick' : null;
@@ -42,8 +42,8 @@ function phaseCalling({ url, name }: Frame): Phase | null {
 }
 
 /** Where in the loop most of the samples were. */
-export function loopPosition(samples: readonly Sample[]): Position {
-  const positions = samples.map((sample) => positionOf(sample.path.frames));
+export function loopPosition(samples: readonly Located[]): Position {
+  const positions = samples.map(positionOf);
   const commonest = <K extends keyof Position>(key: K) =>
     largestGroup(positions, (position) => position[key])[0]?.[key];
   return {

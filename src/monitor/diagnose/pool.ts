@@ -1,9 +1,11 @@
-import type { Place } from '../../model/finding.ts';
-import { packageOf } from '../../model/format.ts';
+import type { Place, PoolDetail } from '../../model/finding.ts';
+import { packageOf, plural } from '../../model/format.ts';
+import { nodeModuleOf } from '../../source/frames.ts';
 import type { Call } from '../../source/outline.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { CallSite, Interval, PoolJob } from '../messages.ts';
-import { nodeBuiltIn, nodeModuleOf } from './built-ins.ts';
+import { askerOf } from './asker.ts';
+import { nodeBuiltIn } from './built-ins.ts';
 import { blank, type Diagnosis, groupsOf, overlapMs } from './diagnosis.ts';
 
 export const DEFAULT_POOL_THREADS = 4;
@@ -62,7 +64,14 @@ export function diagnosePool(
   const coresAreFull = cpuMs >= waitMs * cores * BUSY_SHARE;
   const moreThreadsWouldHelp = computes ? cores > size : waitsOnIo || !coresAreFull ? true : cores > size && null;
   const pool = { threads, cores, jobs: job ? group.length : null, moreThreadsWouldHelp };
-  const diagnosis: Diagnosis = { ...blank(wait, waitMs), kind: 'pool', activity: 'pool', pool };
+  const diagnosis: Diagnosis = {
+    ...blank(wait, waitMs),
+    kind: 'pool',
+    activity: 'pool',
+    pool,
+    rule: 'pool',
+    advice: adviceOn(pool),
+  };
   if (!job) {
     const note = jobs
       ? 'The jobs that filled the pool were not seen being submitted.'
@@ -80,12 +89,15 @@ export function diagnosePool(
   const culprit = sites.find(({ written }) => written);
   const own = sites.find(({ written, place }) => written && !packageOf(place.file));
   const caller = own === culprit ? undefined : own;
+  const asker = askerOf(job.stack, scripts);
   return {
     job,
     diagnosis: {
       ...diagnosis,
       culprit: culprit?.place ?? null,
       caller: caller?.place ?? null,
+      ...(asker?.call && caller && { call: asker.call }),
+      ...(asker?.package && { package: asker.package }),
       native: (entry && nodeBuiltIn(entry, zlibCallIn(culprit?.text?.wordsOn(culprit.place.line)))?.native) ?? null,
       stack: sites.map(({ place }) => place),
       share: Math.round((heldMs(group) / heldMs(jobs ?? [])) * 100) / 100,
@@ -93,6 +105,15 @@ export function diagnosePool(
       ...(group.every(({ request }) => request?.route === job.request?.route) && job.request),
     },
   };
+}
+
+function adviceOn({ threads, cores, moreThreadsWouldHelp }: PoolDetail): string {
+  if (moreThreadsWouldHelp)
+    return `Start Node with a larger UV_THREADPOOL_SIZE (now ${threads ?? 'unknown'}), or limit how many of these jobs run at once.`;
+  const limit = 'Limit how many of these jobs run at once, to leave a thread free for files and name lookups.';
+  return moreThreadsWouldHelp === null
+    ? `${limit} A larger UV_THREADPOOL_SIZE helps only if they wait on I/O or cores are spare.`
+    : `${limit} A larger UV_THREADPOOL_SIZE would not finish them sooner: they compute, on ${plural(cores, 'core')}.`;
 }
 
 /** zlib's functions share one name in a stack, so only the source tells them apart. */

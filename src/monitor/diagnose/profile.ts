@@ -1,5 +1,5 @@
 import type { Profiler } from 'node:inspector';
-import type { Frame } from '../../source/function-source.ts';
+import type { Frame } from '../../source/frames.ts';
 import type { Interval } from '../messages.ts';
 import { groupsOf } from './diagnosis.ts';
 
@@ -11,6 +11,8 @@ export type CallPath = {
   hits: number;
   /** Samples by line over the whole profile. For a native function, these are its caller's lines. */
   lineTicks: Profiler.PositionTickInfo[];
+  /** The line that each frame was on in the code that ran, for a path that comes from a stack trace. */
+  lines?: number[];
 };
 
 export type Sample = {
@@ -19,6 +21,8 @@ export type Sample = {
   path: CallPath;
   /** Not taken by the clock, so it stands for no time: the watchdog asked for it, or V8 added it, as on a deoptimization. */
   forced: boolean;
+  /** How long a forced sample waited for the thread to run JavaScript again. */
+  waitedMs?: number;
 };
 
 export type Profile = Interval & { samples: Sample[] };

@@ -1,129 +1,130 @@
+import { causePlace } from '../../model/causes.ts';
+import { formatMs } from '../../model/format.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { Interval, Stall } from '../messages.ts';
-import { callTreeOf } from './call-tree.ts';
-import { type Blame, blameFor, byFunction, type Located, locate } from './culprit.ts';
-import { blank, type Diagnosis, isExpected } from './diagnosis.ts';
-import { codeSamples, gcShare, isMostlyCollecting } from './garbage-collection.ts';
-import { loopPosition } from './loop-position.ts';
-import { type Part, partsOf } from './parts.ts';
+import type { Diagnosis } from './diagnosis.ts';
+import { type Context, examine, type Examined, verdictOn } from './examine.ts';
+import { CauseHistory } from './history.ts';
+import { withNativeCalls } from './late-samples.ts';
 import type { Sample } from './profile.ts';
-import { blameForSpread, isSpreadOut } from './spread.ts';
-import { blameForChain, isChain, looksLikeChain } from './starvation.ts';
+import { areDense, heaviestGroup, isWritten, type Located, locate, shareOf, weighByTime } from './samples.ts';
+import { type Stretch, stretchesOf } from './stretches.ts';
 import { type Freeze, lostTime, suspension } from './suspension.ts';
 import { unsampled } from './unsampled.ts';
 
-/** Below this share of the samples, the application's code was only passing by. */
-const MIN_OWNED_SHARE = 0.2;
 const STARVED_CPU_SHARE = 0.3;
 
 export type Evidence = {
-  /** Those taken during the stall, or why there are none. */
+  /** Those taken during the stall, timed and forced, or why there are none. */
   samples: Sample[] | string;
   samplingMs: number;
   thresholdMs: number;
   freezes: readonly Freeze[];
   /** The whole process's CPU time. */
   cpuMsIn: (interval: Interval) => number;
+  isWorker?: boolean;
+  /** What this thread's earlier stalls showed. */
+  history?: CauseHistory;
   scripts: Scripts;
 };
 
 /** Turns one stall into its findings, longest first. */
 export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
-  const { samplingMs, thresholdMs, freezes } = evidence;
-  const all = typeof evidence.samples === 'string' ? [] : locate(evidence.samples, evidence.scripts);
-  const samples = all.filter(({ forced }) => !forced);
+  const { samplingMs, thresholdMs, freezes, scripts } = evidence;
+  const located = typeof evidence.samples === 'string' ? [] : locate(evidence.samples, scripts);
+  const interval = { from: stall.to - stall.ms, to: stall.to };
+  const samples = areDense(located, interval) ? located : withNativeCalls(weighByTime(located, interval));
   const { suspendedMs } = lostTime(stall, freezes, samples, samplingMs);
   if (suspendedMs > 0 && stall.ms - suspendedMs < thresholdMs) return [suspension(stall, stall.ms)];
 
   const paused = suspendedMs >= thresholdMs ? [suspension(stall, suspendedMs)] : [];
-  if (typeof evidence.samples === 'string')
-    return [unsampled({ ...stall, ms: stall.ms - suspendedMs }, evidence.samples), ...paused];
-  const parts = partsOf(stall, samples, thresholdMs, samplingMs).flatMap((part) => {
-    const lost = lostTime(part, freezes, samples, samplingMs);
+  if (typeof evidence.samples === 'string') {
+    const diagnosis = unsampled({ ...stall, ms: stall.ms - suspendedMs }, evidence.samples);
+    return [withWaits(diagnosis, stall, 0, evidence), ...paused];
+  }
+  const { isWorker = false, history = new CauseHistory() } = evidence;
+  const context: Context = { stall, scripts, heap: stall.heap ?? null, isWorker, history };
+  const lostIn = (stretch: Stretch) => lostTime(stretch, freezes, samples, samplingMs);
+  const stretches = stretchesOf(stall, samples, thresholdMs).map((stretch) => ({
+    ...stretch,
     // Too short a freeze to report may be the watchdog's own bad luck, so the stall keeps that time.
-    const ms = part.ms - (paused.length > 0 ? lost.suspendedMs : 0);
-    if (ms < thresholdMs) return [];
-    const forced = all.filter((sample) => sample.forced && sample.at >= part.from && sample.at <= part.to);
-    const diagnosis = didNotRun(part, lost.throttledMs, evidence)
-      ? suspension(part, ms)
-      : diagnosePart({ ...part, ms }, stall, forced);
-    return lost.throttledMs >= 1
-      ? { ...diagnosis, throttledMs: Math.round(Math.min(ms, lost.throttledMs)) }
-      : diagnosis;
+    ms: stretch.ms - (paused.length > 0 ? lostIn(stretch).suspendedMs : 0),
+  }));
+  const diagnoses = joinPhases(stretches.map((stretch) => examine(stretch, context)))
+    .filter(({ stretch }) => stretch.ms >= thresholdMs)
+    .map((examined) => {
+      const { stretch } = examined;
+      const { throttledMs } = lostIn(stretch);
+      return didNotRun(stretch, throttledMs, evidence)
+        ? suspension(stretch, stretch.ms, { throttledMs, runQueueMs: runQueueMsIn(stretch.ms, stall) })
+        : withWaits(verdictOn(examined, context), stall, throttledMs, evidence);
+    });
+  return [...diagnoses, ...paused].sort((a, b) => b.durationMs - a.durationMs);
+}
+
+/**
+ * One call can block in several callbacks, as when a driver parses rows and an ORM then builds objects from them.
+ * Those make one finding. The same callback again is another call, and gets its own.
+ */
+function joinPhases(all: Examined[]): Examined[] {
+  const rootOf = ({ sources }: Located) => sources.find(isWritten);
+  const jobs: { key: string | null; roots: Set<unknown>; phases: Examined[] }[] = [];
+  for (const examined of all.toSorted((a, b) => b.stretch.ms - a.stretch.ms)) {
+    const place = causePlace(examined.accusation);
+    const key = place && `${place.file}:${place.line}|${examined.stretch.timed?.request?.route}`;
+    const [typical] = heaviestGroup(examined.code, rootOf);
+    const root = typical && rootOf(typical);
+    const job = jobs.find((other) => key && other.key === key && !other.roots.has(root));
+    if (job) {
+      job.phases.push(examined);
+      job.roots.add(root);
+    } else jobs.push({ key, roots: new Set([root]), phases: [examined] });
+  }
+  return jobs.map(({ phases }) => {
+    const longest = phases[0] as Examined;
+    if (phases.length === 1) return longest;
+    const stretch = {
+      ...longest.stretch,
+      from: Math.min(...phases.map((phase) => phase.stretch.from)),
+      to: Math.max(...phases.map((phase) => phase.stretch.to)),
+      ms: phases.reduce((ms, phase) => ms + phase.stretch.ms, 0),
+      samples: phases.flatMap((phase) => phase.stretch.samples).sort((a, b) => a.at - b.at),
+    };
+    return { ...longest, stretch };
   });
-  return [...parts, ...paused].sort((a, b) => b.durationMs - a.durationMs);
+}
+
+const runQueueMsIn = (ms: number, stall: Stall) => Math.min(1, (stall.threadTime?.runQueueMs ?? 0) / stall.ms) * ms;
+
+/** Sets apart the time that the thread was kept from a core. A stall that is too short without it is not the code's. */
+function withWaits(diagnosis: Diagnosis, stall: Stall, throttledMs: number, evidence: Evidence): Diagnosis {
+  const { from, durationMs, advice, expected } = diagnosis;
+  // Linux counts a throttled thread as waiting too, but there the code's own use of the CPU is the reason.
+  const runQueueMs = Math.max(0, runQueueMsIn(durationMs, stall) - throttledMs);
+  const cpuMs = stall.threadTime && Math.min(1, stall.threadTime.cpuMs / stall.ms) * durationMs;
+  const times = { ...(cpuMs !== undefined && { cpuMs: Math.round(cpuMs) }) };
+  if (runQueueMs >= 1 && durationMs - runQueueMs < evidence.thresholdMs)
+    return { ...suspension({ from, to: from + durationMs }, durationMs, { runQueueMs }), ...times, expected };
+  const heldMs = Math.round(Math.min(durationMs, throttledMs));
+  return {
+    ...diagnosis,
+    ...times,
+    ...(runQueueMs >= 1 && { runQueueMs: Math.round(runQueueMs) }),
+    ...(heldMs >= 1 && {
+      throttledMs: heldMs,
+      advice: `${advice} The CPU limit added at least ${formatMs(heldMs)}; raising it would shorten the stall.`.trim(),
+    }),
+  };
 }
 
 /** Late without having run: waiting in the poll phase, or not given a core. */
-function didNotRun(part: Part, throttledMs: number, { samplingMs, cpuMsIn }: Evidence): boolean {
-  const count = (...states: Sample['state'][]) => part.samples.filter(({ state }) => states.includes(state)).length;
-  if (count('idle') > part.samples.length / 2) return true;
-  const workedMs = count('code', 'gc') * samplingMs;
-  const isThin = count('code', 'gc') < 3 && workedMs < part.ms * STARVED_CPU_SHARE;
-  return isThin && (throttledMs > part.ms / 2 || cpuMsIn(part) < (part.to - part.from) * STARVED_CPU_SHARE);
-}
-
-function diagnosePart(part: Part, stall: Stall, forced: Located[]): Diagnosis {
-  const { timed } = part;
-  const samples = part.samples.filter(({ state }) => state !== 'idle');
-  const code = codeSamples(samples, forced);
-  const seen = loopPosition(code);
-  const isStartUp = stall.beforeLoop || (stall.entryLoading && seen.inLoader);
-  const hostKnowsQueue = timed?.shape === 'callback' || timed?.shape === 'chain';
-  const queue = seen.inLoader && isStartUp ? null : hostKnowsQueue ? timed.queue : seen.queue;
-  const chain =
-    queue &&
-    !seen.inLoader &&
-    (timed ? timed.shape === 'chain' && isChain(code, timed.steps) : looksLikeChain(samples, queue))
-      ? queue
-      : null;
-
-  const ownedShare = byFunction(code).flat().length / Math.max(1, code.length);
-  const suspect = chain ? blameForChain(code, chain) : ownedShare >= MIN_OWNED_SHARE ? blameFor(code) : null;
-  const isChance = suspect && !chain && isSpreadOut(suspect, code);
-  const blame = isChance ? blameForSpread(code, suspect) : suspect;
-  const diagnosis: Diagnosis = {
-    ...blank(part, part.ms),
-    activity: seen.inLoader || suspect?.activity === 'module-loading' ? 'module-loading' : 'unknown',
-    phase: isStartUp ? 'main' : (timed?.phase ?? seen.phase),
-    queue,
-    // A collection with no code to blame interrupted that request by chance.
-    ...((blame || gcShare(samples) <= 0.5) && timed?.request),
-    ...(blame
-      ? accusation(blame, code.length)
-      : { note: isChance ? 'No one line stands out.' : whyNoLine(samples, seen.inLoader) }),
-    expected: isExpected(part, part.ms, stall.expected),
-    ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),
-    ...(gcShare(samples) > 0 && { gcMs: Math.round(gcShare(samples) * part.ms) }),
-    ...(samples.length > 0 && { samples: callTreeOf(samples, part.ms) }),
-  };
-
-  if (chain)
-    return { ...diagnosis, kind: 'starvation', activity: chain === 'nextTick' ? 'tick-chain' : 'promise-chain' };
-  // A built-in that allocates, as JSON.parse does, is its own explanation.
-  if (diagnosis.activity !== 'javascript' && diagnosis.activity !== 'unknown') return diagnosis;
-  // Where the collector merely interrupts a crowd of callbacks, or code in a package, it has to be most of the time.
-  const isPlainCode = timed?.shape !== 'crowd' && !diagnosis.caller;
-  if (isMostlyCollecting(samples) && (isPlainCode || gcShare(samples) > 0.5))
-    return { ...diagnosis, kind: 'gc', activity: 'gc' };
-  return timed?.shape === 'crowd' ? { ...diagnosis, activity: 'many-callbacks' } : diagnosis;
-}
-
-function accusation(blame: Blame, sampleCount: number): Partial<Diagnosis> {
-  const { activity, native, culprit, caller, stack, sources } = blame;
-  const share = Math.round((blame.samples.length / sampleCount) * 100) / 100;
-  const thin = blame.samples.length < 2 ? 'This rests on a single sample.' : undefined;
-  const note = [blame.note, thin].filter(Boolean).join(' ');
-  const excerpts = sources.flatMap(
-    (source, index) => source.text()?.excerpt(index === 0 ? culprit : (caller ?? culprit)) ?? [],
-  );
-  return { activity, native, culprit, caller, stack, share, excerpts, ...(note && { note }) };
-}
-
-function whyNoLine(samples: Located[], inLoader: boolean): string {
-  if (samples.length === 0) return 'No sample fell inside this stall.';
-  if (inLoader) return 'The time went on reading and compiling modules.';
-  return gcShare(samples) > 0.5
-    ? 'No one piece of code ran between the collections.'
-    : 'The time went on Node itself, with none of your code on the stack.';
+function didNotRun(stretch: Stretch, throttledMs: number, { samplingMs, cpuMsIn }: Evidence): boolean {
+  const { samples, ms } = stretch;
+  const inState = (...states: Sample['state'][]) =>
+    samples.filter(({ state, weight }) => weight > 0 && states.includes(state));
+  if (shareOf(inState('idle'), samples) > 0.5) return true;
+  const working = inState('code', 'gc').length;
+  // With sparse samples, a call that sleeps can have none, and uses no CPU either.
+  const isThin = working < 3 && Math.max(working, samplingMs > 25 ? 1 : 0) * samplingMs < ms * STARVED_CPU_SHARE;
+  return isThin && (throttledMs > ms / 2 || cpuMsIn(stretch) < (stretch.to - stretch.from) * STARVED_CPU_SHARE);
 }

@@ -1,8 +1,7 @@
 import type { Queue } from '../../model/finding.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
-import { type Blame, blameFor, isWritten, type Located } from './culprit.ts';
-import { largestGroup } from './diagnosis.ts';
-import { placeAt } from './lines.ts';
+import { type Blame, blameFor } from './culprit.ts';
+import { hasApplication, heaviestGroup, isApplication, isWritten, type Located, shareOf } from './samples.ts';
 
 const QUEUEING_CALLS = { nextTick: /^nextTick$/, microtask: /^(?:then|finally|queueMicrotask)$/ };
 /** The share of samples between two calls of one function that one long callback would never give. */
@@ -11,9 +10,8 @@ const ENDLESS_STEPS = 10_000;
 
 /** The function that the queue kept calling. */
 function queuedFunction(samples: readonly Located[]): { source: FunctionSource; samples: Located[] } | null {
-  const outermost = ({ sources }: Located) =>
-    sources.find(({ ownership }) => ownership === 'application') ?? sources.find(isWritten);
-  const group = largestGroup(samples.filter(outermost), outermost);
+  const outermost = ({ sources }: Located) => sources.find(isApplication) ?? sources.find(isWritten);
+  const group = heaviestGroup(samples.filter(outermost), outermost);
   const source = group[0] && outermost(group[0]);
   return source ? { source, samples: group } : null;
 }
@@ -30,16 +28,13 @@ function queueingLines({ outline }: FunctionSource, queue: Queue): number[] {
 
 /** Ordinary asynchronous code also drains dozens of microtasks. A chain has very many, or returns to one function. */
 export function isChain(code: readonly Located[], steps = 0): boolean {
-  const repeated = queuedFunction(code)?.samples.length ?? 0;
-  return steps >= ENDLESS_STEPS || (repeated >= 3 && repeated > code.length * 0.6);
+  const repeated = queuedFunction(code)?.samples ?? [];
+  return steps >= ENDLESS_STEPS || (repeated.length >= 3 && shareOf(repeated, code) > 0.6);
 }
 
 /** For when callbacks are not counted: the queue, or another callback, runs in between, or the callback queues itself. */
 export function looksLikeChain(samples: readonly Located[], queue: Queue): boolean {
-  const isMachinery = ({ state, sources }: Located) =>
-    state === 'runtime' ||
-    (state === 'code' && /task_queues|fixed_queue/.test(sources.at(-1)?.file ?? '')) ||
-    sources.at(-1)?.name === 'runMicrotasks';
+  const isMachinery = ({ state, sources }: Located) => state === 'runtime' || sources.at(-1)?.role === 'task-queue';
   const { source, samples: own = [] } = queuedFunction(samples) ?? {};
   const lines = source ? queueingLines(source, queue) : [];
   const isOwn = new Set(own);
@@ -57,23 +52,27 @@ export function looksLikeChain(samples: readonly Located[], queue: Queue): boole
 /** A chain is the fault of the line that keeps it going, wherever its steps spend their time. */
 export function blameForChain(samples: readonly Located[], queue: Queue): Blame | null {
   const queued = queuedFunction(samples);
-  const blame = blameFor(queued?.samples ?? samples);
-  if (!queued || !blame) return blame;
+  // A package's own chain is one piece of its work, like any other.
+  if (!queued || !isApplication(queued.source)) return blameFor(samples);
+  const blame = blameFor(queued.samples);
+  if (!blame) return null;
   // The queue may call a wrapper, as in `.then(() => step())`, so look inwards too.
-  const path = (blame.samples[0] as Located).sources.filter(isWritten);
-  const source = path
-    .slice(path.indexOf(queued.source))
-    .find((candidate) => queueingLines(candidate, queue).length > 0);
+  const at = blame.steps.findIndex(({ source }) => isApplication(source) && queueingLines(source, queue).length > 0);
+  const source = blame.steps[at]?.source;
   const line = source && queueingLines(source, queue).at(-1);
   if (!source || !line) return blame;
-  const culprit = placeAt(source, { line });
-  const caller = source.ownership === 'dependency' ? blame.caller : null;
-  return {
-    ...blame,
-    culprit,
-    caller,
-    samples: queued.samples,
-    sources: caller ? [source, ...blame.sources.slice(1)] : [source],
-    note: undefined,
-  };
+  const steps = [...blame.steps.slice(0, at), { source, line, exact: true, candidates: [line] }];
+  return { ...blame, steps, callees: [], samples: queued.samples, note: undefined };
+}
+
+/** A stream that never runs dry is the doing of its source or its listener, however little of the time is theirs. */
+export function blameForFlow(code: readonly Located[]): Blame | null {
+  const flowAt = ({ sources }: Located) => sources.findLastIndex(({ role }) => role === 'stream-flow');
+  const flowing = code.filter((sample) => flowAt(sample) >= 0);
+  if (shareOf(flowing, code) <= 0.5) return null;
+  const called = flowing.filter((sample) =>
+    hasApplication({ ...sample, sources: sample.sources.slice(flowAt(sample)) }),
+  );
+  const blame = blameFor(called);
+  return blame && shareOf(called, code) < 0.5 ? { ...blame, samples: flowing } : null;
 }

@@ -1,5 +1,5 @@
 import type { Stall } from '../messages.ts';
-import { blank, type Diagnosis, isExpected } from './diagnosis.ts';
+import { blank, type Diagnosis, isExpected, requestDuring } from './diagnosis.ts';
 
 /** What can be said of a stall from the host's own timing alone. */
 export function unsampled(stall: Stall, reason: string): Diagnosis {
@@ -10,8 +10,10 @@ export function unsampled(stall: Stall, reason: string): Diagnosis {
     kind: isChain ? 'starvation' : 'block',
     phase: stall.beforeLoop ? 'main' : ((span ?? stall.followed?.crowd)?.phase ?? null),
     queue: stall.beforeLoop && !isChain ? null : (span?.queue ?? null),
-    ...span?.request,
+    ...(span?.request ?? requestDuring(stall, stall.ms, stall)),
+    ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),
     expected: isExpected(stall, stall.ms, stall.expected),
+    ...(stall.startingUp && { startUp: true }),
     note: `No line is named, because ${reason}.`,
   };
 }

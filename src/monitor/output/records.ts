@@ -3,7 +3,6 @@ import { roundMs } from '../../model/delay.ts';
 import type { Finding, Origin } from '../../model/finding.ts';
 import { scopeOf } from '../../model/scope.ts';
 import { isoTime, now } from '../clock.ts';
-import { adviceFor } from '../diagnose/advice.ts';
 import type { Diagnosis } from '../diagnose/diagnosis.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 
@@ -31,7 +30,6 @@ export function toFinding({ from, durationMs, ...diagnosis }: Diagnosis, context
     durationMs: roundMs(durationMs),
     ongoing,
     ...diagnosis,
-    advice: adviceFor(diagnosis),
     launcher,
   };
 }

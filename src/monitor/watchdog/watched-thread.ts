@@ -2,8 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Finding } from '../../model/finding.ts';
 import type { Frame } from '../../source/function-source.ts';
 import { now } from '../clock.ts';
+import { askingFrames } from '../diagnose/asker.ts';
 import { busiestLines } from '../diagnose/busiest.ts';
 import { locate } from '../diagnose/culprit.ts';
+import { CauseHistory } from '../diagnose/history.ts';
 import type { Profile, Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
@@ -39,6 +41,7 @@ export class WatchedThread {
   #beatsSeen = 0;
   #overdueTicks = 0;
   readonly #hangs: HangWatch;
+  readonly #history = new CauseHistory();
 
   constructor(threadId: number, state: SharedState, port: Port, context: WatchdogContext) {
     this.threadId = threadId;
@@ -158,7 +161,7 @@ export class WatchedThread {
   #diagnose(stall: Stall, samples: Sample[] | string): void {
     const evidence = this.#backlog < MAX_BACKLOG ? samples : 'stalls came faster than they could be explained';
     this.#enqueue(async () => {
-      if (typeof evidence !== 'string') await this.prepareSources(framesOf(evidence));
+      if (typeof evidence !== 'string') await this.prepareSources([...framesOf(evidence), ...askingFrames(stall)]);
       const id = this.#hangs.takeId(stall);
       for (const [index, finding] of this.#explain(stall, evidence).entries()) {
         this.#context.report(index === 0 && id ? { ...finding, id } : finding, this);
@@ -177,6 +180,8 @@ export class WatchedThread {
       freezes: clock.freezes,
       cpuMsIn: (interval) => clock.cpuMsIn(interval),
       scripts,
+      history: this.#history,
+      isWorker: this.threadId !== 0,
     });
     if (this.threadId !== 0) this.#runsTasks ||= diagnoses.some(runsTasks);
     const kept = this.#runsTasks
