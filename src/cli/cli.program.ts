@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { LoopscopeError } from '../model/errors.ts';
 import { printable } from '../model/format.ts';
+import { addAttachCommand } from './attach.ts';
 import { addExplainCommand } from './explain.ts';
 import { addReportCommand } from './report.ts';
 import { addRunCommand } from './run.ts';
@@ -20,6 +21,7 @@ const program = new Command('loopscope')
   .configureOutput({ outputError: (text, write) => write(usageLine(text)) });
 
 addRunCommand(program);
+addAttachCommand(program);
 addReportCommand(program);
 addExplainCommand(program);
 

@@ -1,5 +1,6 @@
 import { LoopscopeError } from './errors.ts';
 import type { Finding } from './finding.ts';
+import type { Pending } from './pending.ts';
 import {
   FORMAT_VERSION,
   type Header,
@@ -13,7 +14,7 @@ import { asRecord } from './recording-schema.ts';
 
 /** Far above any record. Longer lines are other programs' output, and are dropped as they arrive. */
 const MAX_LINE_LENGTH = 8 * 1024 * 1024;
-const RECORD_TYPE = /"type\\?"\s*:\s*\\?"(?:header|finding|window|repeats|listening|lost)\\?"/;
+const RECORD_TYPE = /"type\\?"\s*:\s*\\?"(?:header|finding|window|repeats|listening|lost|pending)\\?"/;
 
 function parseOrNull(text: string): unknown {
   try {
@@ -42,6 +43,7 @@ export class RecordingReader {
   readonly #windows = new Map<string, Window>();
   readonly #repeats = new Map<string, Repeats>();
   readonly #lost = new Map<string, Lost>();
+  readonly #pending = new Map<string, Pending>();
   #partialLine = '';
 
   /** Returns the records on the lines that `text` completes. */
@@ -68,6 +70,7 @@ export class RecordingReader {
       windows: inTimeOrder(this.#windows),
       repeats: inTimeOrder(this.#repeats),
       lost: inTimeOrder(this.#lost),
+      pending: inTimeOrder(this.#pending),
     };
   }
 
@@ -87,6 +90,9 @@ export class RecordingReader {
         break;
       case 'window':
         this.#windows.set(key, record);
+        break;
+      case 'pending':
+        this.#pending.set(`${record.hostname}/${record.pid}/${record.threadId}`, record);
         break;
       case 'lost':
         this.#lost.set(key, record);

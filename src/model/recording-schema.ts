@@ -1,5 +1,6 @@
 import * as v from 'valibot';
 import { ACTIVITIES, KINDS, PHASES, QUEUES } from './finding.ts';
+import { HOLDER_KINDS } from './pending.ts';
 import type { RecordingRecord } from './recording.ts';
 
 const amount = v.pipe(v.number(), v.minValue(0));
@@ -108,7 +109,24 @@ const repeats = v.object({
 const listening = v.object({ type: v.literal('listening'), ...origin });
 const lost = v.object({ type: v.literal('lost'), ...origin, count: amount, reason: v.string() });
 
-const record = v.variant('type', [header, finding, window, repeats, listening, lost]);
+const stack = v.array(v.object(place));
+const pending = v.object({
+  type: v.literal('pending'),
+  ...origin,
+  holders: v.array(
+    v.object({
+      kind: v.fallback(v.picklist(HOLDER_KINDS), 'handle'),
+      detail: orNull(v.string()),
+      count: amount,
+      openedAt: orNull(v.object(place)),
+      callback: orNull(v.object(place)),
+    }),
+  ),
+  requests: v.array(v.object({ route: v.string(), count: amount, waitedMs: amount, stack })),
+  awaits: v.array(v.object({ stack })),
+});
+
+const record = v.variant('type', [header, finding, window, repeats, listening, lost, pending]);
 
 /** The record that a parsed value holds, if it is one of ours. */
 export function asRecord(value: unknown): RecordingRecord | undefined {

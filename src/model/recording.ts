@@ -1,4 +1,5 @@
 import type { Finding, Origin, Place } from './finding.ts';
+import type { Pending } from './pending.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -62,7 +63,7 @@ export type Listening = Origin & { type: 'listening' };
 /** Records that could not be written. */
 export type Lost = Origin & { type: 'lost'; count: number; reason: string };
 
-export type RecordingRecord = Header | Finding | Window | Repeats | Listening | Lost;
+export type RecordingRecord = Header | Finding | Window | Repeats | Listening | Lost | Pending;
 
 /** One or more recordings, read and merged. Each list is in time order. */
 export type Recording = {
@@ -71,6 +72,8 @@ export type Recording = {
   windows: Window[];
   repeats: Repeats[];
   lost: Lost[];
+  /** The latest of each thread. */
+  pending: Pending[];
 };
 
 /** Lengthens the stalls that never ended, up to the moment when their processes did. */

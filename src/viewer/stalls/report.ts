@@ -12,7 +12,7 @@ export type Filter = { kind: FindingKind | undefined; route: string | undefined 
 
 /** The causes among `stalls`, most time lost first, with those that delay no request listed apart. */
 export function groupCauses(stalls: Stall[], repeats: StallsData['repeats']): Group[] {
-  const summary = summarize({ headers: [], windows: [], findings: stalls, repeats, lost: [] });
+  const summary = summarize({ headers: [], windows: [], findings: stalls, repeats, lost: [], pending: [] });
   const groups = [
     { title: null, causes: summary.causes },
     { title: 'Start-up and launchers', causes: summary.apart },

@@ -1,0 +1,207 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LoopscopeError } from '../model/errors.ts';
+import { packageOf } from '../model/format.ts';
+import type { RecordingRecord } from '../model/recording.ts';
+import { now } from '../monitor/clock.ts';
+import type { Sample } from '../monitor/diagnose/profile.ts';
+import { type RawHolder, sitesOf, toHolders } from '../monitor/pending/holders.ts';
+import { inspectHolders, listScripts } from '../monitor/pending/inspect-holders.ts';
+import { framesOf } from '../monitor/watchdog/watched-thread.ts';
+import type { Scripts } from '../source/scripts.ts';
+import { pathOf } from '../source/source-map.ts';
+import type { AgentOptions } from './agent.ts';
+import { nativeWaitOf, systemCallOf } from './native-wait.ts';
+import type { NodeProcess } from './node-process.ts';
+import { headerOf, nativeWaitNote, pendingOf, scriptsOf } from './process-records.ts';
+import { RemoteAgent } from './remote-agent.ts';
+import type { Connection, WorkerThread } from './session.ts';
+import { samplesOf, threadRecords } from './thread-records.ts';
+import { ThreadWatch } from './thread-watch.ts';
+
+const TICK_MS = 5;
+/** A loop that has not turned once in this long, from when watching began, is stuck. */
+const STUCK_AFTER_MS = 600;
+/** How long a thread has to answer. One that is inside a native call does so only when that returns. */
+const ANSWER_WITHIN_MS = 3000;
+/** Above this, a process has better things to do than to list what holds it open. */
+const IDLE_BELOW_UTILIZATION = 0.2;
+
+export type WatchOptions = { durationMs: number; thresholdMs: number };
+
+export const within = <T>(ms: number, work: Promise<T>): Promise<T | undefined> =>
+  Promise.race([work, sleep(ms, undefined, { ref: false })]);
+
+/** The monitor's watchdog, and the thread of Node's loader hooks. */
+const isHelperThread = ({ title, url }: WorkerThread) => title.endsWith('] loopscope') || url.startsWith('node:');
+
+/** A worker whose pool has no task for it sleeps inside a package. */
+function isWaitingForTask({ evidence }: ThreadWatch): boolean {
+  const sites = evidence.stacks.at(-1)?.sites ?? [];
+  const files = sites.map(({ frame }) => frame.url).filter((url) => !url.startsWith('node:'));
+  return evidence.threadId !== 0 && files.length > 0 && packageOf(files.at(-1) ?? '') !== null;
+}
+
+/** Watches every thread of one process through its debug port. */
+export class ProcessWatch {
+  readonly #target: NodeProcess;
+  readonly #connection: Connection;
+  readonly #options: WatchOptions;
+  readonly #agentOptions: AgentOptions;
+  readonly #threads: ThreadWatch[] = [];
+  readonly #workers: WorkerThread[] = [];
+  readonly #scripts: Scripts;
+  #node = '';
+  #isExiting = false;
+  #hasStopped = false;
+
+  constructor(target: NodeProcess, connection: Connection, options: WatchOptions, agentOptions: AgentOptions) {
+    this.#target = target;
+    this.#connection = connection;
+    this.#options = options;
+    this.#agentOptions = agentOptions;
+    this.#scripts = scriptsOf(target);
+  }
+
+  /** Watches until the time is up, the process ends or `stop` is aborted. A stuck thread aborts `stop` itself. */
+  async run(stop: AbortController): Promise<RecordingRecord[]> {
+    const { main } = this.#connection;
+    const startedAt = now();
+    // A process that is exiting waits for its debugger to leave.
+    main.on('NodeRuntime.waitingForDisconnect', () => (this.#isExiting = true));
+    void main.post('NodeRuntime.notifyWhenWaitingForDisconnect', { enabled: true });
+    void this.#watchThread(0, new RemoteAgent(main, this.#agentOptions.key));
+    void this.#connection.watchWorkers((worker) => this.#addWorker(worker));
+
+    const { evidence } = this.#threads[0] as ThreadWatch;
+    const isOver = (at: number) =>
+      at > Math.min(evidence.from, startedAt + ANSWER_WITHIN_MS) + this.#options.durationMs;
+    while (!(stop.signal.aborted || main.hasEnded || this.#isExiting || isOver(now()))) {
+      await sleep(TICK_MS);
+      const at = now();
+      for (const thread of this.#threads) thread.tick(at);
+      if (this.#threads.some((thread) => this.#isStuck(thread, at))) stop.abort();
+    }
+    return this.#finish(startedAt);
+  }
+
+  #addWorker(worker: WorkerThread): void {
+    if (this.#hasStopped || isHelperThread(worker)) return;
+    this.#workers.push(worker);
+    void this.#watchThread(worker.threadId, new RemoteAgent(worker.session, this.#agentOptions.key));
+  }
+
+  async #watchThread(threadId: number, agent: RemoteAgent): Promise<void> {
+    const thread = new ThreadWatch(threadId, agent);
+    this.#threads.push(thread);
+    const node = await agent.install({
+      ...this.#agentOptions,
+      ownsPort: this.#agentOptions.ownsPort && threadId === 0,
+    });
+    this.#node ||= node ?? '';
+    if (node && !this.#hasStopped) await thread.start();
+  }
+
+  #isStuck(thread: ThreadWatch, at: number): boolean {
+    const main = this.#threads[0] as ThreadWatch;
+    // A worker that starts during the watch is only loading its code.
+    const wasThere = thread.evidence.from < main.evidence.from + STUCK_AFTER_MS;
+    const limitMs = Math.max(STUCK_AFTER_MS, this.#options.thresholdMs + TICK_MS);
+    return wasThere && thread.hasNeverTurned && thread.lateMs(at) > limitMs && !isWaitingForTask(thread);
+  }
+
+  async #finish(startedAt: number): Promise<RecordingRecord[]> {
+    this.#hasStopped = true;
+    const { pid } = this.#target;
+    const main = this.#threads[0] as ThreadWatch;
+    const wait = main.lateMs(now()) > STUCK_AFTER_MS ? nativeWaitOf(pid) : undefined;
+    const stopped = this.#threads.map((thread) => within(ANSWER_WITHIN_MS, thread.stop()));
+    // A thread that did not answer the first time is still in the same native call.
+    await Promise.all(stopped);
+    main.evidence.from = Math.min(main.evidence.from, main.evidence.to, main.evidence.from > now() ? startedAt : now());
+    this.#checkNotPaused(main);
+
+    const records: RecordingRecord[] = [headerOf(this.#target, this.#node, startedAt, this.#options.thresholdMs)];
+    const watched = this.#threads.filter(({ evidence }) => evidence.from < evidence.to);
+    for (const thread of watched) records.push(...(await this.#recordsOf(thread)));
+    for (const { agent } of this.#threads.slice(1)) void agent.call('stop');
+    return records.map((record) => {
+      const isUnseen = record.type === 'finding' && record.ongoing && record.threadId === 0 && !record.culprit;
+      return isUnseen && wait
+        ? { ...record, pid, activity: wait.activity, note: nativeWaitNote(wait) }
+        : { ...record, pid };
+    });
+  }
+
+  /** At a breakpoint a thread answers, does not turn, and sleeps on a lock that its code never asked for. */
+  #checkNotPaused({ evidence, hasNeverTurned }: ThreadWatch): void {
+    const { pid } = this.#target;
+    if (this.#agentOptions.ownsPort || !hasNeverTurned || systemCallOf(pid).call !== 'futex') return;
+    const site = evidence.stacks.at(-1)?.sites[0];
+    const { text, line } = site
+      ? this.#scripts.original(site.frame.url, site.line, site.column)
+      : { text: null, line: 0 };
+    if (text?.line(line).includes('Atomics.wait')) return;
+    throw new LoopscopeError(
+      'LOOPSCOPE_PAUSED',
+      `Process ${pid} is paused in a debugger, or waits for one. Resume it there.`,
+    );
+  }
+
+  async #recordsOf(thread: ThreadWatch): Promise<RecordingRecord[]> {
+    const { evidence, agent } = thread;
+    const answers = evidence.profile !== undefined || evidence.stacks.length > 0;
+    let listed: ReturnType<typeof listScripts> | undefined;
+    const scripts = () => (listed ??= listScripts(agent.session));
+    const samples = samplesOf(evidence);
+    const explain = () => threadRecords(evidence, samples, this.#options.thresholdMs, this.#scripts);
+    const idleMs = (evidence.beats.at(-1)?.[1] ?? 0) - (evidence.beats[0]?.[1] ?? 0);
+    const busyShare =
+      samples.filter(({ state }) => state === 'code' || state === 'gc').length / Math.max(1, samples.length);
+    const isIdle = idleMs > 0 && busyShare < IDLE_BELOW_UTILIZATION && thread.lateMs(now()) < STUCK_AFTER_MS;
+    const holders =
+      answers && isIdle && !this.#isExiting
+        ? await within(ANSWER_WITHIN_MS, inspectHolders(agent.session, agent.expressionFor('timerFunction'), scripts))
+        : undefined;
+    if (answers) await within(ANSWER_WITHIN_MS, this.#loadSourceMaps(thread, samples, holders ?? [], scripts));
+    const { findings, windows } = explain();
+    const all = evidence.threadId === 0 && holders ? this.#withWorkers(holders) : holders;
+    return [
+      ...findings,
+      ...windows,
+      ...(all ? [pendingOf(this.#target, evidence.threadId, toHolders(all, this.#scripts))] : []),
+    ];
+  }
+
+  /** Only a worker's message port shows in its parent, so an unreferenced worker looks like any other. */
+  #withWorkers(holders: RawHolder[]): RawHolder[] {
+    const others = holders.filter(({ kind }) => kind !== 'port');
+    const workers = this.#workers.filter(({ session }) => !session.hasEnded);
+    if (workers.length === 0 || (others.length > 0 && others.length === holders.length)) return holders;
+    const scripts = workers.map(({ url }) => pathOf(url).split('/').at(-1) ?? '');
+    const asHolder = (detail: string): RawHolder => {
+      const count = scripts.filter((script) => script === detail).length;
+      return {
+        kind: 'worker',
+        detail: /^[^[]*\.\w+$/.test(detail) ? detail : null,
+        count,
+        openedAt: [],
+        callback: null,
+      };
+    };
+    return [...others, ...[...new Set(scripts)].map(asHolder)];
+  }
+
+  /** Listing scripts pauses the thread, so it is done only for a file that is plainly not what ran, as under tsx. */
+  async #loadSourceMaps(
+    { evidence }: ThreadWatch,
+    samples: Sample[],
+    holders: RawHolder[],
+    scripts: () => ReturnType<typeof listScripts>,
+  ): Promise<void> {
+    const sites = [...evidence.stacks.flatMap((stack) => stack.sites), ...sitesOf(holders)];
+    const unverified = this.#scripts.unverified([...framesOf(samples), ...sites.map(({ frame }) => frame)]);
+    if (![...unverified.values()].includes(true)) return;
+    const maps = new Map([...(await scripts()).values()].map(({ url, sourceMapURL }) => [pathOf(url), sourceMapURL]));
+    for (const url of unverified.keys()) this.#scripts.supply(url, maps.get(pathOf(url)) || null);
+  }
+}

@@ -1,0 +1,44 @@
+import agentScript from 'embed:./agent.ts';
+import type { Runtime } from 'node:inspector';
+import { exportsOf } from '../monitor/pending/inspect-holders.ts';
+import type { Agent, AgentOptions } from './agent.ts';
+import type { ThreadSession } from './session.ts';
+
+const agentNamed = (key: string) => `globalThis[Symbol.for(${JSON.stringify(key)})]`;
+
+async function evaluate<Value>(session: ThreadSession, expression: string): Promise<Value | undefined> {
+  const params = { expression, returnByValue: true, silent: true, disableBreaks: true };
+  const answer = await session.post<Runtime.EvaluateReturnType>('Runtime.evaluate', params);
+  return answer?.exceptionDetails ? undefined : answer?.result.value;
+}
+
+/** Closes the debug port, whether or not the agent was installed before `attach` ended. */
+export const stopAndClosePort = (session: ThreadSession, key: string): Promise<unknown> =>
+  evaluate(session, `${agentNamed(key)}?.stop(); process._debugEnd()`);
+
+/** Calls the agent in one thread of the target. Each call resolves to undefined if it fails. */
+export class RemoteAgent {
+  readonly session: ThreadSession;
+  readonly key: string;
+
+  constructor(session: ThreadSession, key: string) {
+    this.session = session;
+    this.key = key;
+  }
+
+  /** Resolves to Node's version. */
+  install(options: Omit<AgentOptions, 'key'>): Promise<string | undefined> {
+    return evaluate(
+      this.session,
+      `${exportsOf(agentScript)}.install(${JSON.stringify({ ...options, key: this.key })})`,
+    );
+  }
+
+  expressionFor<Name extends keyof Agent>(name: Name, ...args: Parameters<Agent[Name]>): string {
+    return `${agentNamed(this.key)}.${name}(...${JSON.stringify(args)})`;
+  }
+
+  call<Name extends keyof Agent>(name: Name, ...args: Parameters<Agent[Name]>) {
+    return evaluate<ReturnType<Agent[Name]>>(this.session, this.expressionFor(name, ...args));
+  }
+}

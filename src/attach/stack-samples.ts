@@ -1,0 +1,62 @@
+import type { CallPath, Sample } from '../monitor/diagnose/profile.ts';
+import type { Frame } from '../source/function-source.ts';
+import { pathOf } from '../source/source-map.ts';
+import type { Stack } from './agent.ts';
+
+/** A function that is on every stack of a stall, but in fewer of its samples than this, was hidden from the profiler. */
+const HIDDEN_BELOW_SHARE = 0.2;
+
+/** A stack and a profile give a function different columns, and one may qualify its name. */
+const keyOf = ({ url, line, name }: Frame) => `${pathOf(url)}:${line}:${name.split('.').at(-1)}`;
+
+const functionsOn = ({ sites }: Stack) => new Set(sites.map(({ frame }) => keyOf(frame)));
+
+function pathOfStack({ sites }: Stack): CallPath {
+  return {
+    frames: sites.map(({ frame }) => frame).reverse(),
+    hits: 1,
+    lineTicks: sites.slice(0, 1).map(({ line }) => ({ line, ticks: 1 })),
+  };
+}
+
+/**
+ * A profiler that starts late does not know the code that V8 has already compiled for a running loop, and gives its
+ * time to the caller. Stacks do show that code, so they stand in for the samples that it is missing from.
+ */
+export class StackSamples {
+  readonly #hidden = new Set<string>();
+
+  /** `stacks` and `samples` are those of one stall. */
+  learn(stacks: Stack[], samples: Sample[]): void {
+    const [first, ...others] = stacks.map(functionsOn);
+    if (!first || others.length === 0) return;
+    const code = samples.filter(({ state }) => state === 'code');
+    const sampled = code.map(({ path }) => new Set(path.frames.map(keyOf)));
+    for (const key of first) {
+      if (key.startsWith('node:') || !others.every((functions) => functions.has(key))) continue;
+      const seen = sampled.filter((functions) => functions.has(key)).length;
+      if (seen <= code.length * HIDDEN_BELOW_SHARE) this.#hidden.add(key);
+    }
+  }
+
+  repair(stacks: Stack[], samples: Sample[]): Sample[] {
+    const showsHidden = (stack: Stack) => [...functionsOn(stack)].some((key) => this.#hidden.has(key));
+    const witnesses = samples.length === 0 ? stacks : stacks.filter(showsHidden);
+    const paths = witnesses
+      .filter(({ sites }) => sites.length > 0)
+      .map((stack) => ({ ...stack, path: pathOfStack(stack) }));
+    if (samples.length === 0) return paths.map(({ at, path }) => ({ at, path, state: 'code', forced: false }));
+    if (paths.length === 0) return samples;
+    const [from, to] = [paths[0]?.at ?? 0, paths.at(-1)?.at ?? 0];
+    // Where other stacks show other code, the stall had more than one part, and the rest keeps its samples.
+    const before = stacks.findLast(({ at }) => at < from)?.at ?? Number.NEGATIVE_INFINITY;
+    const after = stacks.find(({ at, sites }) => at > to && sites.length > 0)?.at ?? Number.POSITIVE_INFINITY;
+    return samples.map((sample, index) => {
+      const isInside = sample.at > (before + from) / 2 && sample.at < (to + after) / 2;
+      const path = paths[Math.floor((index * paths.length) / samples.length)]?.path;
+      return path && isInside && sample.state !== 'gc' && sample.state !== 'idle'
+        ? { ...sample, state: 'code', path }
+        : sample;
+    });
+  }
+}
