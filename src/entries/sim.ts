@@ -2,7 +2,9 @@ import { runInThisContext } from 'node:vm';
 import { withRacePage } from '../report/html-race.ts';
 import { type Exploration, exploreIn } from '../sim/api/explore.ts';
 import { type ExploreOptions, type SimulateOptions, testOf } from '../sim/api/options.ts';
+import { checkThisNode } from '../sim/api/self-check.ts';
 import { simulateIn } from '../sim/api/simulate.ts';
+import { revealFileJobs } from '../sim/bindings/fs/whole-files.ts';
 import { installBindings } from '../sim/bindings/install.ts';
 import { Session } from '../sim/run/session.ts';
 import { replayFailure, wantedReplay } from '../sim/search/replay.ts';
@@ -15,9 +17,23 @@ export type { RaceError } from '../sim/search/race-error.ts';
 type Realm = typeof globalThis;
 const WORK = { simulate: simulateIn, explore: exploreIn };
 
+let installFailure: unknown;
+
+/** A process that cannot be simulated may still load this file. It hears why when it first tries. */
+function install(realm: Realm): void {
+  try {
+    installBindings(realm);
+    revealFileJobs();
+  } catch (error) {
+    installFailure ??= error;
+  }
+}
+
 function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unknown): Promise<unknown> {
   const options = given as ExploreOptions<unknown>;
   try {
+    if (installFailure) throw installFailure;
+    checkThisNode();
     return Session.hold(testOf(name, realm, body, given), options.signal, (session) => {
       const replay = wantedReplay(session, options.replay);
       const work = () => (replay === undefined ? WORK[name](session, options) : replayFailure(session, replay));
@@ -29,7 +45,7 @@ function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unkno
 }
 
 const ENGINE = Symbol.for('loopscope.sim.engine.1');
-const ownEngine = { install: installBindings, call };
+const ownEngine = { install, call };
 const nodeRealm = runInThisContext('globalThis') as Realm & { process: { [ENGINE]?: typeof ownEngine } };
 
 /**

@@ -4,12 +4,15 @@ import {
   type LoopObserver,
   type Operation,
   real,
+  rebindingMs,
   type UncertainClock,
 } from '../../sim/api/enumerate.ts';
 import type { Measurements } from '../protocol.ts';
 
 /** Below this, a measurement says more about the machine's mood than about the script. */
 const NOTICEABLE_MS = 25;
+
+const workingMs = () => real.performanceNow() - rebindingMs;
 
 function cpuMs(): number {
   const { user, system } = real.process.cpuUsage();
@@ -69,7 +72,7 @@ export class WorkMeter implements LoopObserver {
     this.#readings = 0;
     this.#due = [...(this.#known.get(this.#callback) ?? [])];
     if (!this.#isMeasuring) return;
-    this.#realAt = real.performanceNow();
+    this.#realAt = workingMs();
     this.#cpuAt = cpuMs();
   }
 
@@ -91,7 +94,7 @@ export class WorkMeter implements LoopObserver {
 
   #measure(reading: number): void {
     const from = this.#realAt;
-    this.#realAt = real.performanceNow();
+    this.#realAt = workingMs();
     const hadLooked = this.#hasLooked;
     this.#hasLooked ||= this.#loop.timers.count > 0 || captureStack().frames.length > 0;
     if (this.#realAt - from < NOTICEABLE_MS || (!hadLooked && this.#loop.poll.isQuiet)) return;

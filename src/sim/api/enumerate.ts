@@ -1,7 +1,8 @@
 // What `loopscope explain` uses to run a whole script under every schedule. It imports nothing else of src/sim.
 export { escapesUnlessAdopted } from '../bindings/adopt.ts';
+export { revealFileJobs } from '../bindings/fs/whole-files.ts';
 export { installBindings } from '../bindings/install.ts';
-export { guardProcess } from '../bindings/io.ts';
+export { guardProcess, installIo } from '../bindings/io.ts';
 export { type ActiveRun, enterRun, leaveRun } from '../host/active-run.ts';
 export type { Allow } from '../host/policy.ts';
 export { intercept } from '../host/replace.ts';
@@ -15,6 +16,7 @@ export { MAX_READINGS, UncertainClock } from '../loop/uncertain-clock.ts';
 export { nativeBinding } from '../node/bindings.ts';
 export { internalModule } from '../node/modules.ts';
 export { forReal, real } from '../node/real.ts';
+export { rebindingMs } from '../node/rebinding.ts';
 export { type Branch, BranchScheduler, type Fork, Frontier, ORDINARY_BRANCH } from '../search/enumerate.ts';
 export { ReadPruning } from '../search/read-pruning.ts';
 export { StateNamer } from '../search/state.ts';

@@ -10,7 +10,8 @@ const USUAL_MAX_LATENCIES = maxLatenciesOf(undefined, DEFAULT_MAX_LATENCY_MS);
 
 function planOf({ seed, maxLatencyMs, maxCallbacks = DEFAULT_MAX_CALLBACKS }: SimulateOptions<unknown>): RunPlan {
   return {
-    seed: seed ?? 0,
+    seed,
+    isOnly: true,
     maxLatencies:
       maxLatencyMs === undefined ? USUAL_MAX_LATENCIES : maxLatenciesOf(maxLatencyMs, DEFAULT_MAX_LATENCY_MS),
     maxCallbacks,

@@ -1,6 +1,4 @@
 import { performance } from 'node:perf_hooks';
-import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
-import { uniformFloat64 } from 'pure-rand/distribution/uniformFloat64';
 import { currentLoop } from '../host/active-run.ts';
 import { disguise, takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -48,14 +46,8 @@ export function installClocks(): void {
   installProcessClocks(real.process);
 }
 
-const generatorOf = (loop: Loop) => xoroshiro128plus(Math.imul(loop.seed + 1, 0x9e3779b1));
-
 export function installRealmClocks(realm: typeof globalThis): void {
   if (realm !== realGlobal && realm.process !== real.process) installProcessClocks(realm.process);
-  takeOver(realm.Math, 'random', (loop) => {
-    loop.coverage.randomness ??= 'Math.random()';
-    return uniformFloat64(loop.local(generatorOf));
-  });
   installDate(realm);
 }
 

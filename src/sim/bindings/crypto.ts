@@ -72,6 +72,7 @@ export function installCrypto(): void {
     if (!name.endsWith('Job') || !Job.prototype) continue;
     intercept<CryptoJob>(Job.prototype, 'run', (job, _args, start) => {
       const loop = currentLoop();
+      if (loop && /Gen|RandomPrime/.test(name)) loop.coverage.randomness ??= "OpenSSL's own random source";
       return loop ? submit(loop, name, job, start) : start();
     });
   }

@@ -1,14 +1,17 @@
 import { syncBuiltinESMExports } from 'node:module';
+import { LoopscopeError } from '../../model/errors.ts';
 import { realGlobal } from '../node/real.ts';
 import { installBackgroundWork } from './background.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
 import { installLoopMetrics } from './loop-metrics.ts';
 import { installPorts, installRealmPorts } from './ports.ts';
+import { installRandom, installRealmRandom } from './random.ts';
 import { installRealmTimers, installTimers } from './timers.ts';
 
 /** Built-in modules, which every realm shares. */
 const PROCESS_BINDINGS: Record<string, () => void> = {
+  random: installRandom,
   timers: installTimers,
   clocks: installClocks,
   metrics: installLoopMetrics,
@@ -21,6 +24,7 @@ const PROCESS_BINDINGS: Record<string, () => void> = {
 const REALM_BINDINGS: Record<string, (realm: typeof globalThis) => void> = {
   timers: installRealmTimers,
   clocks: installRealmClocks,
+  random: installRealmRandom,
   ports: installRealmPorts,
 };
 
@@ -36,6 +40,10 @@ function once(target: object, name: string, install: () => void): void {
 
 /** Puts pass-through wrappers on Node's APIs, once. They change nothing until a simulation runs. */
 export function installBindings(realm: typeof globalThis = globalThis): void {
+  if (Object.isFrozen(realm.Date)) {
+    const message = 'Virtual time has to replace Date.now, which is frozen. Run Node without --frozen-intrinsics.';
+    throw new LoopscopeError('LOOPSCOPE_NO_INTERNALS', message);
+  }
   for (const [name, install] of Object.entries(PROCESS_BINDINGS)) once(PROCESS_BINDINGS, name, install);
   for (const each of new Set([realGlobal, realm])) {
     for (const [name, install] of Object.entries(REALM_BINDINGS)) once(each, name, () => install(each));

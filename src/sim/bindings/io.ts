@@ -4,6 +4,7 @@ import { guardNativeWriters } from './access/native-writers.ts';
 import { installCrypto } from './crypto.ts';
 import { installDns } from './dns.ts';
 import { installFs } from './fs/install.ts';
+import { refuseUnknownFunctions } from './known-functions.ts';
 import { installFetch } from './net/fetch.ts';
 import { installHttpParser } from './net/http-parser.ts';
 import { refuseHttp2 } from './net/http2.ts';
@@ -19,6 +20,7 @@ let isInstalled = false;
 /** Takes over all of Node's I/O, at its native bindings. Nothing changes until a simulation runs. */
 export function installIo(): void {
   if (isInstalled) return;
+  refuseUnknownFunctions();
   installFs();
   installDns();
   installCrypto();

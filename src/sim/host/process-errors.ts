@@ -1,34 +1,36 @@
 import type { EventEmitter } from 'node:events';
 import type { Loop } from '../loop/loop.ts';
 import { callIn, isInside } from './active-run.ts';
-import { isRunnerListener } from './test-runner.ts';
+import type { RunningTest } from './runners/running-test.ts';
 
 type ErrorEvent = 'uncaughtException' | 'unhandledRejection' | 'rejectionHandled';
 type Listener = (...args: unknown[]) => void;
 type Fail = (kind: 'exception' | 'rejection', error: unknown) => void;
 
+type IsSetAside = (listener: object) => boolean;
+
 const host: EventEmitter = process;
 const NONE: Listener[] = [];
 
 const listenersOf = (emitter: EventEmitter | undefined, event: ErrorEvent): Listener[] =>
-  emitter?.listenerCount(event) ? (emitter.listeners(event) as Listener[]) : NONE;
+  emitter?.listenerCount(event) ? (emitter.rawListeners(event) as Listener[]) : NONE;
 
 /** One event of the real `process`, with the test runner's listeners set aside and `listener` in their place. */
 class Takeover {
   readonly #event: ErrorEvent;
   readonly #sandboxed: EventEmitter | undefined;
   readonly #listener: Listener;
-  readonly #runners: Listener[];
+  readonly #setAside: Listener[];
   readonly #earlier: Listener[];
 
-  constructor(event: ErrorEvent, sandboxed: EventEmitter | undefined, listener: Listener) {
+  constructor(event: ErrorEvent, sandboxed: EventEmitter | undefined, isSetAside: IsSetAside, listener: Listener) {
     const onHost = listenersOf(host, event);
     this.#event = event;
     this.#sandboxed = sandboxed;
     this.#listener = listener;
-    this.#runners = sandboxed || onHost === NONE ? onHost : onHost.filter(isRunnerListener);
+    this.#setAside = onHost === NONE ? NONE : onHost.filter(isSetAside);
     this.#earlier = sandboxed ? listenersOf(sandboxed, event) : onHost;
-    if (onHost !== NONE) for (const runner of this.#runners) host.off(event, runner);
+    if (onHost !== NONE) for (const runner of this.#setAside) host.off(event, runner);
     host.prependListener(event, listener);
   }
 
@@ -45,8 +47,8 @@ class Takeover {
   /** Treats an event from outside the simulation as if there were no simulation. */
   passOn(args: unknown[]): void {
     const event = this.#event;
-    for (const runner of this.#runners) runner.apply(host, args);
-    if (event === 'rejectionHandled' || this.#runners.length > 0 || host.listenerCount(event) > 1) return;
+    for (const runner of this.#setAside) runner.apply(host, args);
+    if (event === 'rejectionHandled' || this.#setAside.length > 0 || host.listenerCount(event) > 1) return;
     if (event === 'uncaughtException') host.off(event, this.#listener);
     process.nextTick(() => {
       throw args[0];
@@ -59,29 +61,36 @@ class Takeover {
     host.off(event, this.#listener);
     if (host.listenerCount(event) > 0) for (const added of this.#addedTo(host)) host.off(event, added);
     if (this.#sandboxed) for (const added of this.#addedTo(this.#sandboxed)) this.#sandboxed.off(event, added);
-    if (this.#runners !== NONE) for (const runner of this.#runners.toReversed()) host.prependListener(event, runner);
+    if (this.#setAside !== NONE) for (const runner of this.#setAside.toReversed()) host.prependListener(event, runner);
   }
 }
 
 /**
  * Catches a run's errors ahead of the test runner. An error fails the run, unless a listener that the run itself added
- * is there to handle it. The user's other listeners hear of it, but do not hide it.
+ * is there to handle it. The user's earlier listeners hear of it, but do not hide it. Under an unknown runner they
+ * cannot be told from the runner's, which would go on inside the simulation and end with it, so none of them hears.
  */
 export class ProcessErrors {
   readonly #loop: Loop;
   /** The `process` that the test sees, if that is not the real one, as under Jest. */
   readonly #sandboxed: EventEmitter | undefined;
   readonly #fail: Fail;
+  readonly #isSetAside: IsSetAside;
   readonly #exceptions: Takeover;
   readonly #rejections: Takeover;
   #lateHandlers: Takeover | undefined;
 
-  constructor(loop: Loop, visible: EventEmitter, fail: Fail) {
+  constructor(loop: Loop, visible: EventEmitter, running: RunningTest | undefined, fail: Fail) {
+    this.#isSetAside = (listener) => running?.ownsListener(listener) ?? true;
     this.#loop = loop;
     this.#sandboxed = visible === host ? undefined : visible;
     this.#fail = fail;
-    this.#exceptions = new Takeover('uncaughtException', this.#sandboxed, (...args) => this.#onException(args));
-    this.#rejections = new Takeover('unhandledRejection', this.#sandboxed, (...args) => this.#onRejection(args));
+    this.#exceptions = new Takeover('uncaughtException', this.#sandboxed, this.#isSetAside, (...args) =>
+      this.#onException(args),
+    );
+    this.#rejections = new Takeover('unhandledRejection', this.#sandboxed, this.#isSetAside, (...args) =>
+      this.#onRejection(args),
+    );
   }
 
   restore(): void {
@@ -101,7 +110,7 @@ export class ProcessErrors {
     if (!isInside()) return this.#rejections.passOn(args);
     const { isHandled } = this.#rejections;
     // Node warns of a rejection that is handled late, unless something listens for that.
-    this.#lateHandlers ??= new Takeover('rejectionHandled', this.#sandboxed, (...late) =>
+    this.#lateHandlers ??= new Takeover('rejectionHandled', this.#sandboxed, this.#isSetAside, (...late) =>
       isInside() ? this.#sandboxed?.emit('rejectionHandled', ...late) : this.#lateHandlers?.passOn(late),
     );
     this.#sandboxed?.emit('unhandledRejection', ...args);

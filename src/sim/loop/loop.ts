@@ -25,7 +25,7 @@ export interface LoopOptions {
   /** The virtual time for real work that took `ms`. By default none, so that runs repeat. */
   readonly measured?: (name: string, ms: number) => number;
   readonly createClock?: (loop: Loop) => Clock;
-  /** Seeds `Math.random`. */
+  /** Seeds `Math.random` and `crypto`. Without one, `Math.random` takes 0 and `crypto` stays truly random. */
   readonly seed?: number;
   /** What `Date.now()` gives as the run begins. The real time, unless set. */
   readonly epochMs?: number;
@@ -62,7 +62,7 @@ export class Loop {
   readonly captureSite: (() => unknown) | undefined;
   readonly captureHandleSite: (() => unknown) | undefined;
   readonly measured: (name: string, ms: number) => number;
-  readonly seed: number;
+  readonly seed: number | undefined;
   readonly epochMs: number;
   /** What `performance.now()` gives as the run begins. */
   readonly uptimeMs = Math.ceil(real.performanceNow());
@@ -97,7 +97,7 @@ export class Loop {
     this.captureSite = options.captureSite;
     this.captureHandleSite = options.captureHandleSite ?? options.captureSite;
     this.measured = options.measured ?? noTime;
-    this.seed = options.seed ?? 0;
+    this.seed = options.seed;
     this.epochMs = options.epochMs ?? real.dateNow();
     this.#latencies = options.latencies ?? USUAL_LATENCIES;
     this.#isKeptAlive = options.isKeptAlive ?? false;

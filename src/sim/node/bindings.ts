@@ -60,6 +60,7 @@ interface Bindings {
     setTickCallback(callback: () => void): void;
   };
   tcp_wrap: { TCP: StreamClass };
+  timers: { getLibuvNow(): number };
   tls_wrap: { TLSWrap: NativeClass };
   trace_events: { CategorySet: NativeClass };
   tty_wrap: { TTY: StreamClass };
@@ -99,6 +100,7 @@ const REQUIRED: Readonly<Record<BindingName, string>> = {
   symbols: 'owner_symbol',
   task_queue: 'tickInfo enqueueMicrotask setTickCallback',
   tcp_wrap: 'TCP',
+  timers: 'getLibuvNow',
   tls_wrap: 'TLSWrap',
   trace_events: 'CategorySet',
   tty_wrap: 'TTY',

@@ -1,7 +1,7 @@
 // The way into Node's internals. The linter keeps this file to its folder, whose other files give typed access.
-import type { Runtime } from 'node:inspector';
 import { runInThisContext } from 'node:vm';
 import { LoopscopeError } from '../../model/errors.ts';
+import { closureVariable } from './inspector.ts';
 import { unsupportedNode } from './unsupported.ts';
 
 type InternalLoader = {
@@ -10,41 +10,7 @@ type InternalLoader = {
   BuiltinModule: new (id: string) => { compileForInternalLoader(): unknown };
 };
 
-const SLOT = 'loopscope.closure';
 let loader: InternalLoader | undefined;
-
-/** The value of a variable that a function has closed over. The inspector's session lasts for these few calls. */
-export function closureVariable<Value>(closure: object, name: string): Value {
-  // Jest gives tests a `globalThis` and a `process` of their own.
-  const realm = runInThisContext('globalThis') as typeof globalThis & Record<symbol, unknown>;
-  const slot = `globalThis[Symbol.for('${SLOT}')]`;
-  const session = new (realm.process.getBuiltinModule('node:inspector').Session)();
-  const post = <Answer>(method: string, params: object): Answer => {
-    let answer: unknown;
-    // A session on its own thread answers before `post` returns.
-    session.post(method, params, (_error, result) => (answer = result));
-    return answer as Answer;
-  };
-  const propertiesOf = (object: Runtime.RemoteObject | undefined) =>
-    post<Runtime.GetPropertiesReturnType>('Runtime.getProperties', { objectId: object?.objectId, ownProperties: true });
-
-  session.connect();
-  try {
-    realm[Symbol.for(SLOT)] = closure;
-    const { result } = post<Runtime.EvaluateReturnType>('Runtime.evaluate', { expression: slot });
-    const scopes = propertiesOf(result).internalProperties?.find((property) => property.name === '[[Scopes]]');
-    for (const scope of propertiesOf(scopes?.value).result) {
-      const objectId = propertiesOf(scope.value).result.find((variable) => variable.name === name)?.value?.objectId;
-      if (!objectId) continue;
-      post('Runtime.callFunctionOn', { objectId, functionDeclaration: `function () { ${slot} = this; }` });
-      return realm[Symbol.for(SLOT)] as Value;
-    }
-    throw new Error(`No variable ${name} is in scope.`);
-  } finally {
-    delete realm[Symbol.for(SLOT)];
-    session.disconnect();
-  }
-}
 
 /** `process.binding` reaches only some bindings, fewer with each release. Node's own `require` reaches all. */
 function openLoader(): InternalLoader {

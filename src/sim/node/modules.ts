@@ -1,21 +1,31 @@
 // The parts of Node's own JavaScript modules that the model uses, each with its type.
-import { closureVariable, compileModule, loadModule, requireMembers } from './loader.ts';
+import { closureVariable } from './inspector.ts';
+import { compileModule, loadModule, requireMembers } from './loader.ts';
 import type { NativeClass, NativeMethod } from './native-types.ts';
 import { real } from './real.ts';
+
+/** A list of Node's timers is a ring, which runs through the list itself. */
+interface TimerLink {
+  readonly _idleNext: TimerLink;
+  readonly _idleStart: number;
+  readonly _idleTimeout: number;
+  readonly _repeat: number | null;
+}
 
 interface Modules {
   _http_common: { freeParser: NativeMethod };
   _http_outgoing: { OutgoingMessage: NativeClass };
   'internal/deps/undici/undici': { fetch: object };
+  'internal/crypto/random': Record<string, NativeMethod>;
   'internal/dns/promises': { lookup: unknown; lookupService: unknown };
   'internal/errors': { UVException?: new (context: object) => Error; uvException(context: object): Error };
   'internal/fs/read/context': { prototype: { read: unknown; close: unknown } };
-  'internal/fs/utils': { stringToFlags: (flag: unknown) => number };
   'internal/http': { utcDate: () => string };
   'internal/modules/esm/loader': { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
   'internal/options': { getOptionValue: (flag: string) => unknown };
   'internal/test_runner/harness': { test: object };
   'internal/test_runner/utils': { testStorage?: { getStore(): unknown } };
+  'internal/timers': { timerListMap: Record<string, TimerLink> };
   'internal/util': { decorateErrorStack(error: Error): void };
 }
 
@@ -26,15 +36,16 @@ const REQUIRED: Readonly<Record<ModuleId, string>> = {
   _http_common: 'freeParser',
   _http_outgoing: 'OutgoingMessage',
   'internal/deps/undici/undici': 'fetch',
+  'internal/crypto/random': 'randomBytes randomFill randomFillSync randomInt randomUUID getRandomValues',
   'internal/dns/promises': 'lookup lookupService',
   'internal/errors': '',
   'internal/fs/read/context': 'prototype',
-  'internal/fs/utils': 'stringToFlags',
   'internal/http': 'utcDate',
   'internal/modules/esm/loader': 'getOrInitializeCascadedLoader',
   'internal/options': 'getOptionValue',
   'internal/test_runner/harness': 'test',
   'internal/test_runner/utils': '',
+  'internal/timers': 'timerListMap',
   'internal/util': 'decorateErrorStack',
 };
 

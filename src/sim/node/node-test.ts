@@ -1,10 +1,24 @@
 // Finds the running test of `node:test`, which publishes neither its timeout nor its plan.
 import { executionAsyncId, executionAsyncResource } from 'node:async_hooks';
-import { closureVariable } from './loader.ts';
+import { closureVariable } from './inspector.ts';
 import { internalModule, isLoaded } from './modules.ts';
 import { unsupportedNode } from './unsupported.ts';
 
+export interface NodeTestPlan {
+  expected: number;
+  actual: number;
+  /** The runner waits for assertions that come after the test's function has ended. */
+  wait?: boolean | number;
+}
+
+export interface NodeSnapshotFile {
+  snapshots: Record<string, string>;
+  nameCounts: Map<string, number>;
+}
+
 export interface NodeTest {
+  plan: NodeTestPlan | null;
+  readonly root: { readonly harness: { readonly snapshotManager?: { cache: Map<string, NodeSnapshotFile> } } };
   readonly name: string;
   readonly timeout?: number | null;
   readonly startTime: bigint;

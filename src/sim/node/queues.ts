@@ -1,7 +1,7 @@
 // After a handled throw, Node leaves its queues as they are until the next callback has run. If that callback ends a
 // real job, the real loop has to turn in between without draining them, so no `then` can tell when the job is done.
 import { nativeBinding } from './bindings.ts';
-import { closureVariable } from './loader.ts';
+import { closureVariable } from './inspector.ts';
 import { real } from './real.ts';
 
 const STATES = ['pending', 'fulfilled', 'rejected'] as const;

@@ -1,11 +1,13 @@
 import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { escapesUnlessAdopted } from '../bindings/adopt.ts';
+import { seedKeptRandomFunctions } from '../bindings/random.ts';
 import { type ActiveRun, currentLoop, enterRun, leaveRun } from '../host/active-run.ts';
 import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
+import type { RunningTest } from '../host/runners/running-test.ts';
+import { awaitVitestImports } from '../host/runners/vitest.ts';
 import { at, captureSite, currentOrigin, traceTicks } from '../host/site.ts';
-import { awaitRunnerImports } from '../host/test-runner.ts';
 import type { Coverage } from '../loop/coverage.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
@@ -16,7 +18,7 @@ import type { MaxLatencies, Test } from './test.ts';
 import { describeWait, PendingPromises } from './waiting.ts';
 
 export interface RunPlan {
-  readonly seed: number;
+  readonly seed: number | undefined;
   readonly maxLatencies: MaxLatencies;
   readonly maxCallbacks: number;
   readonly scheduler?: Scheduler;
@@ -24,6 +26,15 @@ export interface RunPlan {
   readonly watch?: (loop: Loop) => LoopObserver;
   /** Capture the line behind every operation and promise, which is slow. */
   readonly withSites?: boolean;
+  /** No other run comes before or after, so what the test runner records of it is left as it is. */
+  readonly isOnly?: boolean;
+}
+
+/** What a run is told by its session. */
+export interface RunContext {
+  readonly running: RunningTest | undefined;
+  /** An earlier run has shown that nothing real comes to the rescue of a blocked body. */
+  readonly isImpatient: boolean;
 }
 
 export interface Failure {
@@ -57,7 +68,6 @@ export class Run implements Program, ActiveRun, Scheduler {
   readonly loop: Loop;
   readonly #test: Test;
   readonly #plan: RunPlan;
-  /** An earlier run has shown that nothing real comes to the rescue of a blocked body. */
   readonly #isImpatient: boolean;
   readonly #done: (outcome: Outcome) => void;
   readonly #errors: ProcessErrors;
@@ -72,7 +82,7 @@ export class Run implements Program, ActiveRun, Scheduler {
   #isBlocked = false;
   #realTimer: NodeJS.Timeout | undefined;
 
-  constructor(test: Test, plan: RunPlan, isImpatient: boolean, done: (outcome: Outcome) => void) {
+  constructor(test: Test, plan: RunPlan, { running, isImpatient }: RunContext, done: (outcome: Outcome) => void) {
     this.#test = test;
     this.#plan = plan;
     this.#isImpatient = isImpatient;
@@ -81,10 +91,14 @@ export class Run implements Program, ActiveRun, Scheduler {
     this.loop = new Loop(this.#loopOptions());
     if (test.allow) setAccess(this.loop, test.allow);
     this.loop.observe(plan.watch?.(this.loop));
-    this.#errors = new ProcessErrors(this.loop, test.realm.process, (kind, error) => this.#caught(kind, error));
+    this.#errors = new ProcessErrors(this.loop, test.realm.process, running, (kind, error) =>
+      this.#caught(kind, error),
+    );
     this.#promises = plan.withSites ? new PendingPromises() : undefined;
     if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
-    awaitRunnerImports(test.realm, this.loop);
+    awaitVitestImports(test.realm, this.loop);
+    running?.joinRun?.(this.loop);
+    if (plan.seed !== undefined) seedKeptRandomFunctions();
     enterRun(this, () => this.loop.start(this));
   }
 

@@ -1,6 +1,7 @@
 import { LoopscopeError } from '../../model/errors.ts';
 import { currentLoop } from '../host/active-run.ts';
-import { type RunningTest, runningTest } from '../host/test-runner.ts';
+import { runningTest } from '../host/runners/detect.ts';
+import type { RunnerState, RunningTest } from '../host/runners/running-test.ts';
 import { addCoverage, type Coverage } from '../loop/coverage.ts';
 import { real } from '../node/real.ts';
 import { type Outcome, Run, type RunPlan } from './run.ts';
@@ -13,6 +14,7 @@ const LEAST_SHARE = 0.25;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 let holder: Session | undefined;
+let isWatchingExit = false;
 
 const timedOut = (wait: string) =>
   new LoopscopeError(
@@ -23,6 +25,21 @@ const timedOut = (wait: string) =>
 
 export const isTimeout = (error: unknown): boolean =>
   error instanceof LoopscopeError && error.code === 'LOOPSCOPE_TIMEOUT';
+
+/** A run that returned still fails if the test runner would fail it, as for a wrong count of assertions. */
+function judgedBy(outcome: Outcome, state: RunnerState): Outcome {
+  const error = state.endRun(outcome.failure !== undefined);
+  return outcome.failure || error === undefined ? outcome : { ...outcome, failure: { kind: 'throw', error } };
+}
+
+/** A process that exits with a simulation under way has not shown that its test passes. */
+function failIfUnfinished(code: number): void {
+  if (!holder || code !== 0) return;
+  process.stderr.write(
+    'loopscope: The process exited before a simulation had ended. Await it. [LOOPSCOPE_UNFINISHED]\n',
+  );
+  process.exitCode = 1;
+}
 
 /** One call of `simulate` or `explore`. It has the process to itself, and makes its runs one after another. */
 export class Session {
@@ -35,6 +52,7 @@ export class Session {
   readonly coverage: Coverage = {};
   readonly #running: RunningTest | undefined;
   readonly #startedAt = real.performanceNow();
+  #runnerStates: RunnerState[] | undefined;
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
   #hasSeenDeadlock = false;
@@ -63,6 +81,8 @@ export class Session {
     const timeout = session.#armTimeout();
     signal?.addEventListener('abort', onAbort);
     holder = session;
+    if (!isWatchingExit) process.on('exit', failIfUnfinished);
+    isWatchingExit = true;
     try {
       return await work(session);
     } finally {
@@ -87,8 +107,11 @@ export class Session {
     if (this.#running?.isOver()) this.#abortReason ??= timedOut;
     if (this.#abortReason) return Promise.reject(this.#abortReason(''));
     const isImpatient = this.#hasSeenDeadlock && !this.touchedOutside;
+    const states = plan.isOnly ? [] : (this.#runnerStates ??= this.#running?.captureState() ?? []);
+    for (const state of states) state.beginRun();
     return new Promise((resolve, reject) => {
-      this.#run = new Run(this.test, plan, isImpatient, (outcome) => {
+      this.#run = new Run(this.test, plan, { running: this.#running, isImpatient }, (ended) => {
+        const outcome = states.reduce(judgedBy, ended);
         const { failure } = outcome;
         this.#run = undefined;
         addCoverage(this.coverage, outcome.coverage);

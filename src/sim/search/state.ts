@@ -1,4 +1,3 @@
-import { hash } from 'node:crypto';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
@@ -77,6 +76,6 @@ export class StateNamer implements LoopObserver {
       keysOf(timers.lists.toSorted((a, b) => a.id - b.id).map(({ ms }) => ({ key: ms }))),
       this.#clock.describe(),
     ];
-    return hash('sha1', parts.join(';'), 'base64url').slice(0, 12);
+    return process.getBuiltinModule('node:crypto').hash('sha1', parts.join(';'), 'base64url').slice(0, 12);
   }
 }

@@ -4,7 +4,7 @@ import type { Failure, Outcome, RunPlan } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
 import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';
 
-export type Conditions = Pick<RunPlan, 'seed' | 'maxLatencies' | 'maxCallbacks'>;
+export type Conditions = Pick<RunPlan, 'maxLatencies' | 'maxCallbacks'> & { readonly seed: number };
 
 /** A run, with all that is needed to repeat it. */
 export interface Trial extends Outcome {

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { currentAllow, refusal } from '../../host/policy.ts';
-import { absolute, type Effect, type FsCall, opensForWriting, rawFs, textOf } from '../fs/calls.ts';
+import { absolute, type Effect, type FsCall, opensForWriting, rawFs, takesPrefix, textOf } from '../fs/calls.ts';
 import { statsOf, typeOf } from '../fs/stats.ts';
 
 const HARMLESS = /^\/dev\/(null|zero|stdout|stderr|tty|fd\/[12])$/;
@@ -57,8 +57,7 @@ export function guardFileCall(name: string, call: FsCall, args: unknown[]): void
   const opening = flags !== undefined && flags & constants.O_CREAT ? 'create' : 'content';
   const effects = flags !== undefined && opensForWriting(flags) ? ([opening] as const) : call.files;
   effects.forEach((effect, index) => {
-    // The folder's name only begins with what is given.
-    const file = name === 'mkdtemp' ? `${textOf(args[0])}XXXXXX` : args[index];
+    const file = takesPrefix(name) ? `${textOf(args[0])}XXXXXX` : args[index];
     if (!effect || effect === 'none') return;
     const what = `fs.${call.name ?? name}`;
     if (typeof file !== 'number') {

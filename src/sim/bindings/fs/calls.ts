@@ -43,6 +43,7 @@ export const FS_CALLS: Readonly<Record<string, FsCall>> = {
   lutimes: { requestAt: 3, files: ['times'], staysOnLink: true },
   mkdir: { requestAt: 3, files: ['create'], staysOnLink: true },
   mkdtemp: { requestAt: 2, files: ['create'], staysOnLink: true },
+  mkstemp: { requestAt: 2, files: ['create'], staysOnLink: true },
   open: { requestAt: 3, files: ['none'], flagsAt: 1 },
   openFileHandle: { name: 'open', requestAt: 3, files: ['none'], flagsAt: 1 },
   read: { requestAt: 5, files: ['none'] },
@@ -88,6 +89,9 @@ export const opensForWriting = (flags: number): boolean => (flags & (O_CREAT | O
 export function effectsOf(call: FsCall, args: unknown[]): FsCall['files'] {
   return call.flagsAt === undefined ? call.files : [effectOfFlags(args[call.flagsAt] as number)];
 }
+
+/** These calls are given only how the name of the new file begins. */
+export const takesPrefix = (name: string): boolean => name === 'mkdtemp' || name === 'mkstemp';
 
 /** A path as the binding gets it, which is text or bytes. */
 export const textOf = (path: unknown): string =>

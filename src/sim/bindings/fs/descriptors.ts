@@ -3,6 +3,7 @@ import { devNull } from 'node:os';
 import type { Loop } from '../../loop/loop.ts';
 import type { NativeFileHandle } from '../../node/native-types.ts';
 import { rawFs } from './calls.ts';
+import { statsOf } from './stats.ts';
 
 interface OpenFile {
   readonly path: string;
@@ -19,16 +20,24 @@ export const CLOSED_FD = 2 ** 31 - 1;
 /**
  * An object that outlives its run, such as a logger, still holds the number of a descriptor that was closed under it.
  * If another file got that number, the logger would write into it. So the number stays taken, by the null device,
- * until a whole run has passed without using it. The value says whether it has been used.
+ * until its holder closes it. The one that has gone longest without use comes first.
  */
-const retired = new Map<number, boolean>();
+const retired = new Set<number>();
+const MAX_RETIRED = 65_536;
+let maxRetired: number | undefined;
+
+/** They may take up to half of the descriptors that the process can have. */
+function retiredLimit(): number {
+  const limits = statsOf('/proc/self/limits') ? String(rawFs('readFileUtf8', '/proc/self/limits', 0)) : '';
+  return Math.min(MAX_RETIRED, Number(/open files\s+(\d+)/.exec(limits)?.[1] ?? 8192) / 2);
+}
 
 /** Closing one of these again is no error. */
 export const closedByRun = new WeakSet<NativeFileHandle>();
 
 export function isRetired(fd: number): boolean {
-  if (!retired.has(fd)) return false;
-  retired.set(fd, true);
+  if (!retired.delete(fd)) return false;
+  retired.add(fd);
   return true;
 }
 
@@ -47,17 +56,13 @@ function reserve(fds: number[]): void {
   const fillers: number[] = [];
   for (let fd = -1; fd < highest; ) {
     fd = rawFs('open', devNull, constants.O_RDONLY, 0) as number;
-    if (wanted.has(fd)) retired.set(fd, false);
+    if (wanted.has(fd)) retired.add(fd);
     else fillers.push(fd);
   }
   fillers.forEach(closeQuietly);
 }
 
 function closeLeftovers(files: Map<number, OpenFile>): void {
-  for (const [fd, wasUsed] of retired) {
-    if (wasUsed) retired.set(fd, false);
-    else if (retired.delete(fd)) closeQuietly(fd);
-  }
   for (const [fd, { handle }] of files) {
     // It has been transferred to another thread.
     if (handle && handle.fd !== fd && files.delete(fd)) continue;
@@ -65,8 +70,15 @@ function closeLeftovers(files: Map<number, OpenFile>): void {
     handle?.releaseFD();
     closeQuietly(fd);
   }
-  if (files.size > 0) reserve([...files.keys()]);
+  if (files.size === 0) return;
+  reserve([...files.keys()]);
   files.clear();
+  maxRetired ??= retiredLimit();
+  for (const fd of retired) {
+    if (retired.size <= maxRetired) break;
+    retired.delete(fd);
+    closeQuietly(fd);
+  }
 }
 
 let lastRun: Map<number, OpenFile> | undefined;

@@ -3,8 +3,9 @@ import type { Loop } from '../../loop/loop.ts';
 import type { Access } from '../../loop/pool.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import { uvError } from '../../node/modules.ts';
+import type { NativeFileHandle } from '../../node/native-types.ts';
 import { expectChange } from '../outside/watchers.ts';
-import { absolute, effectsOf, FS_CALLS, rawFs } from './calls.ts';
+import { absolute, effectsOf, FS_CALLS, rawFs, takesPrefix } from './calls.ts';
 import { openFiles } from './descriptors.ts';
 import { type RawStats, statsOf, typeOf } from './stats.ts';
 import { FileTimes } from './times.ts';
@@ -50,9 +51,10 @@ export class Files {
     if (STAT_CALLS.has(name))
       return (this.call(name, args.with(requestAt!, undefined)) as RawStats | undefined)?.slice();
     const own = args.slice(0, requestAt);
-    if (name === 'openFileHandle') {
-      const fd = this.call('open', own) as number;
-      return (this.open.get(fd)!.handle = new (nativeBinding('fs').FileHandle)(fd));
+    if (name === 'openFileHandle') return this.#handleOf(this.call('open', own) as number);
+    if (name === 'mkstemp' && args[requestAt!] === nativeBinding('fs').kUsePromises) {
+      const [path, fd] = this.call(name, own) as [unknown, number];
+      return [path, this.#handleOf(fd)];
     }
     if (name !== 'writeBuffer' && name !== 'writeString') return this.call(name, own);
     // These two report a failure in an object, where the others throw.
@@ -69,13 +71,15 @@ export class Files {
     const call = FS_CALLS[name]!;
     const effects = effectsOf(call, args);
     const created = effects.indexOf('create');
-    const existed = created >= 0 && name !== 'mkdtemp' && statsOf(args[created], call.staysOnLink) !== undefined;
+    const existed = created >= 0 && !takesPrefix(name) && statsOf(args[created], call.staysOnLink) !== undefined;
     if (name === 'close') this.open.delete(args[0] as number);
     const result = rawFs(name, ...args);
     if (name === 'open') this.open.set(result as number, { path: absolute(args[0]), mayBlock: false });
+    const [madePath, madeFd] = name === 'mkstemp' ? (result as [unknown, number]) : [result];
+    if (madeFd !== undefined) this.open.set(madeFd, { path: absolute(madePath), mayBlock: false });
     if (STAT_CALLS.has(name) && result) this.times.apply(result as RawStats);
     effects.forEach((effect, index) => {
-      const file = name === 'mkdtemp' ? result : args[index];
+      const file = takesPrefix(name) ? madePath : args[index];
       if (!effect || effect === 'none' || (typeof file === 'number' && file <= 2)) return;
       expectChange(this.#loop);
       if (effect === 'create' && existed) return this.#recordOverwrite(name, args, file);
@@ -83,6 +87,10 @@ export class Files {
       if (effect === 'create' || effect === 'remove' || name === 'rename') this.times.recordFolderOf(absolute(file));
     });
     return result;
+  }
+
+  #handleOf(fd: number): NativeFileHandle {
+    return (this.open.get(fd)!.handle = new (nativeBinding('fs').FileHandle)(fd));
   }
 
   #recordOverwrite(name: string, args: unknown[], file: unknown): void {

@@ -11,7 +11,9 @@ export function answer(request: unknown, start: (settle: Settle) => void): Promi
   if (request === nativeBinding('fs').kUsePromises) {
     return new Promise((resolve, reject) => start((error, result) => (error ? reject(error) : resolve(result))));
   }
-  const native = request as NativeRequest;
+  const native = request as NativeRequest & { cancel?: () => void };
+  // Node cancels a request when its signal aborts. A job that already has a thread runs on all the same.
+  if (native.cancel) native.cancel = () => {};
   start((error, result) => {
     if (error || result === undefined) native.oncomplete(error);
     else native.oncomplete(null, result);

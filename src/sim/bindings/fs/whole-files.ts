@@ -1,13 +1,13 @@
 // Node 26 reads or writes a whole file, or copies a folder, in one trip: a native job that hides its arguments.
 import { constants } from 'node:fs';
 import { currentLoop } from '../../host/active-run.ts';
-import { currentAllow } from '../../host/policy.ts';
+import { currentAllow, unsupported } from '../../host/policy.ts';
 import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding } from '../../node/bindings.ts';
-import { internalModule } from '../../node/modules.ts';
 import type { NativeMethod } from '../../node/native-types.ts';
 import { forReal } from '../../node/real.ts';
+import { rebindFileJobs } from '../../node/rebinding.ts';
 import { guardWholeFile } from '../access/file-guard.ts';
 import { holdCallback } from '../native.ts';
 import { awaitReal } from '../outside/requests.ts';
@@ -17,7 +17,6 @@ import { FIELD, statsOf, typeOf } from './stats.ts';
 import { submitTrip } from './trips.ts';
 
 type FileJob = { ondone: NativeMethod };
-type Options = { flag?: unknown; mode?: unknown; encoding?: BufferEncoding };
 
 interface Plan {
   readonly flags: number;
@@ -26,14 +25,11 @@ interface Plan {
   readonly data?: NodeJS.ArrayBufferView;
 }
 
-/** A larger file is handed back open, to be read in pieces. */
+/** A larger file, or one that is not regular, is handed back open, to be read in pieces. */
 const ONE_TRIP_BYTES = 512 * 1024;
 const DEFAULT_MODE = 0o666;
 
-/** For the promise form, which looks the job's class up each time. */
 const constructorArguments = new WeakMap<object, unknown[]>();
-/** For the callback form, which does not: the public call that is making a job. */
-let planInProgress: (() => Plan) | undefined;
 
 function readAll(files: Files, fd: number): Buffer {
   const pieces: Buffer[] = [];
@@ -48,8 +44,9 @@ function readAll(files: Files, fd: number): Buffer {
 /** Gives what `ondone` is called with. */
 function carryOut(files: Files, file: unknown, { flags, mode, data }: Plan): unknown[] {
   const fd = files.call('open', [file, flags, mode]) as number;
-  const size = data ? 0 : statsOf(fd)![FIELD.size]!;
-  if (size > ONE_TRIP_BYTES) return [null, undefined, fd, size];
+  const stats = data ? undefined : statsOf(fd);
+  const size = typeOf(stats) === constants.S_IFREG ? stats![FIELD.size]! : 0;
+  if (stats && (size > ONE_TRIP_BYTES || typeOf(stats) !== constants.S_IFREG)) return [null, undefined, fd, size];
   try {
     if (!data) return [null, readAll(files, fd), -1];
     for (let offset = 0; offset < data.byteLength; )
@@ -76,7 +73,7 @@ function submitPlan(loop: Loop, code: string, job: FileJob, file: unknown, plan:
   });
 }
 
-/** Without its arguments the real job has to run. The loop waits for it, so it takes effect only as it ends. */
+/** A named pipe, or a folder to copy, needs the real job. The loop waits for it, so it takes effect only as it ends. */
 function runForReal(loop: Loop, code: string, job: FileJob, file: unknown, start: () => unknown): void {
   const files = filesOf(loop);
   const path = absolute(file);
@@ -95,25 +92,10 @@ function runForReal(loop: Loop, code: string, job: FileJob, file: unknown, start
   else submitTrip(loop, { code, work, done: (error, results) => deliver(error ? [error] : results) });
 }
 
-function planOf(code: string, job: object): Plan | undefined {
-  const args = constructorArguments.get(job) as [unknown, number, number, Uint8Array] | undefined;
-  if (!args) return planInProgress?.();
-  if (code === 'fs.readFile') return { flags: args[1], mode: DEFAULT_MODE };
-  return code === 'fs.writeFile' ? { flags: args[1], mode: args[2], data: args[3] } : undefined;
-}
-
-/** Called only once Node has accepted the arguments. */
-function planOfCall(name: 'readFile' | 'writeFile', args: unknown[]): Plan {
-  const { stringToFlags } = internalModule('internal/fs/utils');
-  const given = args[name === 'readFile' ? 1 : 2];
-  const options = (typeof given === 'string' ? { encoding: given } : typeof given === 'object' ? given : null) ?? {};
-  const { flag, mode, encoding } = options as Options;
-  if (name === 'readFile') return { flags: stringToFlags(flag), mode: DEFAULT_MODE };
-  return {
-    flags: stringToFlags(flag || 'w'),
-    mode: typeof mode === 'string' ? Number.parseInt(mode, 8) : Number(mode ?? DEFAULT_MODE),
-    data: typeof args[1] === 'string' ? Buffer.from(args[1], encoding || 'utf8') : (args[1] as Uint8Array),
-  };
+function planOf(code: string, args: unknown[]): Plan | undefined {
+  const [, flags, mode, data] = args as [unknown, number, number, Uint8Array];
+  if (code === 'fs.readFile') return { flags, mode: DEFAULT_MODE };
+  return code === 'fs.writeFile' ? { flags, mode, data } : undefined;
 }
 
 const CODES = { ReadFileJob: 'fs.readFile', WriteFileJob: 'fs.writeFile', CpDirJob: 'fs.cp' } as const;
@@ -132,9 +114,12 @@ export function installWholeFileJobs(): void {
     });
     intercept<FileJob>(Job.prototype, 'run', (job, [path], start) => {
       if (!currentAllow()) return start();
-      const file = path ?? constructorArguments.get(job)?.[1];
-      const plan = planOf(code, job);
-      if (plan ? opensForWriting(plan.flags) : name !== 'ReadFileJob') guardWholeFile(code, file);
+      const args = constructorArguments.get(job);
+      if (!args) throw unsupported(`${code}, as it was before loopscope loaded,`, 'Load loopscope first.');
+      // Before Node 26.15 the path is also given here. A copy changes its second path.
+      const file = path ?? args[name === 'CpDirJob' ? 1 : 0];
+      const plan = planOf(code, args);
+      if (!plan || opensForWriting(plan.flags)) guardWholeFile(code, file);
       const loop = currentLoop();
       if (!loop) return start();
       const isModelled = plan && typeOf(statsOf(file)) !== constants.S_IFIFO;
@@ -142,14 +127,22 @@ export function installWholeFileJobs(): void {
     });
   }
   if (!binding.ReadFileJob) return;
-  for (const name of ['readFile', 'writeFile'] as const) {
-    intercept(process.getBuiltinModule('node:fs'), name, (_fs, args, original) => {
-      planInProgress = () => planOfCall(name, args);
-      try {
-        return original();
-      } finally {
-        planInProgress = undefined;
-      }
+  areArgumentsHidden = true;
+  for (const name of ['readFile', 'writeFile']) {
+    intercept(process.getBuiltinModule('node:fs'), name, (_fs, _args, original) => {
+      if (areArgumentsHidden && currentAllow()) revealFileJobs();
+      return original();
     });
   }
+}
+
+let areArgumentsHidden = false;
+
+/**
+ * The callback forms keep the job classes that Node began with. Changing that takes the debugger some 15 ms, so it
+ * waits for their first use, unless this is called because a library may have kept them from before loopscope.
+ */
+export function revealFileJobs(): void {
+  if (areArgumentsHidden) rebindFileJobs();
+  areArgumentsHidden = false;
 }

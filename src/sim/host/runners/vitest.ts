@@ -1,0 +1,76 @@
+import type { Handle } from '../../loop/handles.ts';
+import type { Loop } from '../../loop/loop.ts';
+import { currentLoop } from '../active-run.ts';
+import { assertionCounts, type ExpectState, snapshots } from './expect-state.ts';
+import { msSince, type RunnerState, type RunningTest, sourceOf } from './running-test.ts';
+
+interface Task {
+  type: string;
+  name: string;
+  timeout?: number;
+  result?: { startTime?: number; state?: string; errors?: { message?: string }[] };
+  context: { _local?: boolean; expect: Expect };
+}
+
+type Expect = { getState(): ExpectState };
+type VitestRealm = { __vitest_worker__?: { current?: Task; resolvingModules?: Set<string> } };
+
+/** `expect.soft` does not throw. It adds to the test's errors. */
+function softAssertions(result: NonNullable<Task['result']>): RunnerState {
+  const { state, errors } = result;
+  const earlier = errors && [...errors];
+  return {
+    beginRun() {},
+    endRun() {
+      const failure = result.errors?.[earlier?.length ?? 0];
+      Object.assign(result, { state, errors: earlier && [...earlier] });
+      return failure && Object.assign(new Error(failure.message), failure);
+    },
+  };
+}
+
+/** Vitest serves `import()` from another process. Virtual time stands still until it has answered. */
+export function awaitVitestImports(realm: object, loop: Loop): void {
+  const resolving = (realm as VitestRealm).__vitest_worker__?.resolvingModules;
+  if (!resolving) return;
+  const handles = new Map<string, Handle>();
+  resolving.add = (id) => {
+    if (currentLoop() && !handles.has(id)) handles.set(id, loop.open(`the import of ${id}`, { outside: 'awaited' }));
+    return Set.prototype.add.call(resolving, id);
+  };
+  resolving.delete = (id) => {
+    handles.get(id)?.close();
+    handles.delete(id);
+    return Set.prototype.delete.call(resolving, id);
+  };
+  loop.onStop(() => {
+    for (const name of ['add', 'delete']) Reflect.deleteProperty(resolving, name);
+  });
+}
+
+export function vitestTest(realm: object): RunningTest | undefined {
+  const worker = (realm as VitestRealm).__vitest_worker__;
+  const task = worker?.current;
+  if (task?.type !== 'test') return undefined;
+  const { name, timeout, result = {}, context } = task;
+  const shared = Reflect.get(realm, Symbol.for('expect-global')) as Expect;
+  // A test that is retried begins with the errors of its earlier tries.
+  const earlierErrors = result.errors?.length ?? 0;
+  const hasTimedOut = () =>
+    result.errors?.slice(earlierErrors).some(({ message }) => message?.includes('timed out in'));
+  return {
+    name,
+    timeoutMs: timeout || Infinity,
+    spentMs: msSince(result.startTime),
+    isOver: () => worker!.current !== task || Boolean(hasTimedOut()),
+    ownsListener: (listener) => /catchError\(\w+, "Un(caught|handled) /.test(sourceOf(listener)),
+    captureState() {
+      const { snapshotState } = shared.getState();
+      return [
+        softAssertions(result),
+        assertionCounts(() => (context._local ? context.expect : shared).getState()),
+        ...(snapshotState ? [snapshots(snapshotState)] : []),
+      ];
+    },
+  };
+}
