@@ -12,8 +12,9 @@ import { painterFor } from '../report/terminal-text.ts';
 import { type CommandLine, commandLineFor, type Ending, runCommand, withPreload } from './child-command.ts';
 import { addJudgeOptions, type JudgeOptions, judge, readBaseline } from './judgement.ts';
 import { whileRecording } from './live-recording.ts';
+import { whileTracing } from './trace-file.ts';
 
-type RunOptions = JudgeOptions & { threshold?: string; json?: string; source: boolean };
+type RunOptions = JudgeOptions & { threshold?: string; json?: string; trace?: string; source: boolean };
 
 export function addRunCommand(program: Command): void {
   const command = program
@@ -24,6 +25,7 @@ export function addRunCommand(program: Command): void {
     .passThroughOptions()
     .option('--threshold <ms>', `the shortest stall to report (default: ${DEFAULT_THRESHOLD_MS})`)
     .option('--json <file>', 'keep the recording')
+    .option('--trace <file>', 'write each callback, with its phase and request, for Perfetto')
     .option('--no-source', 'leave source lines out of the findings and the recording');
   addJudgeOptions(command).action(run);
 }
@@ -45,12 +47,14 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
     const text = live.textFor(record);
     if (text) console.error(text);
   };
-  const [ending, recording] = await whileRecording(options.json, show, (json) =>
-    runCommand(commandLine, {
-      ...process.env,
-      NODE_OPTIONS: withPreload(process.env.NODE_OPTIONS, join(import.meta.dirname, 'run-preload.cjs')),
-      LOOPSCOPE_RUN: JSON.stringify({ json, thresholdMs, source: options.source }),
-    }),
+  const [ending, recording] = await whileTracing(options.trace, [options.json, options.html], (traceFile) =>
+    whileRecording(options.json, show, (json) =>
+      runCommand(commandLine, {
+        ...process.env,
+        NODE_OPTIONS: withPreload(process.env.NODE_OPTIONS, join(import.meta.dirname, 'run-preload.cjs')),
+        LOOPSCOPE_RUN: JSON.stringify({ json, thresholdMs, source: options.source, traceFile }),
+      }),
+    ),
   );
 
   if (recording.headers.length === 0) {

@@ -2,6 +2,7 @@ import * as v from 'valibot';
 import { ACTIVITIES, KINDS, PHASES, QUEUES } from './finding.ts';
 import { HOLDER_KINDS } from './pending.ts';
 import type { RecordingRecord } from './recording.ts';
+import { routesFields } from './routes-schema.ts';
 
 const amount = v.pipe(v.number(), v.minValue(0));
 const orNull = <S extends v.GenericSchema>(schema: S) => v.nullish(schema, null);
@@ -126,7 +127,9 @@ const pending = v.object({
   awaits: v.array(v.object({ stack })),
 });
 
-const record = v.variant('type', [header, finding, window, repeats, listening, lost, pending]);
+const routes = v.object({ ...routesFields, ...origin });
+
+const record = v.variant('type', [header, finding, window, repeats, listening, lost, pending, routes]);
 
 /** The record that a parsed value holds, if it is one of ours. */
 export function asRecord(value: unknown): RecordingRecord | undefined {

@@ -1,5 +1,6 @@
 import type { Finding, Origin, Place } from './finding.ts';
 import type { Pending } from './pending.ts';
+import type { RoutesRecord } from './routes.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -63,7 +64,7 @@ export type Listening = Origin & { type: 'listening' };
 /** Records that could not be written. */
 export type Lost = Origin & { type: 'lost'; count: number; reason: string };
 
-export type RecordingRecord = Header | Finding | Window | Repeats | Listening | Lost | Pending;
+export type RecordingRecord = Header | Finding | Window | Repeats | Listening | Lost | Pending | RoutesRecord;
 
 /** One or more recordings, read and merged. Each list is in time order. */
 export type Recording = {

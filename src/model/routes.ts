@@ -22,6 +22,8 @@ export type Part = {
   peer: string | null;
   /** Waiting: how often one request waited there. */
   times: number;
+  /** Waiting: the share of the slow requests that waited there, from 0 to 1. */
+  share: number;
   /** Queued: the part of `ms` that passed before Node read the request, which is an estimate. */
   estimatedMs: number;
   /** Waiting: the part of `ms` that went on waiting for a free connection or pool thread. */
@@ -55,7 +57,7 @@ export type Route = {
 };
 
 /** The application's line, with what it calls. */
-export type CallingPlace = Place & { call?: string };
+export type CallingPlace = Place & { call?: string | undefined };
 
 /** Sums over the requests of one band. A number named `at`, or first in `lines`, is an index into `places`. */
 export type RecordedPart = {

@@ -66,7 +66,7 @@ test('register writes JSON lines to stderr, and lists requests in flight', async
     { flags: ['--require', 'loopscope/register'], env: { LOOPSCOPE_THRESHOLD_MS: '150' } },
   );
   expect(stalls(jsonLines(stderr))).toMatchObject([
-    { culprit: marked(script), phase: 'poll', route: null, inFlight: ['GET /a/:id'] },
+    { culprit: marked(script), phase: 'poll', route: 'GET /a/:id', inFlight: ['GET /a/:id'] },
   ]);
 });
 

@@ -12,6 +12,8 @@ import { criticalPath, firstStep, type Step } from './steps.ts';
 const MAX_PATH_STEPS = 10_000;
 /** Callbacks of one owner that come closer together than this are one segment of the timeline. */
 const JOINED_WITHIN_MS = 0.1;
+/** The monitor's own callbacks, which a trace leaves out. */
+const OWN_TURN = -1;
 const LONG_LIVED_MS = 30_000;
 
 type Timer = { _idleStart: number; _idleTimeout: number };
@@ -74,7 +76,7 @@ export class Accountant {
     this.#turnWasHandedOver = tag.exchange?.wasHandedOver ?? false;
     if (this.#keepsEachCallback) {
       const { types } = this.#batcher;
-      this.#turnType = types.indexOf(tag.kind.type) + 1 || types.push(tag.kind.type);
+      this.#turnType = tag.isOlder ? OWN_TURN : types.indexOf(tag.kind.type) + 1 || types.push(tag.kind.type);
     }
     if (phase !== TIMERS) return;
     const dueAt = (resource as Timer)._idleStart + (resource as Timer)._idleTimeout;
@@ -129,6 +131,7 @@ export class Accountant {
     const step = request?.root.step;
     if (step) step.to = to;
     if (request) request.hasRun = true;
+    if (this.#turnType === OWN_TURN) return;
     const last = this.#last;
     const { timeline } = this.#batcher;
     const continues = last.request === number && last.origin === originId && from - last.to < JOINED_WITHIN_MS;
@@ -168,6 +171,7 @@ export class Accountant {
 
   /** Lets go of the latest resource. */
   tidy(): void {
+    if (this.#keepsEachCallback) this.#turnType = OWN_TURN;
     this.#turnResource = null;
   }
 

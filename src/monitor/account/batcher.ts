@@ -1,5 +1,6 @@
 import { addTo, bandOf, bucketOf } from '../../model/routes.ts';
 import type { Origin } from '../host/origins.ts';
+import { hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import type { Batch, RequestPath, RouteCounts } from './messages.ts';
 import { criticalPath, type Step } from './steps.ts';
@@ -69,6 +70,7 @@ export class Batcher {
       weight,
       segments,
       types: this.types,
+      wantsTimes: hints().onRouteTimes !== undefined,
     };
     this.#sent = { routes: this.#routes.length, origins: origins.length, segments };
     this.#counts = new Map();

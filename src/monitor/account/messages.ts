@@ -38,7 +38,10 @@ export type Batch = {
   weight: number;
   /** The timeline's segments before this one have their routes. */
   segments: number;
+  /** The names of resources, by the number that a segment's detail gives. */
   types: string[];
+  /** The thread wants its totals sent back. */
+  wantsTimes: boolean;
 };
 
 /** What all the requests of one route have added to its totals. */

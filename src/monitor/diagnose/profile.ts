@@ -34,9 +34,12 @@ const STATES: Record<string, Sample['state']> = {
   '(root)': 'runtime',
 };
 const HOOK_FILES = /^node:internal\/(?:async|promise)_hooks$/;
+/** Those of our functions that call the application's work, as `label()` and `expectStall()` do. */
+const CALLS_WORK = /^#?label$|onLabel$|^expect(?:Stall)?$/;
 
 /** Drops Node's hook plumbing around a callback, and the hooks that it calls. */
-function withoutHooks(frames: Frame[], isOwn: (frame: Frame) => boolean): Frame[] {
+function withoutHooks(all: Frame[], isOwn: (frame: Frame) => boolean): Frame[] {
+  const frames = all.filter((frame) => !(CALLS_WORK.test(frame.name) && isOwn(frame)));
   const hookAt = frames.findIndex(
     (frame) => isOwn(frame) || (HOOK_FILES.test(frame.url) && frame.name !== 'callbackTrampoline'),
   );

@@ -239,6 +239,7 @@ export class CallbackTracker {
     if (!tag) {
       if (types.isPromise(resource)) return void (this.#trackedPromiseId = id);
       tag = ResourceTag.set(resource, new Tag(kindOfOlder(resource), NO_SCOPE));
+      tag.isOlder = true;
       if (tag.kind.serves === 'writer') this.#sockets.created(resource, tag);
     }
     const { kind } = tag;

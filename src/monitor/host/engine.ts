@@ -24,7 +24,7 @@ import { WatchdogConnection } from './watchdog-connection.ts';
 /** Names this version of the protocol between copies of loopscope in one process. */
 const ENGINE = 'loopscope.engine.2';
 
-export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'follow' | 'underRun'>;
+export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'follow' | 'underRun' | 'traceFile'>;
 export type Subscriber = { subscription: Subscription; deliver: (finding: Finding) => void };
 
 const holder = globalThis as Record<symbol, Engine | undefined>;

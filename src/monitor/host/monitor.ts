@@ -14,7 +14,7 @@ import { servingProbe } from './probes.ts';
 import { statusSettings, statusUrl } from './status-options.ts';
 
 /** How closely to look: production pays for less than a run at a desk does. */
-export type Pace = { samplingMs: number; windowMs: number; underRun?: boolean };
+export type Pace = { samplingMs: number; windowMs: number; underRun?: boolean; traceFile?: string | undefined };
 // On Windows, V8 may wait out any period under 100 ms by spinning a core (cpu-profiler.cc).
 export const PRODUCTION: Pace = { samplingMs: process.platform === 'win32' ? 110 : 20, windowMs: 10_000 };
 
@@ -45,6 +45,7 @@ export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'lis
     samplingMs: pace.samplingMs,
     follow: routes,
     underRun: pace.underRun ?? false,
+    traceFile: pace.traceFile,
   });
   engine.add({
     subscription: {

@@ -1,3 +1,4 @@
+import { accountProbe, wholeAccountProbe } from '../account/account-probe.ts';
 import { type Settings, SOURCE_MAPS } from '../messages.ts';
 import { expectedStallsProbe } from './expected-stalls.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
@@ -36,7 +37,7 @@ export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
     expectedStallsProbe,
     poolJobsProbe,
     requestProbe,
-    ...(follow ? [followingProbe] : [followAfterStallProbe]),
+    ...(follow ? [followingProbe, wholeAccountProbe] : [followAfterStallProbe, accountProbe]),
     ...(servesStatus ? [servingProbe] : []),
   ];
 }

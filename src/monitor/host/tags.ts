@@ -36,6 +36,8 @@ export class Tag {
   scope: Scope;
   /** For a client's socket, and for a server's connection. */
   exchange: Exchange | null = null;
+  /** Made before following began. Under `run`, only the monitor's own resources are. */
+  isOlder = false;
 
   constructor(kind: Kind, scope: Scope) {
     this.kind = kind;

@@ -1,6 +1,7 @@
 import type { Finding } from '../../model/finding.ts';
 import type { RecordingRecord } from '../../model/recording.ts';
 import type { Scripts } from '../../source/scripts.ts';
+import type { RouteTimes } from '../account/messages.ts';
 import type { Profile } from '../diagnose/profile.ts';
 import type { Interval, ProcessInfo, Settings, Subscription } from '../messages.ts';
 import type { Beat } from '../shared-state.ts';
@@ -37,6 +38,8 @@ export type Service = {
   onFinding?(finding: Finding, thread: WatchedThread): void;
   /** Each profile as it ends. It is imported only if `read` is called. */
   onProfile?(thread: WatchedThread, period: Interval, read: () => Profile): void;
+  /** What the requests that have lately ended add to their routes' totals. */
+  onRouteTimes?(times: RouteTimes[], thread: WatchedThread): void;
   /** The thread waits for this, and still answers questions. After a final flush it is no longer watched. */
   onFlush?(thread: WatchedThread, isFinal: boolean): Promise<void> | void;
 };

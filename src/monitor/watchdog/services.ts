@@ -1,3 +1,4 @@
+import { accountService } from '../account/account-service.ts';
 import { warnOfFault } from '../warn.ts';
 import { followAfterStall } from './follow-after-stall.ts';
 import { PoolWatch } from './pool-watch.ts';
@@ -18,4 +19,5 @@ export const startServices = (context: WatchdogContext): Service[] => [
   new PoolWatch(context),
   statusService(context),
   followAfterStall(),
+  accountService(context),
 ];
