@@ -12,7 +12,6 @@ import {
   type Latencies,
   Loop,
   type LoopObserver,
-  MAX_READINGS,
   nativeBinding,
   type Operation,
   type Program,
@@ -78,7 +77,7 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
       measured: (name, ms) => this.#meter.measured(name, ms),
       scheduler: this,
       maxIdleWakes: 100,
-      createClock: (owner) => new UncertainClock(owner, stallMs),
+      createClock: (owner) => new UncertainClock(owner, { stallMs }),
       captureHandleSite: () => captureSite(),
     });
     this.loop = loop;
@@ -238,8 +237,7 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
   }
 
   #bound(): string | undefined {
-    if (this.#clock.hasGivenUp)
-      return `more than ${MAX_READINGS - 8} timers were pending at once, so only one timing was tried`;
+    if (this.loop.coverage.bound) return this.loop.coverage.bound;
     if (this.#scheduler.forks.length >= MAX_FORKS) return `only the first ${MAX_FORKS} choices of a run were varied`;
     return undefined;
   }

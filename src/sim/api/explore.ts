@@ -1,4 +1,7 @@
+import { DEFAULT_STALL_MS } from '../loop/clock.ts';
 import type { Session } from '../run/session.ts';
+import type { MaxLatencies, TimeBounds } from '../run/test.ts';
+import { greatestOf } from '../run/time-model.ts';
 import { reportRace } from '../search/failure-analysis.ts';
 import { Progress } from '../search/progress.ts';
 import { LEAST_TO_CONDEMN, type SamplePlan, Sampler, type StopReason } from '../search/sample.ts';
@@ -10,8 +13,12 @@ export interface Exploration {
   runs: number;
   /** How many of the runs differed in their choices. */
   schedules: number;
-  /** Whether every order was among them. */
+  /** Whether they cover every result that the body can have, within `assumed`. */
   complete: boolean;
+  /** Why they do not. */
+  incompleteBecause?: string;
+  /** How late each kind of I/O, and the process itself, were allowed to be. */
+  assumed: { maxLatencyMs: MaxLatencies; maxStallMs: number };
   stoppedBy: StopReason;
   /** Something outside the simulation took part, and its timing was not searched. */
   bestEffort: boolean;
@@ -22,9 +29,23 @@ const DEFAULT_SEED = 1;
 const DEFAULT_MAX_LATENCY_MS = 50;
 
 function samplePlanOf(options: ExploreOptions<unknown>): SamplePlan {
-  const { timeMs, runs = timeMs ? Infinity : DEFAULT_RUNS, seed = DEFAULT_SEED, maxCallbacks } = options;
+  const {
+    timeMs,
+    runs = timeMs ? Infinity : DEFAULT_RUNS,
+    seed = DEFAULT_SEED,
+    maxCallbacks,
+    maxStallMs = DEFAULT_STALL_MS,
+  } = options;
   const maxLatencies = maxLatenciesOf(options.maxLatencyMs, DEFAULT_MAX_LATENCY_MS);
-  return { runs, timeMs, seed, maxCallbacks, maxLatencies, shard: parseShard(options.shard) ?? { index: 1, count: 1 } };
+  return {
+    runs,
+    timeMs,
+    seed,
+    maxCallbacks,
+    maxLatencies,
+    maxStallMs,
+    shard: parseShard(options.shard) ?? { index: 1, count: 1 },
+  };
 }
 
 /** The error keeps its identity and its message. Not every runner shows its stack, so stderr gets the remark too. */
@@ -52,25 +73,39 @@ async function ownError(
   return withRemark(error, remark);
 }
 
-function endingOf(search: Sampler, stoppedBy: Exploration['stoppedBy']): string {
-  if (search.isComplete) return '. That covers every order.';
+function endingOf(
+  search: Sampler,
+  { maxLatencies, maxStallMs }: TimeBounds,
+  stoppedBy: Exploration['stoppedBy'],
+): string {
+  if (!search.gap)
+    return `. That covers every order in which I/O is up to ${greatestOf(maxLatencies)} ms late and the process is held up for up to ${maxStallMs} ms.`;
   return stoppedBy === 'timeout' ? ". It stopped early to fit the test's timeout: raise that to search further." : '.';
 }
 
 export async function exploreIn(session: Session, options: ExploreOptions<unknown>): Promise<Exploration> {
   const progress = new Progress(options.progress);
   try {
-    const search = new Sampler(session, samplePlanOf(options));
+    const plan = samplePlanOf(options);
+    const search = new Sampler(session, plan);
     const stoppedBy = await search.run(progress);
     const { failing, passing, runs } = search;
     if (failing && passing) throw await reportRace(session, progress, { failing, passing, runs: search.failedAt });
     if (failing) throw await ownError(session, search, failing, stoppedBy === 'timeout' || stoppedBy === 'timeMs');
     progress.conclude(
-      `no failure in ${search.tried}${endingOf(search, stoppedBy)}`,
-      stoppedBy === 'timeout' && !search.isComplete,
+      `no failure in ${search.tried}${endingOf(search, plan, stoppedBy)}`,
+      stoppedBy === 'timeout' && search.gap !== undefined,
     );
-    const complete = search.isComplete;
-    return { runs, schedules: search.schedules.size, complete, stoppedBy, bestEffort: session.touchedOutside };
+    const { gap } = search;
+    return {
+      runs,
+      schedules: search.schedules.size,
+      complete: gap === undefined,
+      ...(gap && { incompleteBecause: gap }),
+      assumed: { maxLatencyMs: plan.maxLatencies, maxStallMs: plan.maxStallMs },
+      stoppedBy,
+      bestEffort: session.touchedOutside,
+    };
   } finally {
     progress.clear();
   }

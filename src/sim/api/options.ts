@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { isDate } from 'node:util/types';
 import { LoopscopeError } from '../../model/errors.ts';
 import { IO_KINDS, type IoKind } from '../../model/trace.ts';
 import type { Allowed, MaxLatencies, Test } from '../run/test.ts';
@@ -15,6 +16,10 @@ export interface CommonOptions<Context> {
   allow?: Allowed;
   /** How late one step of I/O may be, in whole milliseconds: for every kind, or for some. */
   maxLatencyMs?: number | Partial<MaxLatencies>;
+  /** For how many whole milliseconds the process may be held up, as on a busy machine. 4 by default. */
+  maxStallMs?: number;
+  /** The date at which each run begins, as a `Date` or in milliseconds since 1970. By default, the real one. */
+  now?: Date | number;
   /** A run that is not done after this many callbacks counts as a deadlock. */
   maxCallbacks?: number;
   /** Stops the work, which then rejects with the signal's reason. */
@@ -24,8 +29,10 @@ export interface CommonOptions<Context> {
 }
 
 export interface SimulateOptions<Context = void> extends CommonOptions<Context> {
-  /** Picks a schedule and the values of `Math.random`. Without it the schedule is the ordinary one. */
+  /** Picks a schedule and the random values of `Math` and `crypto`. Without it the schedule is the ordinary one. */
   seed?: number;
+  /** Takes a stack for every promise, so that a deadlock late in a long run names its lines too. It is slow. */
+  stacks?: boolean;
 }
 
 export interface ExploreOptions<Context = void> extends CommonOptions<Context> {
@@ -80,7 +87,7 @@ export function parseShard(text: unknown): { index: number; count: number } | un
   return index && count && index <= count ? { index, count } : undefined;
 }
 
-const SIMULATE_RULES: Rules = {
+const COMMON_RULES: Rules = {
   seed: whole(0, MAX_SEED),
   replay: { wants: 'the string that a failure printed', accepts: (value) => typeof value === 'string' },
   beforeEach: hooks,
@@ -95,19 +102,24 @@ const SIMULATE_RULES: Rules = {
     accepts: (value) => isRecord(value) || latency.accepts(value),
     fields: Object.fromEntries(IO_KINDS.map((kind) => [kind, latency])),
   },
+  maxStallMs: latency,
+  now: {
+    wants: 'a valid Date, or milliseconds since 1970',
+    accepts: (value) => (isDate(value) || typeof value === 'number') && !Number.isNaN(new Date(value).getTime()),
+  },
   maxCallbacks: whole(1),
   signal: { wants: 'an AbortSignal', accepts: (value) => isRecord(value) && 'aborted' in value },
   html: { wants: 'the path of a file', accepts: isText },
 };
 
 const RULES = {
-  simulate: SIMULATE_RULES,
+  simulate: { ...COMMON_RULES, stacks: flag },
   explore: {
     runs: whole(1),
     timeMs: { wants: 'a number above 0', accepts: (value) => Number.isFinite(value) && (value as number) > 0 },
     shard: { wants: "a string such as '2/4', counting from 1", accepts: (value) => Boolean(parseShard(value)) },
     progress: flag,
-    ...SIMULATE_RULES,
+    ...COMMON_RULES,
   },
 } satisfies Record<string, Rules>;
 
@@ -132,8 +144,16 @@ export function testOf(caller: keyof typeof RULES, realm: typeof globalThis, bod
     throw badOption(`The body is ${shown(body)}. Pass a function, as in ${caller}(async () => { ... }).`);
   if (!isRecord(options)) throw badOption(`The options are ${shown(options)}. Pass an object, such as { seed: 1 }.`);
   checkFields(caller, '', options, RULES[caller]);
-  const { beforeEach, afterEach, allow } = options as CommonOptions<unknown>;
-  return { realm, body: body as Test['body'], beforeEach: listOf(beforeEach), afterEach: listOf(afterEach), allow };
+  const { beforeEach, afterEach, allow, now } = options as CommonOptions<unknown>;
+  const epochMs = now === undefined ? undefined : new Date(now).getTime();
+  return {
+    realm,
+    body: body as Test['body'],
+    beforeEach: listOf(beforeEach),
+    afterEach: listOf(afterEach),
+    allow,
+    epochMs,
+  };
 }
 
 export function maxLatenciesOf(option: CommonOptions<unknown>['maxLatencyMs'], defaultMs: number): MaxLatencies {

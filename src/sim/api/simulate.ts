@@ -1,6 +1,9 @@
+import { DEFAULT_STALL_MS } from '../loop/clock.ts';
 import type { RunPlan } from '../run/run.ts';
-import { isTimeout, type Session } from '../run/session.ts';
+import type { Session } from '../run/session.ts';
+import { siteBudgetOf } from '../run/site-budget.ts';
 import { DEFAULT_MAX_CALLBACKS } from '../run/test.ts';
+import { clockWithin } from '../run/time-model.ts';
 import { randomOrder } from '../search/strategies.ts';
 import { maxLatenciesOf, type SimulateOptions } from './options.ts';
 
@@ -8,25 +11,22 @@ import { maxLatenciesOf, type SimulateOptions } from './options.ts';
 const DEFAULT_MAX_LATENCY_MS = 1;
 const USUAL_MAX_LATENCIES = maxLatenciesOf(undefined, DEFAULT_MAX_LATENCY_MS);
 
-function planOf({ seed, maxLatencyMs, maxCallbacks = DEFAULT_MAX_CALLBACKS }: SimulateOptions<unknown>): RunPlan {
-  return {
+export async function simulateIn(session: Session, options: SimulateOptions<unknown>): Promise<unknown> {
+  const { seed, maxLatencyMs, maxStallMs, maxCallbacks = DEFAULT_MAX_CALLBACKS, stacks } = options;
+  const plan: RunPlan = {
     seed,
     isOnly: true,
     maxLatencies:
       maxLatencyMs === undefined ? USUAL_MAX_LATENCIES : maxLatenciesOf(maxLatencyMs, DEFAULT_MAX_LATENCY_MS),
+    maxStallMs: maxStallMs ?? DEFAULT_STALL_MS,
     maxCallbacks,
     scheduler: seed === undefined ? undefined : randomOrder(seed),
+    // Unless a stall is asked for, a timer that nothing competes with is on time, so a test can measure it exactly.
+    createClock: (loop) => clockWithin(loop, plan, maxStallMs !== undefined),
+    withSites: stacks,
+    siteBudget: stacks ? undefined : siteBudgetOf(session.testName),
   };
-}
-
-export async function simulateIn(session: Session, options: SimulateOptions<unknown>): Promise<unknown> {
-  const { failure, value } = await session.run(planOf(options));
-  if (!failure) return value;
-  const isStuck = failure.kind === 'deadlock' || failure.kind === 'endless';
-  if (!isStuck || session.touchedOutside) throw failure.error;
-  // A stack for every promise would slow down all tests, so only one that is stuck runs again to find its lines.
-  const detailed = await session.run({ ...planOf(options), withSites: true }).catch((error: unknown) => {
-    if (!isTimeout(error)) throw error;
-  });
-  throw detailed?.failure?.kind === failure.kind ? detailed.failure.error : failure.error;
+  const { failure, value } = await session.run(plan);
+  if (failure) throw failure.error;
+  return value;
 }

@@ -4,8 +4,10 @@ import { disguise, takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
 import { real, realGlobal } from '../node/real.ts';
 
-/** The virtual `Date.now()`, for anything else that tells the time. */
-export const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance());
+const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance());
+
+/** The virtual `Date.now()`, for the time of a file or of a response. */
+export const timeStamp = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance(true));
 
 const uptimeMs = (loop: Loop): number => loop.uptimeMs + loop.clock.glance();
 

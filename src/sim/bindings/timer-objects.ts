@@ -1,3 +1,4 @@
+import { currentLoop } from '../host/active-run.ts';
 import { Check } from '../loop/immediates.ts';
 import type { Loop } from '../loop/loop.ts';
 import { Timer } from '../loop/timers.ts';
@@ -8,6 +9,14 @@ export type TimerCallback = (...args: unknown[]) => void;
 export const CANCEL = Symbol.for('loopscope.cancel');
 
 export const timersById = (): Map<string, Timeout> => new Map();
+
+/** A library that has kept a timer from an earlier run is using it again. */
+function moveToCurrentRun(timer: Timeout): void {
+  const loop = currentLoop();
+  if (!loop) return;
+  timer.loop.timers.clear(timer);
+  Object.assign(timer, { loop, id: loop.nextOperationId(), key: 0, chain: 0, children: 0 });
+}
 
 /** What `setTimeout` and `setInterval` return. The underscored names are Node's, which libraries read. */
 export class Timeout extends Timer {
@@ -24,7 +33,7 @@ export class Timeout extends Timer {
     super(loop, Math.trunc(ms), true);
     this.callback = callback;
     if (args) this.args = args;
-    if (repeats) this._repeat = ms;
+    if (repeats) Object.assign(this, { _repeat: ms, site: this.site ?? loop.captureHandleSite?.() });
     loop.timers.start(this);
   }
 
@@ -51,11 +60,13 @@ export class Timeout extends Timer {
   }
 
   refresh(): this {
+    if (this.loop.hasStopped) moveToCurrentRun(this);
     if (this.callback) this.loop.timers.start(this);
     return this;
   }
 
   ref(): this {
+    if (this.loop.hasStopped && this.active) this.refresh();
     this.loop.timers.setReferenced(this, true);
     return this;
   }

@@ -14,6 +14,7 @@ export interface ActiveRun {
   readonly ownsProcess?: boolean;
   /** Its code is running, though the virtual loop did not call it. */
   resumedFromOutside(): void;
+  tickQueued?(tick: object): void;
   /** Its code has made an async resource that is neither the virtual loop's nor in one of Node's own queues. */
   resourceCreated(type: string, resource: object, asyncId: number): void;
 }
@@ -63,6 +64,7 @@ const callbacks: HookCallbacks & { trackPromises: boolean } = {
     if (isVirtual(type, resource) || realDepth > 0) return;
     if (isQueued(type)) {
       if (!context) mark(resource);
+      if (type === 'TickObject' && active?.tickQueued && isInside()) active.tickQueued(resource);
     } else if (currentLoop()) active!.resourceCreated(type, resource, id);
   },
 };

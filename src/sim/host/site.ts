@@ -1,4 +1,4 @@
-import { createHook, executionAsyncResource } from 'node:async_hooks';
+import { executionAsyncResource } from 'node:async_hooks';
 import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Site } from '../../model/trace.ts';
@@ -74,12 +74,7 @@ export function currentOrigin(): unknown {
   return tickSites.get(resource) ?? (resource as { site?: unknown }).site;
 }
 
-/** Has `currentOrigin` see through ticks. Returns how to stop. */
-export function traceTicks(capture: () => unknown): () => void {
-  const hook = createHook({
-    init(_id, type, _trigger, resource) {
-      if (type === 'TickObject') tickSites.set(resource, capture());
-    },
-  }).enable();
-  return () => void hook.disable();
+/** Has `currentOrigin` see through this tick. */
+export function noteTickSite(tick: object, site: unknown): void {
+  if (site) tickSites.set(tick, site);
 }

@@ -1,11 +1,13 @@
-import { answer, type Scheduler } from './scheduler.ts';
+import type { Alternative } from './scheduler.ts';
 
 /** A reading of libuv's whole-millisecond clock. Only the clock that gave it can interpret it. */
-export type Moment = number;
+export type Moment = number | object;
 
-export interface Deadline {
-  readonly since: Moment;
+export interface Deadline<Since = Moment> {
+  readonly since: Since;
   readonly ms: number;
+  /** For a list of timers, the one that is next. */
+  readonly head?: Alternative | undefined;
 }
 
 export interface Clock {
@@ -15,8 +17,11 @@ export interface Clock {
   readonly stallMs: number;
   /** The program itself took this long, or up to `atMostMs`. */
   spend(ms: number, atMostMs?: number): void;
-  /** The program looks at the time. That moves it slightly, or a busy-wait would never end. */
-  glance(): number;
+  /**
+   * Something looks at the time. That moves it slightly, or a busy-wait would never end. A stamp is the time that a
+   * file or a response is given, which the program may never read.
+   */
+  glance(isStamp?: boolean): number;
   /** An iteration that did not sleep. It takes a little time, so that a chain of immediates lets a timer fall due. */
   turn(): void;
   /** Brings `now` up to date with the work that the program has done. */
@@ -24,7 +29,8 @@ export interface Clock {
   read(): Moment;
   /** The reading for a timers pass in which `first` is the next timer. */
   readForPass(first: Deadline, timerCount: number): Moment;
-  hasElapsed(since: Moment, ms: number, at: Moment): boolean;
+  /** `timer` is the one whose turn depends on the answer. */
+  hasElapsed(since: Moment, ms: number, at: Moment, timer?: Alternative): boolean;
   /** Whether `a` comes before `b`. */
   isBefore(a: Deadline, b: Deadline, winsTie: boolean): boolean;
   /** The deadline on the scale of `now`. */
@@ -39,20 +45,15 @@ export interface Clock {
 export const GLANCE_MS = 0.001;
 export const TURN_MS = 0.002;
 
-const ON_TIME = answer('the loop is on time', 1);
-const TIMER_DUE = answer('the loop is held up until the next timer is due', 2);
-const STALLED = answer('the loop is held up for a few milliseconds', 3);
+export const DEFAULT_STALL_MS = 4;
 
-/** A clock that always knows the time: a moment is its millisecond. */
+/** The clock of the ordinary schedule, in which nothing is late. It makes no choices, and a moment is its millisecond. */
 export class ExactClock implements Clock {
   now = 0;
   readonly stallMs: number;
-  readonly #scheduler: Scheduler | undefined;
-  #stallLeftMs: number;
 
-  constructor(stallMs: number, scheduler: Scheduler | undefined) {
-    this.stallMs = this.#stallLeftMs = stallMs;
-    this.#scheduler = scheduler;
+  constructor(stallMs = DEFAULT_STALL_MS) {
+    this.stallMs = stallMs;
   }
 
   spend(ms: number): void {
@@ -67,53 +68,36 @@ export class ExactClock implements Clock {
     this.now += TURN_MS;
   }
 
-  read(): Moment {
+  read(): number {
     return Math.floor(this.now);
   }
 
-  readForPass(first: Deadline, timerCount: number): Moment {
-    if (this.#scheduler && this.#stallLeftMs > 0) this.#offerStall(this.#scheduler, first, timerCount);
+  readForPass(_first: Deadline<number>, _timerCount: number): number {
     return Math.floor(this.now);
   }
 
-  #offerStall(scheduler: Scheduler, first: Deadline, timerCount: number): void {
-    const untilDue = this.timeOf(first) - this.read();
-    if (untilDue > this.#stallLeftMs) return;
-    const alternatives = [ON_TIME];
-    if (untilDue > 0) alternatives.push(TIMER_DUE);
-    if (timerCount > 1 && untilDue < this.#stallLeftMs) alternatives.push(STALLED);
-    if (alternatives.length === 1) return;
-    const chosen = alternatives[scheduler.choose({ kind: 'clock', alternatives })];
-    if (chosen === ON_TIME) return;
-    const stall = chosen === TIMER_DUE ? untilDue : this.#stallLeftMs;
-    this.now = this.read() + stall;
-    this.#stallLeftMs -= stall;
-  }
-
-  hasElapsed(since: Moment, ms: number, at: Moment): boolean {
+  hasElapsed(since: number, ms: number, at: number): boolean {
     return at - since >= ms;
   }
 
-  isBefore(a: Deadline, b: Deadline, winsTie: boolean): boolean {
+  isBefore(a: Deadline<number>, b: Deadline<number>, winsTie: boolean): boolean {
     const lead = b.since + b.ms - a.since - a.ms;
     return lead > 0 || (lead === 0 && winsTie);
   }
 
-  timeOf({ since, ms }: Deadline): number {
+  timeOf({ since, ms }: Deadline<number>): number {
     return since + ms;
   }
 
-  leastWaitFor(deadline: Deadline): number {
+  leastWaitFor(deadline: Deadline<number>): number {
     return this.timeOf(deadline) - this.now;
   }
 
-  sleepUntil(deadline: Deadline): void {
+  sleepUntil(deadline: Deadline<number>): void {
     this.sleepBetween(deadline.since + deadline.ms);
   }
 
   sleepBetween(earliest: number): void {
-    if (earliest <= this.now) return;
-    this.now = earliest;
-    this.#stallLeftMs = this.stallMs;
+    if (earliest > this.now) this.now = earliest;
   }
 }

@@ -8,6 +8,8 @@ export interface HandleOptions {
    * - `awaited`: it is sure to answer. Virtual time stands still until it does.
    */
   readonly outside?: 'paced' | 'awaited';
+  /** It may turn out not to be real, so waiting for it does not yet count against the run's coverage. */
+  readonly isInDoubt?: boolean;
 }
 
 /** Something open. While referenced, it keeps the loop alive. */
@@ -16,6 +18,7 @@ export class Handle {
   description: string;
   /** May change while the handle is open. */
   outside: HandleOptions['outside'];
+  readonly isInDoubt: boolean;
   readonly site: unknown;
   readonly #handles: Handles;
 
@@ -24,6 +27,7 @@ export class Handle {
     this.description = description;
     this.site = site;
     this.outside = options.outside;
+    this.isInDoubt = options.isInDoubt ?? false;
   }
 
   ref(): void {
@@ -50,6 +54,8 @@ export class Handles {
   readonly open = new Set<Handle>();
   readonly referenced = new Set<Handle>();
   readonly #loop: Loop;
+  /** The real timer that ends a `sleep`. */
+  alarm: NodeJS.Timeout | undefined;
   #wake: (() => void) | undefined;
 
   constructor(loop: Loop) {
@@ -78,7 +84,7 @@ export class Handles {
     return forReal(
       () =>
         new Promise((resolve) => {
-          const timer = Number.isFinite(ms) ? real.setTimeout(() => this.wake(), ms) : undefined;
+          const timer = (this.alarm = Number.isFinite(ms) ? real.setTimeout(() => this.wake(), ms) : undefined);
           this.#wake = () => {
             this.#wake = undefined;
             real.clearTimeout(timer);

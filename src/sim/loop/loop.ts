@@ -52,8 +52,6 @@ export interface Program {
   ended(reason: 'empty' | 'blocked'): void;
 }
 
-export const DEFAULT_STALL_MS = 4;
-
 const noTime = () => 0;
 
 /** A model of libuv's loop as Node runs it. It patches nothing: bindings call it. */
@@ -101,7 +99,7 @@ export class Loop {
     this.epochMs = options.epochMs ?? real.dateNow();
     this.#latencies = options.latencies ?? USUAL_LATENCIES;
     this.#isKeptAlive = options.isKeptAlive ?? false;
-    this.clock = options.createClock?.(this) ?? new ExactClock(DEFAULT_STALL_MS, options.scheduler);
+    this.clock = options.createClock?.(this) ?? new ExactClock();
     this.timers = new Timers(this);
     this.pool = new Pool(this);
     this.#phases = new Phases(this, this.#driver, options.maxIdleWakes ?? 10_000);

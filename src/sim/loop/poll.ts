@@ -57,7 +57,10 @@ export class Poll {
     const from = clock.now;
     const untilTimer = timers.first ? Math.max(1, clock.timeOf(timers.first) - from) : Infinity;
     const isPaced = handles.outside === 'paced';
-    if (isPaced) this.#loop.coverage.outside ??= [...handles.referenced].find(({ outside }) => outside)?.description;
+    if (isPaced)
+      this.#loop.coverage.outside ??= [...handles.referenced].find(
+        ({ outside, isInDoubt }) => outside && !isInDoubt,
+      )?.description;
     const realFrom = real.performanceNow();
     yield handles.sleep(isPaced ? untilTimer : Infinity);
     if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));

@@ -20,10 +20,13 @@ export interface Choice {
    * - `effect`: whether a running job has changed a file before something else uses it. One of the two is `WAIT`.
    * - `clock`: how much time has passed.
    * - `chunk`: where a stream's bytes are cut.
-   * - `duration`: how long the I/O that wakes poll has taken.
+   * - `duration`: how late poll wakes, for I/O or for a timer.
    */
   readonly kind: 'io' | 'effect' | 'clock' | 'chunk' | 'duration';
+  /** What the question is about: the job that uses a file, or a timer. */
   readonly subject?: Alternative;
+  /** The timer that `subject` is compared with. */
+  readonly rival?: Alternative;
   /** Two or more, the ordinary one first. */
   readonly alternatives: readonly Alternative[];
   /** What is being decided, in words, where the labels alone do not say. */
@@ -59,6 +62,14 @@ export const answer = (code: string, key: number): Alternative => ({ id: 0, key,
 export const WAIT = answer('not yet', 0);
 
 export const NO_OR_YES = [answer('no', 5), answer('yes', 6)];
+
+/** Picks one of a few durations from 0 to `mostMs`. Replay strings hold the index, so the list must never change. */
+export function chooseDuration(scheduler: Scheduler, mostMs: number, subject?: Alternative): number {
+  if (mostMs < 1) return 0;
+  const durations = mostMs < 8 ? [0, mostMs] : [0, 1, mostMs >> 2, mostMs];
+  const alternatives = durations.map((ms) => answer(`${ms} ms`, ms));
+  return durations[scheduler.choose({ kind: 'duration', alternatives, subject })]!;
+}
 
 export function mix(hash: number, value: number): number {
   const mixed = Math.imul(hash ^ (hash >>> 15) ^ Math.imul(value + 1, 0x9e3779b1), 0x85ebca6b);

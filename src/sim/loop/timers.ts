@@ -141,8 +141,8 @@ export class Timers {
     const list = this.#queue.members[0];
     if (!list) return undefined;
     const now = clock.readForPass(list, this.count);
-    if (!clock.hasElapsed(list.since, list.ms, now)) return undefined;
-    if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now)) return undefined;
+    if (!clock.hasElapsed(list.since, list.ms, now, list.head)) return undefined;
+    if (this.rearmed && !clock.hasElapsed(this.rearmed.since, 1, now, list.head)) return undefined;
     this.rearmed = undefined;
     this.passAt = this.lastReading = this.#readingBeforeDrain = now;
     return this.#take(list, this.#dueHead(list, now), now);
@@ -158,7 +158,7 @@ export class Timers {
   #take(list: TimerList | undefined, timer: Timer | undefined, now: Moment): Timer | undefined {
     while (!timer) {
       list = this.#queue.members[0];
-      if (!list || !this.#clock.hasElapsed(list.since, list.ms, now)) {
+      if (!list || !this.#clock.hasElapsed(list.since, list.ms, now, list.head)) {
         this.passAt = this.#firing = undefined;
         if (list) this.rearmed = { since: this.#readingBeforeDrain, ms: 1 };
         return undefined;
@@ -195,7 +195,7 @@ export class Timers {
       if (list.position >= 0) this.#delete(list);
       return undefined;
     }
-    if (this.#clock.hasElapsed(head.since, list.ms, now)) return head;
+    if (this.#clock.hasElapsed(head.since, list.ms, now, head)) return head;
     list.since = head.since;
     list.id = this.#listCount++;
     this.#queue.sink(list);

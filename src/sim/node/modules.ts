@@ -10,6 +10,7 @@ interface TimerLink {
   readonly _idleStart: number;
   readonly _idleTimeout: number;
   readonly _repeat: number | null;
+  hasRef(): boolean;
 }
 
 interface Modules {

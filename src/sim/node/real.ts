@@ -4,7 +4,8 @@ import { runInThisContext } from 'node:vm';
 export const realGlobal = runInThisContext('globalThis') as typeof globalThis;
 
 const realProcess = realGlobal.process as NodeJS.Process & { _tickCallback: () => void };
-const { setTimeout, clearTimeout, setImmediate, clearImmediate } = realProcess.getBuiltinModule('node:timers');
+const { setTimeout, clearTimeout, setInterval, clearInterval, setImmediate, clearImmediate } =
+  realProcess.getBuiltinModule('node:timers');
 const { performance } = realProcess.getBuiltinModule('node:perf_hooks');
 
 /** Node's own functions, taken before any binding replaced them. */
@@ -12,6 +13,8 @@ export const real = {
   process: realProcess,
   setTimeout,
   clearTimeout,
+  setInterval,
+  clearInterval,
   setImmediate,
   clearImmediate,
   dateNow: realGlobal.Date.now,

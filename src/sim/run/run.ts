@@ -2,30 +2,37 @@ import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { escapesUnlessAdopted } from '../bindings/adopt.ts';
 import { seedKeptRandomFunctions } from '../bindings/random.ts';
-import { type ActiveRun, currentLoop, enterRun, leaveRun } from '../host/active-run.ts';
+import { type ActiveRun, enterRun, leaveRun } from '../host/active-run.ts';
 import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
 import type { RunningTest } from '../host/runners/running-test.ts';
 import { awaitVitestImports } from '../host/runners/vitest.ts';
-import { at, captureSite, currentOrigin, traceTicks } from '../host/site.ts';
+import { at, captureSite, currentOrigin, noteTickSite } from '../host/site.ts';
+import type { Clock } from '../loop/clock.ts';
 import type { Coverage } from '../loop/coverage.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
 import type { Choice, Scheduler } from '../loop/scheduler.ts';
+import { UncertainClock } from '../loop/uncertain-clock.ts';
 import { forReal, real } from '../node/real.ts';
-import { BoundedClock, lateness } from './bounded-clock.ts';
-import type { MaxLatencies, Test } from './test.ts';
+import { awaitOutsidePromises, type OutsideWait } from './outside-promises.ts';
+import type { SiteBudget } from './site-budget.ts';
+import type { Test, TimeBounds } from './test.ts';
+import { clockWithin, latenciesUpTo } from './time-model.ts';
 import { describeWait, PendingPromises } from './waiting.ts';
 
-export interface RunPlan {
+export interface RunPlan extends TimeBounds {
   readonly seed: number | undefined;
-  readonly maxLatencies: MaxLatencies;
   readonly maxCallbacks: number;
   readonly scheduler?: Scheduler;
+  /** In place of the usual clock for a run under a scheduler. */
+  readonly createClock?: (loop: Loop) => Clock;
   /** Makes the observer, which sees the run up to its verdict. */
   readonly watch?: (loop: Loop) => LoopObserver;
   /** Capture the line behind every operation and promise, which is slow. */
   readonly withSites?: boolean;
+  /** Capture the lines of promises, handles and intervals alone, until this runs out. */
+  readonly siteBudget?: SiteBudget;
   /** No other run comes before or after, so what the test runner records of it is left as it is. */
   readonly isOnly?: boolean;
 }
@@ -35,6 +42,10 @@ export interface RunContext {
   readonly running: RunningTest | undefined;
   /** An earlier run has shown that nothing real comes to the rescue of a blocked body. */
   readonly isImpatient: boolean;
+  /** Absent once an earlier run has waited in vain for a promise from outside. */
+  readonly outsideWait: OutsideWait | undefined;
+  /** The labels of timers that earlier sessions left set. */
+  readonly lostTimers: string[];
 }
 
 export interface Failure {
@@ -47,7 +58,8 @@ export interface Outcome {
   readonly failure: Failure | undefined;
   readonly value: unknown;
   readonly callbacks: number;
-  readonly hasSeenClock: boolean;
+  /** `stamped` if only files or responses were given the time. */
+  readonly clockUse: 'read' | 'stamped' | undefined;
   readonly coverage: Coverage;
 }
 
@@ -63,12 +75,17 @@ const END = 'the end of the test';
 /** In a long run, sites are captured for this many callbacks at either end. */
 const SITE_WINDOW = 10_000;
 
+function clockUseOf(clock: Clock): Outcome['clockUse'] {
+  if (!(clock instanceof UncertainClock) || clock.glanceCount === 0) return undefined;
+  return clock.wasRead ? 'read' : 'stamped';
+}
+
 /** One execution of a test under one schedule. */
 export class Run implements Program, ActiveRun, Scheduler {
   readonly loop: Loop;
   readonly #test: Test;
   readonly #plan: RunPlan;
-  readonly #isImpatient: boolean;
+  readonly #session: RunContext;
   readonly #done: (outcome: Outcome) => void;
   readonly #errors: ProcessErrors;
   readonly #promises: PendingPromises | undefined;
@@ -82,10 +99,11 @@ export class Run implements Program, ActiveRun, Scheduler {
   #isBlocked = false;
   #realTimer: NodeJS.Timeout | undefined;
 
-  constructor(test: Test, plan: RunPlan, { running, isImpatient }: RunContext, done: (outcome: Outcome) => void) {
+  constructor(test: Test, plan: RunPlan, context: RunContext, done: (outcome: Outcome) => void) {
     this.#test = test;
     this.#plan = plan;
-    this.#isImpatient = isImpatient;
+    const { running, outsideWait } = context;
+    this.#session = context;
     this.#done = done;
     this.#callbackLimit = plan.maxCallbacks;
     this.loop = new Loop(this.#loopOptions());
@@ -94,8 +112,9 @@ export class Run implements Program, ActiveRun, Scheduler {
     this.#errors = new ProcessErrors(this.loop, test.realm.process, running, (kind, error) =>
       this.#caught(kind, error),
     );
-    this.#promises = plan.withSites ? new PendingPromises() : undefined;
-    if (plan.withSites) this.loop.onStop(traceTicks(() => currentLoop()?.captureSite?.()));
+    const { captureHandleSite } = this.loop;
+    this.#promises = captureHandleSite && new PendingPromises(captureHandleSite);
+    if (outsideWait) awaitOutsidePromises(this.loop, outsideWait);
     awaitVitestImports(test.realm, this.loop);
     running?.joinRun?.(this.loop);
     if (plan.seed !== undefined) seedKeptRandomFunctions();
@@ -103,11 +122,24 @@ export class Run implements Program, ActiveRun, Scheduler {
   }
 
   #loopOptions(): LoopOptions {
-    const { seed, scheduler, maxLatencies, withSites } = this.#plan;
-    const sites = withSites ? () => this.#captureSite() : undefined;
-    if (!scheduler) return { seed, isKeptAlive: true, captureSite: sites };
-    const { latencies, createClock } = lateness(maxLatencies);
-    return { seed, isKeptAlive: true, captureSite: sites, scheduler: this, latencies, createClock };
+    const plan = this.#plan;
+    const { scheduler, withSites, siteBudget } = plan;
+    return {
+      seed: plan.seed,
+      epochMs: this.#test.epochMs,
+      isKeptAlive: true,
+      captureSite: withSites ? () => this.#captureSite() : undefined,
+      captureHandleSite: siteBudget?.left ? () => this.#captureWithin(siteBudget) : undefined,
+      scheduler: scheduler && this,
+      latencies: scheduler && latenciesUpTo(plan.maxLatencies),
+      createClock: scheduler && (plan.createClock ?? ((loop) => clockWithin(loop, plan))),
+    };
+  }
+
+  #captureWithin(budget: SiteBudget): unknown {
+    if (budget.left === 0) return undefined;
+    if (--budget.left === 0) this.#promises?.stop();
+    return this.#captureSite();
   }
 
   #captureSite(): unknown {
@@ -161,7 +193,7 @@ export class Run implements Program, ActiveRun, Scheduler {
 
   ended(): void {
     this.#isBlocked = true;
-    const mayBeRescued = !this.#failure && (!this.#isImpatient || this.loop.coverage.outside !== undefined);
+    const mayBeRescued = !this.#failure && (!this.#session.isImpatient || this.loop.coverage.outside !== undefined);
     this.#inRealTime(mayBeRescued ? RESCUE_MS : 0, () => {
       const advice = Object.hasOwn(this.#test.realm.setTimeout, 'clock')
         ? 'Fake timers are installed, and nothing advances them. Remove them: the simulation has virtual time already.'
@@ -173,6 +205,10 @@ export class Run implements Program, ActiveRun, Scheduler {
   resumedFromOutside(): void {
     this.loop.coverage.outside ??= 'a promise from outside the simulation';
     this.#wake();
+  }
+
+  tickQueued(tick: object): void {
+    noteTickSite(tick, this.loop.captureHandleSite?.());
   }
 
   resourceCreated(type: string, resource: object, asyncId: number): void {
@@ -199,7 +235,9 @@ export class Run implements Program, ActiveRun, Scheduler {
   }
 
   #describeWait(): string {
-    return describeWait(this.loop, this.#promises);
+    const hint =
+      this.#plan.siteBudget?.left === 0 ? '\nLines may be missing here. To see them all, pass { stacks: true }.' : '';
+    return describeWait(this.loop, this.#promises, this.#session.lostTimers) + hint;
   }
 
   #giveUp(kind: 'deadlock' | 'endless', reason: string, advice: string): void {
@@ -313,7 +351,7 @@ export class Run implements Program, ActiveRun, Scheduler {
       failure: this.#failure,
       value: this.#value,
       callbacks: this.#verdictAt ?? loop.callbackCount,
-      hasSeenClock: loop.clock instanceof BoundedClock && loop.clock.wasSeen,
+      clockUse: clockUseOf(loop.clock),
       coverage: loop.coverage,
     });
   }

@@ -2,8 +2,11 @@ import { LoopscopeError } from '../../model/errors.ts';
 import { currentLoop } from '../host/active-run.ts';
 import { runningTest } from '../host/runners/detect.ts';
 import type { RunnerState, RunningTest } from '../host/runners/running-test.ts';
+import { at } from '../host/site.ts';
 import { addCoverage, type Coverage } from '../loop/coverage.ts';
+import type { Loop } from '../loop/loop.ts';
 import { real } from '../node/real.ts';
+import type { OutsideWait } from './outside-promises.ts';
 import { type Outcome, Run, type RunPlan } from './run.ts';
 import type { Test } from './test.ts';
 
@@ -11,10 +14,14 @@ import type { Test } from './test.ts';
 const ABORT_SHARE = 0.92;
 /** However late in its test a search begins, it counts on this share of the timeout. */
 const LEAST_SHARE = 0.25;
+/** A real timer that is due within this share of the timeout is neither the runner's nor the one that stops a run. */
+const SURELY_EARLIER = 0.8;
+const MAX_LOST_TIMERS = 5;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 let holder: Session | undefined;
 let isWatchingExit = false;
+let lostTimers: string[] = [];
 
 const timedOut = (wait: string) =>
   new LoopscopeError(
@@ -41,6 +48,15 @@ function failIfUnfinished(code: number): void {
   process.exitCode = 1;
 }
 
+function noteLostTimers({ timers }: Loop): void {
+  const labels: string[] = [];
+  for (const timer of timers.pending()) {
+    labels.push(`${timer.label}${at(timer.site)}`);
+    if (labels.length === MAX_LOST_TIMERS) break;
+  }
+  lostTimers = [...new Set([...labels, ...lostTimers])].slice(0, MAX_LOST_TIMERS);
+}
+
 /** One call of `simulate` or `explore`. It has the process to itself, and makes its runs one after another. */
 export class Session {
   readonly test: Test;
@@ -55,6 +71,11 @@ export class Session {
   #runnerStates: RunnerState[] | undefined;
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
+  #lastLoop: Loop | undefined;
+  #outsideWait: OutsideWait | undefined = {
+    leftMs: () => this.allowedMs * SURELY_EARLIER - this.elapsedMs,
+    onInVain: () => (this.#outsideWait = undefined),
+  };
   #hasSeenDeadlock = false;
   #onEnd: (() => void) | undefined;
 
@@ -87,6 +108,7 @@ export class Session {
       return await work(session);
     } finally {
       holder = undefined;
+      if (session.#lastLoop?.timers.count) noteLostTimers(session.#lastLoop);
       if (timeout) real.clearTimeout(timeout);
       signal?.removeEventListener('abort', onAbort);
       session.#onEnd?.();
@@ -106,13 +128,19 @@ export class Session {
   run(plan: RunPlan): Promise<Outcome> {
     if (this.#running?.isOver()) this.#abortReason ??= timedOut;
     if (this.#abortReason) return Promise.reject(this.#abortReason(''));
-    const isImpatient = this.#hasSeenDeadlock && !this.touchedOutside;
+    const context = {
+      running: this.#running,
+      isImpatient: this.#hasSeenDeadlock && !this.touchedOutside,
+      outsideWait: this.#outsideWait,
+      lostTimers,
+    };
     const states = plan.isOnly ? [] : (this.#runnerStates ??= this.#running?.captureState() ?? []);
     for (const state of states) state.beginRun();
     return new Promise((resolve, reject) => {
-      this.#run = new Run(this.test, plan, { running: this.#running, isImpatient }, (ended) => {
+      this.#run = new Run(this.test, plan, context, (ended) => {
         const outcome = states.reduce(judgedBy, ended);
         const { failure } = outcome;
+        this.#lastLoop = this.#run?.loop;
         this.#run = undefined;
         addCoverage(this.coverage, outcome.coverage);
         this.#hasSeenDeadlock ||= failure?.kind === 'deadlock';

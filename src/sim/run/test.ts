@@ -17,8 +17,16 @@ export interface Test {
   readonly beforeEach: readonly (() => unknown)[];
   readonly afterEach: readonly ((context: unknown) => unknown)[];
   readonly allow: Allowed | undefined;
+  /** What `Date.now()` gives as each run begins. By default, the real time. */
+  readonly epochMs?: number;
   /** For a caller that drives the test runner itself. The runner is then neither looked for nor touched. */
   readonly driven?: { readonly name: string };
+}
+
+/** How late things may be in the schedules that are tried. "Complete" holds only within these. */
+export interface TimeBounds {
+  readonly maxLatencies: MaxLatencies;
+  readonly maxStallMs: number;
 }
 
 export const DEFAULT_MAX_CALLBACKS = 5_000_000;

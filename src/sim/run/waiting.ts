@@ -3,32 +3,30 @@ import { promiseHooks } from 'node:v8';
 import { currentLoop } from '../host/active-run.ts';
 import { at } from '../host/site.ts';
 import type { Loop } from '../loop/loop.ts';
+import { peek } from '../node/queues.ts';
 
 const MAX_LISTED = 8;
 
-/** Knows where each promise of a run that has yet to settle was made. It costs a stack for every promise. */
+const isPending = (promise: Promise<unknown>) => peek(promise).state === 'pending';
+
+/** Knows where the promises of a run were made, for as long as `captureSite` gives a site. */
 export class PendingPromises {
-  readonly #pending = new Map<Promise<unknown>, { site: unknown; parent: Promise<unknown> | undefined }>();
+  readonly #made = new Map<Promise<unknown>, { site: unknown; parent: Promise<unknown> | undefined }>();
   readonly stop: () => void;
 
-  constructor() {
-    const forget = (promise: Promise<unknown>) => void this.#pending.delete(promise);
-    this.stop = promiseHooks.createHook({
-      init: (promise, parent) => {
-        const site = currentLoop()?.captureSite?.();
-        if (site) this.#pending.set(promise, { site, parent });
-      },
-      before: forget,
-      settled: forget,
+  constructor(captureSite: () => unknown) {
+    this.stop = promiseHooks.onInit((promise, parent) => {
+      const site = currentLoop() && captureSite();
+      if (site) this.#made.set(promise, { site, parent });
     }) as () => void;
   }
 
   /** The innermost first, as a call runs before the `await` of its result. */
   describe(): string[] {
-    return [...this.#pending.values()].flatMap(({ site, parent }) => {
-      const place = parent ? at(site) : '';
+    return [...this.#made].flatMap(([promise, { site, parent }]) => {
+      const place = parent && isPending(promise) && isPending(parent) ? at(site) : '';
       if (!place) return [];
-      const source = this.#pending.get(parent!)?.site as { stack?: string } | undefined;
+      const source = this.#made.get(parent!)?.site as { stack?: string } | undefined;
       const madeAt = source?.stack?.includes('new Promise') ? at(source) : '';
       return madeAt && madeAt !== place ? `the await${place}, for a promise made${madeAt}` : `the await${place}`;
     });
@@ -52,8 +50,12 @@ function* openThings(loop: Loop): Generator<string> {
   for (const immediate of loop.immediates.queue) yield `${immediate.label}${at(immediate.site)}`;
 }
 
-export function describeWait(loop: Loop, promises: PendingPromises | undefined): string {
+export function describeWait(loop: Loop, promises: PendingPromises | undefined, lostTimers: string[]): string {
   const awaits = section('It is waiting in', promises?.describe() ?? []);
   const open = section('Still open', openThings(loop));
-  return `${awaits}${open || '\nNo timer, request or socket is left that could settle its promise.'}`;
+  const lost = section(
+    'Earlier simulations ended with these timers set, and a library that kept one waits in vain',
+    lostTimers,
+  );
+  return `${awaits}${open || '\nNo timer, request or socket is left that could settle its promise.'}${lost}`;
 }

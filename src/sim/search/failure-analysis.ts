@@ -1,11 +1,13 @@
 // Turns a failing run and a passing one into a report.
 import { isTimeout, type Session } from '../run/session.ts';
+import { type AttemptUnder, needsOf, withLeastLateness } from './least-lateness.ts';
 import type { Progress } from './progress.ts';
 import { type RaceError, raceError } from './race-error.ts';
 import { replayOf } from './replay.ts';
 import { Shrinker } from './shrink.ts';
 import { tellDeviations } from './story.ts';
 import { ordinary } from './strategies.ts';
+import { type Needs, tellNeeds } from './timing-story.ts';
 import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } from './trial.ts';
 
 /** Shrinking ends at this share of the time that the runner allows, or at one of the other two bounds. */
@@ -15,7 +17,7 @@ const MAX_SHRINK_RUNS = 2000;
 
 const NOT_AGAIN =
   'The same schedule passed when it ran again. Either the body depends on something that no schedule fixes, ' +
-  'such as the date or random bytes from crypto, or state leaks from one run into the next.';
+  'such as the real date or a generated key, or state leaks from one run into the next.';
 const NO_LONGER = 'A schedule that had passed fails now, so state leaks from one run into the next.';
 const LEAK_ADVICE =
   'Make the variables, files and caches that it uses inside the body, or reset them in the beforeEach and afterEach ' +
@@ -26,6 +28,7 @@ class FailureAnalysis {
   failing: FailedTrial;
   story: string;
   isLeak = false;
+  needs: Needs | undefined;
   readonly #session: Session;
   readonly #progress: Progress;
 
@@ -53,7 +56,7 @@ class FailureAnalysis {
   }
 
   async #blameDeviations(plain: Trial): Promise<void> {
-    const { best, note } = await this.#shrink(this.failing, plain);
+    const { best, note } = await this.#shrink(this.failing, plain, true);
     this.failing = best as FailedTrial;
     this.story = `It passes in the ordinary schedule, and fails when:\n${tellDeviations(best.recorder)}${note}`;
     if (best.recorder.deviations.length === 0) this.story = 'It fails in the ordinary schedule, but not every time.';
@@ -61,10 +64,11 @@ class FailureAnalysis {
 
   async #blameOrdinary(plain: FailedTrial, passing: Trial): Promise<void> {
     this.failing = (await this.#withSites(plain)) as FailedTrial;
+    this.needs = { stallMs: 0, latencyMs: 0 };
     this.story = 'It fails in the ordinary schedule, though not in every run.';
     const other = await runTrial(this.#session, passing.conditions, ordinary);
     if (other.failure) {
-      const { best, note } = await this.#shrink(passing, other);
+      const { best, note } = await this.#shrink(passing, other, false);
       if (best.recorder.deviations.length > 0)
         this.story = `It fails in the ordinary schedule, and passes when:\n${tellDeviations(best.recorder)}${note}`;
     } else if (plain.coverage.randomness) {
@@ -72,20 +76,28 @@ class FailureAnalysis {
     }
   }
 
-  async #shrink(trial: Trial, plain: Trial): Promise<{ best: Trial; note: string }> {
+  async #shrink(trial: Trial, plain: Trial, isFailure: boolean): Promise<{ best: Trial; note: string }> {
     const session = this.#session;
     const endMs = Math.min(session.allowedMs * SHRINK_SHARE, session.elapsedMs + MAX_SHRINK_MS);
     let runs = 0;
-    const shrinker: Shrinker = new Shrinker(trial, async (schedule) => {
-      if (++runs > MAX_SHRINK_RUNS || session.elapsedMs > endMs) return undefined;
+    let isCutShort = false;
+    const attempt: AttemptUnder = async (conditions, schedule) => {
+      isCutShort ||= ++runs > MAX_SHRINK_RUNS || session.elapsedMs > endMs;
+      if (isCutShort) return undefined;
       this.#progress.show(
         () => `found a race; shrinking it, now at ${shrinker.best.recorder.deviations.length} deviations`,
       );
-      return runTrial(session, trial.conditions, schedule);
-    });
+      return runTrial(session, conditions, schedule);
+    };
+    const shrinker: Shrinker = new Shrinker(trial, (schedule) => attempt(trial.conditions, schedule));
     await shrinker.shrink(plain);
-    const note = shrinker.isFinished ? '' : '\nShrinking was cut short, so fewer deviations may be enough.';
-    return { best: await this.#withSites(shrinker.best), note };
+    // With something real in it, a run that passes does not show that the lateness was too little.
+    const isMeasurable = isFailure && !session.touchedOutside;
+    const best = isMeasurable ? await withLeastLateness(shrinker.best, attempt) : shrinker.best;
+    if (isMeasurable && !isCutShort) this.needs = needsOf(best.conditions);
+    const needs = isFailure && this.needs ? tellNeeds(this.needs) : '';
+    const note = isCutShort ? '\nShrinking was cut short, so fewer deviations or less lateness may be enough.' : needs;
+    return { best: await this.#withSites(best), note };
   }
 
   /** The search captures no stacks. One more run of the schedule gives the lines. */
@@ -105,11 +117,12 @@ export async function reportRace(
   await analysis.analyse(found.passing).catch((error: unknown) => {
     if (!isTimeout(error)) throw error;
   });
-  const { failing, story, isLeak } = analysis;
+  const { failing, story, isLeak, needs } = analysis;
   return raceError(session, failing, {
     code: isLeak ? 'LOOPSCOPE_STATE_LEAK' : 'LOOPSCOPE_RACE',
     headline: isLeak ? `Run ${runs} failed, but runs do not repeat` : `Found a race in run ${runs}`,
     story,
+    needs,
     runs,
     replay: replayOf(session, failing),
     passing: found.passing,

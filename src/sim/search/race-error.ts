@@ -3,6 +3,7 @@ import { LoopscopeError } from '../../model/errors.ts';
 import type { Failure } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
 import { tellCallbacks } from './story.ts';
+import type { Needs } from './timing-story.ts';
 import type { FailedTrial, Trial } from './trial.ts';
 
 /** A failure that depends on the schedule. Its `cause` is the test's own error. */
@@ -29,6 +30,8 @@ export interface Account {
   readonly code?: 'LOOPSCOPE_RACE' | 'LOOPSCOPE_STATE_LEAK';
   readonly headline: string;
   readonly story: string;
+  /** Absent where it could not be measured. */
+  readonly needs?: Needs;
   readonly runs: number;
   readonly replay: string;
   readonly passing?: Trial;

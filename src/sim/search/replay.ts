@@ -1,8 +1,12 @@
 import { LoopscopeError } from '../../model/errors.ts';
+import { DEFAULT_STALL_MS } from '../loop/clock.ts';
+import type { Loop } from '../loop/loop.ts';
 import { NODE_MAJOR } from '../node/versions.ts';
 import type { Session } from '../run/session.ts';
 import { DEFAULT_MAX_CALLBACKS } from '../run/test.ts';
+import { greatestOf } from '../run/time-model.ts';
 import { strideOf } from './checksums.ts';
+import { Format1Clock } from './format-1-clock.ts';
 import { raceError, tellFailure } from './race-error.ts';
 import { decodeReplay, encodeReplay, hashTestName, type Replay } from './replay-string.ts';
 import { type Ran, ScheduleRecorder } from './schedule-recorder.ts';
@@ -31,6 +35,7 @@ export function replayOf(session: Session, { conditions, recorder, failure }: Fa
     test: hashTestName(session.testName),
     seed: conditions.seed,
     maxLatencies: conditions.maxLatencies,
+    maxStallMs: conditions.maxStallMs,
     isBestEffort: session.touchedOutside,
     isEndless: failure.kind === 'endless',
     callbacks: checksums.length,
@@ -48,7 +53,7 @@ interface Attempt {
 const around = (recent: Ran[]) => `The last callbacks up to there:\n${tellCallbacks(recent)}`;
 
 async function follow(session: Session, replay: Replay): Promise<Attempt> {
-  const { seed, maxLatencies, callbacks, marks, deviations, isEndless } = replay;
+  const { seed, maxLatencies, maxStallMs, callbacks, marks, deviations, isEndless } = replay;
   const recorder = new ScheduleRecorder({ deviations, by: 'name' });
   const { checksums } = recorder;
   const stride = strideOf(callbacks);
@@ -66,7 +71,10 @@ async function follow(session: Session, replay: Replay): Promise<Attempt> {
     if (divergence) divergence += `. ${around(recorder.recent)}`;
   };
   const maxCallbacks = isEndless ? callbacks : callbacks + DEFAULT_MAX_CALLBACKS;
-  const trial = await runTrial(session, { seed, maxLatencies, maxCallbacks }, recorder, true);
+  const createClock =
+    maxStallMs === undefined ? (loop: Loop) => new Format1Clock(loop, greatestOf(maxLatencies)) : undefined;
+  const conditions = { seed, maxLatencies, maxStallMs: maxStallMs ?? DEFAULT_STALL_MS, maxCallbacks, createClock };
+  const trial = await runTrial(session, conditions, recorder, true);
   if (checksums.length < callbacks)
     divergence ??= `after callback ${checksums.length} of ${callbacks}, where this run ended. ${around(recorder.recent)}`;
   if (!trial.failure)

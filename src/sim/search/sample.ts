@@ -1,18 +1,17 @@
 import { gapIn } from '../loop/coverage.ts';
 import { mix } from '../loop/scheduler.ts';
 import type { Session } from '../run/session.ts';
-import { DEFAULT_MAX_CALLBACKS, type MaxLatencies } from '../run/test.ts';
+import { DEFAULT_MAX_CALLBACKS, type TimeBounds } from '../run/test.ts';
 import type { Progress } from './progress.ts';
 import { instantly, strategyFor, withIoLatency } from './strategies.ts';
 import { ScheduleTree } from './tree.ts';
 import { endAlike, type FailedTrial, hasFailed, runTrial, type Trial } from './trial.ts';
 
-export interface SamplePlan {
+export interface SamplePlan extends TimeBounds {
   readonly runs: number;
   readonly timeMs: number | undefined;
   readonly seed: number;
   readonly shard: { readonly index: number; readonly count: number };
-  readonly maxLatencies: MaxLatencies;
   readonly maxCallbacks: number | undefined;
 }
 
@@ -42,12 +41,13 @@ export class Sampler {
   readonly schedules = new Set<number>();
   readonly #session: Session;
   readonly #plan: SamplePlan;
-  /** Every order has been tried, with I/O that takes no time. */
-  isComplete = false;
+  /** Every order has been tried, with the least time shown on the clocks. */
+  #hasTriedAllOrders = false;
   readonly #orders = new ScheduleTree();
   /** The same with durations, which matter only to a body that can tell the time. */
   readonly #timings = new ScheduleTree();
   #isTimeVisible = false;
+  #readsClock = false;
   #steps = 0;
   #longestPass = 0;
   #slowestMs = 0;
@@ -61,6 +61,14 @@ export class Sampler {
     return `${counted(this.runs, 'run')}, ${counted(this.schedules.size, 'distinct schedule')}`;
   }
 
+  /** Why the runs so far may have missed a result, as a clause. */
+  get gap(): string | undefined {
+    if (!this.#hasTriedAllOrders) return gapIn(this.#session.coverage) ?? 'some orders were not tried';
+    return this.#readsClock && !this.#timings.isExhausted
+      ? 'it reads the clock, and some timings were not tried'
+      : undefined;
+  }
+
   /** Runs are numbered across all shards, and a run's number decides its seed and its strategy. */
   async run(progress: Progress): Promise<StopReason> {
     const { shard, runs } = this.#plan;
@@ -72,7 +80,7 @@ export class Sampler {
       if (bound) return bound;
       // Only the first shard begins with the ordinary schedule, which is the likeliest to pass.
       await this.#try(this.failing && index > 1 && this.runs === 1 ? 0 : number);
-      if (this.isComplete && (!this.#isTimeVisible || this.#timings.isExhausted)) return 'complete';
+      if (this.#hasTriedAllOrders && (!this.#isTimeVisible || this.#timings.isExhausted)) return 'complete';
       progress.show(() => `${this.tried}, ${(this.#session.elapsedMs / 1000).toFixed(1)} s`);
     }
   }
@@ -91,11 +99,12 @@ export class Sampler {
     const conditions = {
       seed,
       maxLatencies: this.#plan.maxLatencies,
+      maxStallMs: this.#plan.maxStallMs,
       maxCallbacks: maxCallbacks ?? (this.runs === 0 ? DEFAULT_MAX_CALLBACKS : endless),
     };
     const steps = this.#steps || GUESSED_STEPS;
     const strategy = strategyFor(number, seed, steps);
-    const isTimed = this.#isTimeVisible && (this.isComplete || this.runs % TIMED_EVERY === 0);
+    const isTimed = this.#isTimeVisible && (this.#hasTriedAllOrders || this.runs % TIMED_EVERY === 0);
     const tree = isTimed ? this.#timings : this.#orders;
     const scheduler = isTimed ? tree.steer(withIoLatency(strategy, seed, steps)) : instantly(tree.steer(strategy));
     const startedMs = this.#session.elapsedMs;
@@ -105,8 +114,9 @@ export class Sampler {
     if (this.runs++ > 0) this.#slowestMs = Math.max(this.#slowestMs, this.#session.elapsedMs - startedMs);
     this.schedules.add(trial.recorder.fingerprint);
     this.#steps += (trial.recorder.choiceCount - this.#steps) / this.runs;
-    this.#isTimeVisible ||= trial.hasSeenClock && trial.recorder.hasMetDuration;
-    this.isComplete = this.#orders.isExhausted && !gapIn(this.#session.coverage);
+    this.#isTimeVisible ||= trial.clockUse !== undefined && trial.recorder.hasMetDuration;
+    this.#readsClock ||= trial.clockUse === 'read' && trial.recorder.hasMetDuration;
+    this.#hasTriedAllOrders = this.#orders.isExhausted && !gapIn(this.#session.coverage);
     if (!hasFailed(trial)) {
       this.passing ??= trial;
       this.#longestPass = Math.max(this.#longestPass, trial.callbacks);

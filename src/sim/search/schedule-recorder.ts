@@ -118,11 +118,19 @@ export class ScheduleRecorder implements Scheduler, LoopObserver {
 
   #chooseOther(choice: Choice, wanted: number | undefined): number {
     const { kind, alternatives } = choice;
-    const point = this.#pointOf(kind === 'effect' ? `effect of ${alternatives[1]!.code}` : kind);
+    const point = this.#pointOfChoice(choice);
     if (kind !== 'duration' && this.candidates.size < MAX_CANDIDATES) this.candidates.set(point.key, point);
     const index = wanted ?? this.#takeHold(point, alternatives.length - 1);
     if (index > 0) this.#note(point, index, choice, alternatives[0]!).instead = alternatives[index]!;
     return index;
+  }
+
+  /** A question about timers goes by those timers, so it is still found when a smaller stall leaves out others. */
+  #pointOfChoice({ kind, alternatives, subject, rival }: Choice): Point {
+    if (kind === 'effect') return this.#pointOf(`effect of ${alternatives[1]!.code}`);
+    if (!subject) return this.#pointOf(kind);
+    const key = this.#nth(mix(mix(hashCode(kind), subject.key), rival?.key ?? this.#loop?.running?.key ?? 0));
+    return { key, name: key & NAME_MASK };
   }
 
   #takeHold(point: Point, most: number): number {

@@ -2,9 +2,10 @@ import type { Loop } from '../loop/loop.ts';
 import type { Scheduler } from '../loop/scheduler.ts';
 import type { Failure, Outcome, RunPlan } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
+import type { TimeBounds } from '../run/test.ts';
 import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';
 
-export type Conditions = Pick<RunPlan, 'maxLatencies' | 'maxCallbacks'> & { readonly seed: number };
+export type Conditions = Pick<RunPlan, keyof TimeBounds | 'maxCallbacks' | 'createClock'> & { readonly seed: number };
 
 /** A run, with all that is needed to repeat it. */
 export interface Trial extends Outcome {
@@ -23,9 +24,8 @@ export async function runTrial(
   withSites = false,
 ): Promise<Trial> {
   const recorder = guide instanceof ScheduleRecorder ? guide : new ScheduleRecorder(guide);
-  const { seed, maxLatencies, maxCallbacks } = conditions;
   const watch = (loop: Loop) => recorder.watch(loop);
-  const outcome = await session.run({ seed, maxLatencies, maxCallbacks, scheduler: recorder, watch, withSites });
+  const outcome = await session.run({ ...conditions, scheduler: recorder, watch, withSites });
   return Object.assign(outcome, { conditions, recorder });
 }
 

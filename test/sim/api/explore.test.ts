@@ -4,7 +4,7 @@ import { node } from '../../support.ts';
 import { explore, failureOf, simulate, sleep } from './support.ts';
 
 const FILE = import.meta.filename;
-const departuresOf = ({ message }) => message.match(/^ {2}- .*/gm) ?? [];
+const deviationsOf = ({ message }) => message.match(/^ {2}- .*/gm) ?? [];
 
 async function finishOrder(count) {
   const order = [];
@@ -49,7 +49,7 @@ describe('search', () => {
         expect(isReady).toBe(true);
       }),
     );
-    expect(departuresOf(error)).toEqual([expect.stringMatching(/fs\.access at .* finished before the fs\.stat at /)]);
+    expect(deviationsOf(error)).toEqual([expect.stringMatching(/fs\.access at .* finished before the fs\.stat at /)]);
   });
 
   test('I/O may be as late as maxLatencyMs, and no later', async () => {
@@ -72,7 +72,8 @@ describe('search', () => {
         expect(Date.now()).toBeLessThan(expiry);
       }),
     );
-    expect(departuresOf(error)).toEqual([expect.stringMatching(/the fs\.stat at \S+ took 50 ms/)]);
+    expect(deviationsOf(error)).toEqual([expect.stringMatching(/the fs\.stat at \S+ took 30 ms/)]);
+    expect(error.message).toContain('That takes I/O to be 30 ms late.');
   });
 });
 
@@ -97,13 +98,13 @@ describe('failures', () => {
     expect(again.message).toContain(`Replayed a race: ${words}`);
   });
 
-  test.each([1, 2, 3, 4, 5])('shrinking keeps only the two departures that matter (seed %i)', async (seed) => {
+  test.each([1, 2, 3, 4, 5])('shrinking keeps only the two deviations that matter (seed %i)', async (seed) => {
     const body = async () => {
       const orders = [];
       for (let round = 0; round < 8; round++) orders.push(await finishOrder(round === 2 || round === 5 ? 2 : 3));
       if (orders[2] === '10' && orders[5] === '10') throw new Error('both swapped');
     };
-    expect(departuresOf(await failureOf(explore(body, { seed })))).toHaveLength(2);
+    expect(deviationsOf(await failureOf(explore(body, { seed })))).toHaveLength(2);
   });
 
   test('a failure of the ordinary schedule alone is a race too', async () => {

@@ -11,6 +11,7 @@ const replays = fc.record({
     fc.record(Object.fromEntries(IO_KINDS.map((kind) => [kind, fc.nat(1000)]))),
     fc.nat(3).map((ms) => Object.fromEntries(IO_KINDS.map((kind) => [kind, ms]))),
   ),
+  maxStallMs: fc.nat(1000),
   isBestEffort: fc.boolean(),
   isEndless: fc.boolean(),
   callbacks: fc.nat(),
@@ -40,5 +41,5 @@ test('a string that is cut short or has a wrong character is refused', () => {
 });
 
 test('a later format asks for an update', () => {
-  expect(() => decodeReplay('ls2.AAAA')).toThrow('Update loopscope');
+  expect(() => decodeReplay('ls3.AAAA')).toThrow('Update loopscope');
 });

@@ -1,6 +1,6 @@
 import { dirname } from 'node:path';
 import type { Loop } from '../../loop/loop.ts';
-import { wallTime } from '../clocks.ts';
+import { timeStamp } from '../clocks.ts';
 import type { Effect } from './calls.ts';
 import { FIELD, type RawStats, statsOf } from './stats.ts';
 
@@ -22,7 +22,7 @@ export class FileTimes {
   record(file: unknown, effect: Effect, staysOnLink?: boolean): void {
     const stats = effect === 'none' || effect === 'remove' ? undefined : statsOf(file, staysOnLink);
     if (!stats) return;
-    const now = wallTime(this.#loop);
+    const now = timeStamp(this.#loop);
     const inode = inodeOf(stats);
     const times: Times = effect === 'create' ? { atime: now, birthtime: now } : (this.#byInode.get(inode) ?? {});
     times.ctime = now;

@@ -2,7 +2,7 @@ import { currentLoop } from '../../host/active-run.ts';
 import { intercept } from '../../host/replace.ts';
 import { internalModule } from '../../node/modules.ts';
 import { forReal } from '../../node/real.ts';
-import { wallTime } from '../clocks.ts';
+import { timeStamp } from '../clocks.ts';
 
 type Outgoing = { sendDate: boolean; _header: string };
 
@@ -22,7 +22,7 @@ export function installHttpDate(): void {
     if (!loop) return store();
     const realDate = forReal(utcDate);
     store();
-    const date = new Date(wallTime(loop)).toUTCString();
+    const date = new Date(timeStamp(loop)).toUTCString();
     message._header = message._header.replace(`\r\nDate: ${realDate}\r\n`, `\r\nDate: ${date}\r\n`);
     return undefined;
   });
