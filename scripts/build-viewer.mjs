@@ -1,15 +1,19 @@
 import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { lessons } from '../examples/lessons/course.mjs';
 
 const ICON = encodeURIComponent(
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><circle cx="8" cy="8" r="6" fill="none" stroke="#d23c1e" stroke-width="3" stroke-dasharray="5 1.28"/></svg>',
 );
 
-/** The policy admits one script and nothing from outside, so a page cannot reach the network whatever it holds. */
-function template(script, style) {
+/**
+ * The policy admits one script and nothing from outside, so a page cannot reach the network whatever it holds. The page
+ * of `learn` may reach the server that it came from.
+ */
+function template(page, script, style) {
   const hash = createHash('sha256').update(script).digest('base64');
-  const policy = `default-src 'none'; script-src 'sha256-${hash}'; style-src 'unsafe-inline'; font-src data:; img-src data:`;
+  const policy = `default-src 'none'; script-src 'sha256-${hash}'; style-src 'unsafe-inline'; font-src data:; img-src data:${page === 'learn' ? "; connect-src 'self'" : ''}`;
   return `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -19,15 +23,15 @@ function template(script, style) {
 <title>loopscope</title>
 <link rel="icon" href="data:image/svg+xml,${ICON}">
 <style>${style}</style>
-<noscript>This loopscope report needs JavaScript. Save the file and open it in a browser; it uses no network.</noscript>
+<noscript>This loopscope page needs JavaScript. Open it in a browser that has it turned on; it uses no network.</noscript>
 <div id="app"></div>
 <script type="module">${script}</script>
 `;
 }
 
-/** Writes dist/stalls.html and dist/order.html, each complete but for its data. Returns the files they were made from. */
+/** Writes a page into dist for each viewer, each complete but for its data. Returns the files they were made from. */
 export async function buildViewer() {
-  const pages = ['stalls', 'order'].map(async (page) => {
+  const pages = ['stalls', 'order', 'learn'].map(async (page) => {
     const { outputFiles, metafile } = await build({
       entryPoints: [`src/viewer/${page}/main.tsx`],
       outdir: 'dist',
@@ -37,12 +41,13 @@ export async function buildViewer() {
       format: 'esm',
       target: 'es2023',
       loader: { '.woff2': 'dataurl' },
+      define: { COURSE: JSON.stringify(lessons) },
       metafile: true,
       logLevel: 'warning',
     });
     const text = (ending) => outputFiles.find(({ path }) => path.endsWith(ending)).text;
     mkdirSync('dist', { recursive: true });
-    writeFileSync(`dist/${page}.html`, template(text('.js'), text('.css')));
+    writeFileSync(`dist/${page}.html`, template(page, text('.js'), text('.css')));
     return Object.keys(metafile.inputs);
   });
   return (await Promise.all(pages)).flat();

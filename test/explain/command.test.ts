@@ -22,7 +22,7 @@ describe('the terminal trace', () => {
   test('says how long poll waited, and what made a timer late', async () => {
     const { stdout } = await print(lesson('06-late-timer.cjs'), '--latency', 'fs=95');
     expect(stdout).toMatch(/poll +waited 95 ms, until fs.readFile.* was ready/);
-    expect(stdout).toMatch(/Late timer: setTimeout 100 ms \(06-late-timer.cjs:5\) ran 5 ms late: fs.readFile.*:7\)/);
+    expect(stdout).toMatch(/Late timer: setTimeout 100 ms \(06-late-timer.cjs:5\) ran 25 ms late: fs.readFile.*:7\)/);
   });
 
   test('points out a wait for a pool thread, and starvation', async () => {

@@ -36,9 +36,7 @@ export function Predict({ state: { data, guess, setGuess, move, setPredicting } 
 
   return (
     <section class="panel puzzle" aria-labelledby="puzzle" ref={panel}>
-      <h2 id="puzzle">
-        {isCut ? `What are the first ${MOST_LINES} lines it prints?` : 'In what order does it print?'}
-      </h2>
+      <h2 id="puzzle">{isCut ? `What are the first ${MOST_LINES} lines it prints?` : 'Put the lines in order'}</h2>
       <div class="answer" aria-live="polite">
         {isChecked && <Answer data={{ ...data, explanation }} prediction={placed} onShow={show} />}
       </div>

@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import { IconButton } from './icon.tsx';
 import { RingGlyph } from './ring.tsx';
 
@@ -7,13 +8,14 @@ function switchTheme(): void {
   style.colorScheme = dark ? 'light' : 'dark';
 }
 
-export function Masthead({ page, facts }: { page: string; facts: string[] }) {
+export function Masthead({ page, facts, children }: { page: string; facts: string[]; children?: ComponentChildren }) {
   return (
     <header class="masthead">
       <p class="brand">
         <RingGlyph phase="poll" />
         <b>loopscope</b> {page}
       </p>
+      {children}
       <ul class="facts">
         {facts.map((fact) => (
           <li key={fact}>{fact}</li>
