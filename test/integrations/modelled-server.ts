@@ -3,61 +3,76 @@ import { xoroshiro128plus } from 'pure-rand/generator/xoroshiro128plus';
 import TinyQueue from 'tinyqueue';
 import { Gate } from '../../src/integrations/shedding/gate.ts';
 
-const TURN_MS = 0.01;
+const TURN_MS = 0.005;
 const ACCEPT_MS = 0.05;
-const READ_MS = 0.04;
-const REJECT_MS = 0.04;
+const READ_MS = 0.03;
+const REJECT_MS = 0.03;
 
-/** Poisson arrival times for each `[seconds, load]` in turn, where a load of 1 is all that the server can do. */
-export function arrivals(stages, costMs, seed) {
-  const random = xoroshiro128plus(seed);
-  const times = [];
+export function seededRandom(seed) {
+  const generator = xoroshiro128plus(seed);
+  generator.jump();
+  return () => uniformFloat64(generator);
+}
+
+/**
+ * Poisson arrivals for each `[seconds, load, mix]` in turn, where a load of 1 is all that the server can do. A mix
+ * lists kinds of request, `{ costMs, share, route, priority, waitMs }`, where `share` is the kind's part of the load.
+ */
+export function arrivals(stages, seed) {
+  const random = seededRandom(seed);
+  const requests = [];
   let start = 0;
-  for (const [seconds, load] of stages) {
+  for (const [seconds, load, mix] of stages) {
     const end = start + seconds * 1000;
-    const gap = () => (-Math.log(1 - uniformFloat64(random)) * (costMs + READ_MS + TURN_MS)) / load;
-    for (let time = start + gap(); time < end; time += gap()) times.push(time);
+    for (const { share = 1 / mix.length, ...kind } of mix) {
+      const gap = () => (-Math.log(1 - random()) * (kind.costMs + READ_MS + TURN_MS)) / (load * share);
+      for (let dueMs = start + gap(); dueMs < end; dueMs += gap()) requests.push({ ...kind, dueMs });
+    }
     start = end;
   }
-  return times;
+  return requests;
 }
 
 /**
  * Runs the real gate on a model of libuv's loop, so that minutes of load take no time and a busy machine changes
  * nothing. As in libuv, a turn accepts one connection. A client opens another when all of its own are busy.
+ * Returns the requests, each with its `status` and `ms`. `followUp` may return the request that an answer leads to.
  */
-export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroundMs = 0, keepAlive = true, stall }) {
+export function serve(
+  plan,
+  { bare, waitsOn = 'socket', backgroundMs, keepAlive = true, stall, followUp, limits } = {},
+) {
   let now = 0;
   let idleMs = 0;
   let accepted = 0;
   let immediates = [];
-  const timers = new TinyQueue([], (a, b) => a.due - b.due);
-  const replies = new TinyQueue([], (a, b) => a.due - b.due);
+  const byDue = (a, b) => a.dueMs - b.dueMs;
+  const timers = new TinyQueue([], byDue);
+  const replies = new TinyQueue([], byDue);
   const loop = {
     now: () => now,
     idleMs: () => idleMs,
     accepted: () => accepted,
-    finished: () => answered,
-    setTimeout: (run, ms) => timers.push({ due: now + ms, run }),
-    clearImmediate: (immediate) => (immediates = immediates.filter((other) => other !== immediate)),
+    setTimeout: (run, ms) => timers.push({ dueMs: now + ms, run }),
     setImmediate(run) {
-      const immediate = { run, held: true, ref: () => (immediate.held = true), unref: () => (immediate.held = false) };
+      const hold = (held) => () => Object.assign(immediate, { held });
+      const immediate = { run, held: true, ref: hold(true), unref: hold(false) };
       immediates.push(immediate);
       return immediate;
     },
   };
-  const gate = new Gate(50, loop);
-  const requests = times.map((dueMs) => ({ dueMs }));
-  const connecting = [];
+  const gate = new Gate({ maxDelayMs: 50, maxWaitMs: 2000, ...limits }, loop);
+  const requests = plan.map((request) => ({ ...request }));
+  const unsent = new TinyQueue([...requests], byDue);
+  const connecting = new TinyQueue([], byDue);
   let readable = [];
-  let sent = 0;
   let answered = 0;
   let freeConnections = 0;
 
   function spend(ms) {
     now += ms;
-    for (; requests[sent]?.dueMs <= now; sent++) {
-      (freeConnections > 0 ? readable : connecting).push(requests[sent]);
+    while (unsent.peek()?.dueMs <= now) {
+      (freeConnections > 0 ? readable : connecting).push(unsent.pop());
       freeConnections = Math.max(0, freeConnections - 1);
     }
   }
@@ -66,11 +81,18 @@ export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroun
     Object.assign(request, { status, ms: now - request.dueMs });
     answered++;
     if (keepAlive) freeConnections++;
+    const next = followUp?.(request, now);
+    if (!next) return;
+    requests.push(next);
+    unsent.push(next);
   }
-  function handle(request) {
-    const run = () => answer(request, 200, costMs);
-    if (waitMs) (waitsOn === 'timer' ? timers : replies).push({ due: now + waitMs, run });
-    else run();
+  function handle(request, onEnd) {
+    const { costMs, waitMs, lastWaitMs } = request;
+    const later = (ms, run) => (ms ? (waitsOn === 'timer' ? timers : replies).push({ dueMs: now + ms, run }) : run());
+    later(waitMs, () => {
+      spend(costMs);
+      later(lastWaitMs, () => (answer(request, 200, 0), onEnd?.()));
+    });
   }
   function background() {
     spend(backgroundMs);
@@ -78,24 +100,30 @@ export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroun
   }
   function poll() {
     if (readable.length + connecting.length === 0 && !immediates.some(({ held }) => held)) {
-      const wakeAt = Math.min(
-        ...[requests[sent]?.dueMs, timers.peek()?.due, replies.peek()?.due].map((at) => at ?? Infinity),
-      );
-      if (wakeAt === Infinity && answered < requests.length) throw new Error('A request was left waiting for ever');
+      const wakeAt = Math.min(...[unsent, timers, replies].map((queue) => queue.peek()?.dueMs ?? Infinity));
+      if (wakeAt === Infinity) throw new Error('A request was left waiting for ever');
       const sleepMs = Math.max(0, wakeAt - now);
       idleMs += sleepMs;
       spend(sleepMs);
     }
     const ready = readable;
-    readable = connecting.splice(0, 1);
+    readable = connecting.length > 0 ? [connecting.pop()] : [];
     accepted += readable.length;
     const polledAt = now;
     spend(readable.length * ACCEPT_MS);
-    while (replies.peek()?.due <= polledAt) replies.pop().run();
+    while (replies.peek()?.dueMs <= polledAt) replies.pop().run();
     for (const request of ready) {
       spend(READ_MS);
-      if (gate.enter()) handle(request);
-      else gate.wait((admitted) => (admitted ? handle(request) : answer(request, 503, REJECT_MS)));
+      if (bare || gate.enter()) handle(request);
+      else {
+        gate.wait({
+          route: request.route ?? `/${request.costMs}`,
+          priority: request.priority ?? 0,
+          isAbandoned: () => false,
+          start: (onEnd) => handle(request, onEnd),
+          reject: () => answer(request, 503, REJECT_MS),
+        });
+      }
     }
   }
 
@@ -107,7 +135,7 @@ export function serve(times, { costMs, waitMs = 0, waitsOn = 'socket', backgroun
     const batch = immediates;
     immediates = [];
     for (const { run } of batch) run();
-    while (timers.peek()?.due <= now) timers.pop().run();
+    while (timers.peek()?.dueMs <= now) timers.pop().run();
   }
   return requests;
 }

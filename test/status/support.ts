@@ -32,6 +32,7 @@ export async function startApp(env = {}, args = [...REGISTER, APP], command = pr
     child,
     output,
     port,
+    appPort,
     status,
     ask: async (path) => get(await appPort(), path),
     health: async () => JSON.parse((await status('/health')).text),

@@ -1,8 +1,11 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import { nameRoute } from '../../monitor/host/request-hints.ts';
-import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
+import type { SheddingOptions } from '../shedding/options.ts';
+import { createShedder, type Decision, REJECTION } from '../shedding/shedder.ts';
 
-export type HonoOptions = SheddingOptions<Context>;
+export type HonoOptions = SheddingOptions<Context, (context: Context) => Response | Promise<Response>>;
+
+const sendText = (context: Context) => context.text(REJECTION.body);
 
 /**
  * Hono middleware, for `@hono/node-server`, that sheds load and names routes.
@@ -10,14 +13,23 @@ export type HonoOptions = SheddingOptions<Context>;
  * @example app.use(loopscope({ exempt: ['/health'] }))
  */
 export function loopscope(options: HonoOptions = {}): MiddlewareHandler {
-  const shedder = createShedder(options, (context: Context) => new URL(context.req.url).pathname);
-  const { status, headers, body } = shedder.rejection;
+  const shedder = createShedder<Context>(options, {
+    urlOf: (context) => new URL(context.req.url).pathname,
+    templateOf,
+  });
+  const reject = options.reject ?? sendText;
   return (context, next) => {
-    if (context.env?.incoming) nameRoute(context.env.incoming, () => templateOf(context));
-    if (shedder.enter(context)) return next();
-    return new Promise<boolean>((decide) => shedder.wait(context, decide)).then<Response | void>((admitted) =>
-      admitted ? next() : context.body(body, status, headers),
-    );
+    const { incoming, outgoing } = context.env ?? {};
+    if (incoming) nameRoute(incoming, () => templateOf(context));
+    // A call of `app.request` and an upgrade to a WebSocket have no response of Node's to watch.
+    if (!outgoing || shedder.enter(context)) return next();
+    const decided = new Promise<Decision>((decide) => shedder.wait(context, outgoing, decide));
+    return decided.then<Response | void>((decision) => {
+      if (decision === 'admit') return next();
+      context.status(REJECTION.status);
+      for (const [name, value] of Object.entries(shedder.headers)) context.header(name, value);
+      return decision === 'reject' ? reject(context) : sendText(context);
+    });
   };
 }
 

@@ -1,8 +1,11 @@
 import type { Context, Middleware } from 'koa';
 import { nameRoute } from '../../monitor/host/request-hints.ts';
-import { createShedder, type SheddingOptions } from '../shedding/shedder.ts';
+import type { SheddingOptions } from '../shedding/options.ts';
+import { createShedder, type Decision, REJECTION } from '../shedding/shedder.ts';
 
-export type KoaOptions = SheddingOptions<Context>;
+export type KoaOptions = SheddingOptions<Context, (context: Context) => unknown>;
+
+const sendText = (context: Context) => (context.body = REJECTION.body);
 
 /**
  * Koa middleware that sheds load and names routes. Use it before body parsers and routers.
@@ -10,16 +13,17 @@ export type KoaOptions = SheddingOptions<Context>;
  * @example app.use(loopscope({ exempt: ['/health'] }))
  */
 export function loopscope(options: KoaOptions = {}): Middleware {
-  const shedder = createShedder(options, (context: Context) => context.originalUrl);
-  const { status, headers, body } = shedder.rejection;
+  const shedder = createShedder<Context>(options, { urlOf: (context) => context.originalUrl });
+  const reject = options.reject ?? sendText;
   return (context, next) => {
     nameRoute(context.req, () => context._matchedRoute?.toString());
     if (shedder.enter(context)) return next();
-    return new Promise<boolean>((decide) => shedder.wait(context, decide)).then((admitted) => {
-      if (admitted) return next();
-      context.status = status;
-      context.set(headers);
-      context.body = body;
+    return new Promise<Decision>((decide) => shedder.wait(context, context.res, decide)).then((decision) => {
+      if (decision === 'admit') return next();
+      // Middleware in front logs this status even if the client has left.
+      context.status = REJECTION.status;
+      context.set(shedder.headers);
+      return decision === 'reject' && reject(context);
     });
   };
 }

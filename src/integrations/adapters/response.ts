@@ -1,10 +1,12 @@
-import type { ServerResponse } from 'node:http';
-import type { Shedder } from '../shedding/shedder.ts';
+import type { NodeResponse } from '../shedding/response.ts';
+import { REJECTION } from '../shedding/shedder.ts';
 
-export function reject(response: ServerResponse, { status, headers, body }: Shedder<unknown>['rejection']): void {
-  // A timeout in front of the shedder may have answered while the request waited.
-  if (response.headersSent) return;
-  response.statusCode = status;
+export function prepareRejection(response: NodeResponse, headers: Record<string, string>): void {
+  response.statusCode = REJECTION.status;
   for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
-  response.end(body);
+}
+
+export function sendRejection(_request: unknown, response: NodeResponse): void {
+  response.setHeader('content-type', REJECTION.type);
+  response.end(REJECTION.body);
 }

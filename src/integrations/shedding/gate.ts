@@ -1,211 +1,241 @@
-import { AsyncResource } from 'node:async_hooks';
-import Denque from 'denque';
-import { Cost } from './cost.ts';
+import { Backlog, type Entry } from './backlog.ts';
+import { LagDetector } from './lag-detector.ts';
+import { LoopMeter } from './loop-meter.ts';
 import type { Loop } from './loop.ts';
-import { Overload } from './overload.ts';
+import { type Limits, Overload } from './overload.ts';
+import type { Job } from './pacer.ts';
 
 export const MAX_WAITING = 20_000;
-/** Requests are started for this long before the loop looks for new ones. */
+/** While the newest go first, requests are started for this long before the loop looks for newer ones. */
 const SLICE_MS = 2;
-/** A turn that waited this long for events found the kernel's queues empty. */
-const IDLE_MS = 0.1;
-/** Turns are timed until this long after the last request. */
-const WATCH_MS = 2000;
-/** The part of the loop's time that paced requests may fill. */
-const PACE = 0.95;
-const MAX_BURST = 128;
+/** Work that runs in every turn must not crowd requests out, so a slice is this many times as long. */
+const SLICE_PER_BACKGROUND = 8;
+const MAX_STARTS_IN_TURN = 256;
+/** An HTTP/2 response takes this many turns to leave, and must not wait for a handler in each. */
+const FLUSH_TURNS = 3;
+/** After accepting a connection in more turns in a row than this, the kernel probably holds more. */
+const BACKLOG_TURNS = 4;
+/** While the newest go first, this share of `maxDelayMs` may be filled with deferred work at once. */
+const DEFERRED_SHARE = 0.6;
+/** Queueing ends after this many requests in a row have hardly waited. */
+const CALM_REQUESTS = 200;
 
-type Decide = (admitted: boolean) => void;
-type Waiter = { since: number; context: AsyncResource; decide: Decide };
+/** A request that waits. The gate calls one of `start` and `reject`, once. */
+export type Waiter = {
+  route: string;
+  priority: number;
+  /** Whether nobody wants the answer any more. Such a request is rejected when its turn comes. */
+  isAbandoned(): boolean;
+  /** Runs the handler, and calls `onEnd` when it ends the response. */
+  start(onEnd: () => void): void;
+  reject(): void;
+};
 
 /**
- * The shedding policy. Requests normally wait in the kernel, where nobody can see how long. Once the loop falls
- * behind, the gate reads them early and holds them in a queue of its own. A backlog that is clearing is served in
- * order. Under overload the newest request goes first, and those that grow old are rejected.
+ * Requests normally wait in the kernel, where nobody can see for how long. Once the loop falls behind, the gate
+ * reads them early, holds them in a queue of its own, and starts a slice of them in each turn.
  */
 export class Gate {
   readonly #loop: Loop;
   readonly #maxDelayMs: number;
-  readonly #longTurnMs: number;
-  readonly #waiting = new Denque<Waiter>();
-  readonly #overload = new Overload();
-  readonly #cost: Cost;
+  readonly #lag: LagDetector;
+  readonly #meter: LoopMeter;
+  readonly #overload: Overload;
+  readonly #backlog = new Backlog<Waiter>();
 
-  #queueing = false;
-  /** A handler that first waits for a body or a database looks free when it starts, so starts may need spacing. */
-  #pacing = false;
-  #nextStartAt = 0;
-  #asleep = false;
-  #lastArrivalAt = 0;
-  /** How long starts have been put off to accept connections. */
-  #pausedMs = 0;
+  /** Requests to go before queueing ends; 0 while they pass straight through. */
+  #calmToGo = 0;
+  #reviewedAt = 0;
+
+  /** Immediates that are still to run. The first of a turn reviews the queue, and the last plans the next turn. */
+  #steps = 0;
+  #lastStep: NodeJS.Immediate | undefined;
+  #isPlanned = false;
+  #isAsleep = false;
+  /** Set while the steps of a turn run. */
+  #slice: { isOpen: boolean; endsAt: number; started: number } | undefined;
+  #lastSlice = { ms: 0, started: 0 };
+
+  #flushTurns = 0;
   #accepted = 0;
-  /** Responses already accounted for, and rejections, which are not to be counted as served. */
-  #finished = 0;
-  /** When the kernel last had no connection waiting. libuv accepts only one in a turn. */
-  #caughtUpAt = 0;
+  #acceptingTurns = 0;
+  /** How long starts have been put off, for connections to be accepted or responses to leave. */
+  #pausedMs = 0;
 
-  /** The immediate that ends this turn, while turns are being timed. */
-  #turnEnd: NodeJS.Immediate | undefined;
-  #turnStart = 0;
-  #idleAtTurnStart = 0;
-  #passedThisTurn = 0;
-  #startedThisTurn = 0;
-  #firstStartAt = 0;
-  #sliceMs = SLICE_MS;
-
-  constructor(maxDelayMs: number, loop: Loop) {
+  constructor(limits: Limits, loop: Loop) {
     this.#loop = loop;
-    this.#maxDelayMs = maxDelayMs;
-    this.#longTurnMs = maxDelayMs / 2;
-    this.#cost = new Cost(this.#longTurnMs);
+    this.#maxDelayMs = limits.maxDelayMs;
+    this.#lag = new LagDetector(limits.maxDelayMs / 2, loop);
+    this.#meter = new LoopMeter(loop);
+    this.#overload = new Overload(limits);
   }
 
   /** True if a new request may go ahead at once. If not, pass it to `wait`. */
   enter(): boolean {
-    const now = this.#loop.now();
-    this.#lastArrivalAt = now;
-    if (!this.#turnEnd) this.#watch(now);
-    else if (now - this.#turnStart > this.#longTurnMs && this.#busyMs(now) > this.#longTurnMs) this.#queueing = true;
-    if (this.#queueing) return false;
-    this.#overload.arrived();
-    this.#overload.started();
-    this.#passedThisTurn++;
-    return true;
+    if (this.#calmToGo > 0) return false;
+    if (!this.#lag.isBehind()) return true;
+    this.#calmToGo = CALM_REQUESTS;
+    this.#lastSlice.ms = this.#lag.busyMs;
+    this.#beginBacklog(this.#lag.busyMs);
+    this.#reviewedAt = this.#meter.now;
+    return false;
   }
 
-  /** Calls `decide` once, in the caller's async context. */
-  wait(decide: Decide): void {
-    this.#overload.arrived();
-    if (this.#waiting.length >= MAX_WAITING) return decide(false);
-    if (this.#waiting.isEmpty()) {
-      // A test's fake timers may have dropped the pending callbacks, and no request may depend on those.
-      this.#loop.clearImmediate(this.#turnEnd);
-      this.#endTurnSoon();
-      this.#asleep = false;
-    }
-    this.#waiting.push({ since: this.#loop.now(), context: new AsyncResource('loopscope.shedding'), decide });
-    this.#turnEnd?.ref();
+  wait(waiter: Waiter): void {
+    const { size } = this.#backlog;
+    if (size >= MAX_WAITING) return waiter.reject();
+    const busyAfterSleepMs = this.#meter.arrived(size === 0);
+    if (busyAfterSleepMs !== undefined && size === 0 && !this.#overload.active) this.#beginBacklog(busyAfterSleepMs);
+    this.#backlog.add(waiter, waiter.route, waiter.priority, this.#meter.now);
+    if (this.#slice) return;
+    // Adding to the steps that the last turn planned would put the application's immediates among them.
+    if (!this.#isPlanned && this.#steps <= MAX_STARTS_IN_TURN) this.#addSteps(this.#steps === 0 ? 2 : 1);
+    this.#lastStep?.ref();
   }
 
-  #watch(now: number): void {
-    this.#turnStart = this.#caughtUpAt = now;
-    this.#idleAtTurnStart = this.#loop.idleMs();
-    this.#finished = this.#loop.finished();
-    this.#overload.reset(now);
-    this.#queueing = false;
-    this.#endTurnSoon();
+  /** Traffic may have changed since the last backlog, so what was measured then is only a first guess. */
+  #beginBacklog(busyMs: number): void {
+    this.#meter.restart(busyMs);
+    this.#backlog.loosenCosts();
   }
 
-  #busyMs(now: number): number {
-    return now - this.#turnStart - (this.#loop.idleMs() - this.#idleAtTurnStart);
+  #addSteps(count: number): void {
+    this.#steps += count;
+    for (let index = 0; index < count; index++) this.#lastStep = this.#loop.setImmediate(this.#step).unref();
   }
 
-  /** Each start has its own immediate, so that the promise jobs of one handler run before the next is weighed. */
-  readonly #startOne = (): void => {
-    if (this.#waiting.isEmpty()) return;
-    const now = this.#loop.now();
-    if (this.#pacing && now < this.#nextStartAt) return;
-    if (this.#startedThisTurn === 0) {
-      // Turns that start nothing are short, and soon empty the kernel's queue of connections.
-      if (this.#loop.accepted() !== this.#accepted && this.#pausedMs < this.#longTurnMs) return;
-      this.#firstStartAt = now;
-    } else if (now - this.#firstStartAt >= this.#sliceMs) return;
-
-    // If it does turn out to be overload, the old requests were lost anyway.
-    const newestFirst = this.#overload.active || (this.#overload.suspected && this.#hasStale(now));
-    const waiter = newestFirst ? this.#waiting.pop() : this.#waiting.shift();
-    this.#overload.started();
-    this.#startedThisTurn++;
-    if (this.#pacing) {
-      const gapMs = this.#cost.perRequestMs / (this.#overload.active ? PACE : 1);
-      this.#nextStartAt = Math.max(this.#nextStartAt, now - this.#burstMs) + gapMs;
-    }
-    waiter?.context.runInAsyncScope(waiter.decide, undefined, true);
+  /** Each start has its own immediate, so that one handler's promise jobs and ticks run before the next is weighed. */
+  readonly #step = (): void => {
+    const isLast = --this.#steps === 0;
+    if (this.#slice?.isOpen === false && !isLast) return;
+    this.#meter.stepped();
+    if (isLast) return this.#endTurn();
+    if (!this.#slice) this.#beginTurn();
+    this.#startNext();
   };
 
-  readonly #endTurn = (): void => {
-    const now = this.#loop.now();
-    const elapsedMs = now - this.#turnStart;
-    const busyMs = this.#busyMs(now);
-    const started = this.#startedThisTurn;
-    const otherMs = Math.max(0, busyMs - (started > 0 ? now - this.#firstStartAt : 0));
-    const catchingUp = this.#loop.accepted() !== this.#accepted && elapsedMs - busyMs < IDLE_MS;
-
-    this.#turnStart = now;
-    this.#idleAtTurnStart += elapsedMs - busyMs;
-    this.#accepted = this.#loop.accepted();
-    this.#startedThisTurn = 0;
-    if (!catchingUp) this.#caughtUpAt = now;
-
-    const finished = this.#loop.finished() - this.#finished;
-    this.#finished += finished;
-    // A turn that finishes earlier requests is no waste: the turns after it will be shorter.
-    this.#pausedMs = started > 0 ? 0 : this.#pausedMs + (finished > 0 ? Math.min(busyMs, SLICE_MS) : busyMs);
-    this.#cost.turnEnded({ elapsedMs, busyMs, otherMs, started: started + this.#passedThisTurn, finished });
-    this.#passedThisTurn = 0;
-    // Work that runs in every turn must not crowd requests out.
-    this.#sliceMs = Math.max(SLICE_MS, Math.min(otherMs, this.#longTurnMs), 8 * this.#cost.backgroundMs);
-    this.#review(now, otherMs, catchingUp);
-    this.#planTurn(now, started);
-    if (this.#overload.active) this.#rejectOld(now);
-  };
-
-  #review(now: number, otherMs: number, catchingUp: boolean): void {
-    const oldest = this.#waiting.peekFront();
-    if (Math.max(otherMs, now - (oldest?.since ?? now)) > this.#maxDelayMs) this.#overload.slow();
-    if (oldest || this.#overload.active || this.#cost.lumpy) {
-      this.#overload.review(now, this.#cost.perRequestMs, catchingUp || otherMs > this.#longTurnMs);
-    } else this.#overload.reset(now);
-    this.#queueing =
-      oldest !== undefined || this.#overload.active || this.#cost.lumpy || now - this.#caughtUpAt > this.#longTurnMs;
-    this.#pacing = this.#cost.lumpy || (this.#pacing && (this.#overload.active || oldest !== undefined));
-  }
-
-  /** How much work may start at once, when starts are spaced. */
-  get #burstMs(): number {
-    return this.#maxDelayMs * (this.#overload.active ? 0.7 : 2);
-  }
-
-  #planTurn(now: number, started: number): void {
-    const waiting = this.#waiting.length;
-    if (waiting === 0 && now - this.#lastArrivalAt > WATCH_MS) {
-      this.#turnEnd = undefined;
+  #beginTurn(): void {
+    const { backgroundMs, otherMs, now } = this.#meter;
+    const slice = { isOpen: false, endsAt: now, started: 0 };
+    this.#slice = slice;
+    if (this.#shouldPause()) {
+      // A turn that finishes earlier requests is no waste: the turns after it will be shorter.
+      this.#pausedMs += Math.max(backgroundMs, Math.min(otherMs, SLICE_MS));
       return;
     }
-    // A start that comes to nothing costs little, so plan for the most that could fit.
-    const fitting = (this.#pacing ? this.#burstMs : this.#sliceMs) / this.#cost.perRequestMs;
-    const most = Math.max(Math.min(fitting, MAX_BURST), 2 * started + 1);
-    const starts = this.#pacing && this.#overload.active ? most : Math.min(waiting + Number(this.#queueing), most);
-    for (let count = 0; count < starts; count++) this.#loop.setImmediate(this.#startOne).unref();
-    this.#endTurnSoon();
-    if (waiting === 0) return;
-    if (!this.#pacing || now >= this.#nextStartAt) this.#turnEnd?.ref();
-    else if (!this.#asleep) {
-      this.#asleep = true;
+    this.#review(now);
+    const sliceMs = this.#overload.newestFirst ? SLICE_MS : this.#maxDelayMs / 4;
+    slice.isOpen = true;
+    slice.endsAt += Math.max(sliceMs, this.#pausedMs, SLICE_PER_BACKGROUND * backgroundMs);
+    this.#pausedMs = 0;
+    this.#rejectOverdue(now);
+  }
+
+  /** Turns that start nothing are short, so they soon empty the kernel's queue of connections. */
+  #shouldPause(): boolean {
+    const hasAccepted = this.#loop.accepted() !== this.#accepted;
+    const isFlushing = this.#flushTurns-- > 0;
+    this.#accepted = this.#loop.accepted();
+    this.#acceptingTurns = hasAccepted ? this.#acceptingTurns + 1 : 0;
+    this.#meter.pacer.isAccepting = this.#acceptingTurns > BACKLOG_TURNS && this.#overload.newestFirst;
+    const limitMs = hasAccepted ? Math.min(this.#lastSlice.ms, this.#maxDelayMs / 2) : SLICE_MS / 2;
+    return (hasAccepted || isFlushing) && this.#pausedMs + 4 * this.#meter.backgroundMs < limitMs;
+  }
+
+  #review(now: number): void {
+    const { oldestMs, workMs, workSquares } = this.#backlog.survey(now);
+    const elapsedMs = now - this.#reviewedAt;
+    const { capacityMs, jobMs } = this.#meter.review(elapsedMs, workMs, workSquares);
+    this.#overload.review({
+      elapsedMs,
+      capacityMs,
+      oldestMs,
+      workMs,
+      jobMs,
+      isAccepting: this.#meter.pacer.isAccepting,
+      routes: this.#backlog.activeRoutes(now),
+    });
+    this.#reviewedAt = now;
+    if (this.#overload.active) this.#calmToGo = CALM_REQUESTS;
+    else this.#noteDelay(Math.max(oldestMs, this.#meter.otherMs));
+  }
+
+  #noteDelay(ms: number): void {
+    if (ms > this.#maxDelayMs / 2) this.#calmToGo = CALM_REQUESTS;
+  }
+
+  #rejectOverdue(now: number): void {
+    const { size } = this.#backlog;
+    // Requests that came during this turn's deferred work are still unread, so those that it held up may go instead.
+    const heldUpMs = Math.min(this.#meter.otherMs, this.#maxDelayMs);
+    for (const route of this.#backlog.waitingRoutes) {
+      const deadline = now - heldUpMs - this.#overload.waitLimitMs(route);
+      for (let entry = route.entries.peekFront(); entry && entry.since < deadline; entry = route.entries.peekFront()) {
+        this.#backlog.remove(entry).reject();
+      }
+    }
+    if (this.#backlog.size < size) this.#meter.skip();
+  }
+
+  /** The request to start next, unless enough work is already on its way to the loop. */
+  #next(): Entry<Waiter> | undefined {
+    const { newestFirst } = this.#overload;
+    const entry = newestFirst ? this.#backlog.newest() : this.#backlog.oldest();
+    if (!entry) return undefined;
+    const { committedMs } = this.#meter.pacer;
+    if (!newestFirst) return committedMs < this.#maxDelayMs ? entry : undefined;
+    const limitMs = DEFERRED_SHARE * this.#maxDelayMs;
+    if (this.#overload.isExcess(entry.route)) return committedMs < limitMs ? entry : undefined;
+    // There is time for all of this route's requests. They go in order, and need not wait for one costly job.
+    return committedMs < limitMs + this.#overload.jobMs ? entry.route.entries.peekFront() : undefined;
+  }
+
+  #startNext(): void {
+    const slice = this.#slice;
+    if (!slice?.isOpen) return;
+    const entry = slice.started > 0 && this.#meter.now >= slice.endsAt ? undefined : this.#next();
+    slice.isOpen = entry !== undefined;
+    if (!entry) return;
+    const waiter = this.#backlog.remove(entry);
+    slice.started++;
+    if (waiter.isAbandoned()) return waiter.reject();
+    if (this.#calmToGo > 0 && --this.#calmToGo === 0) this.#lag.reset();
+    const job = this.#meter.starting(entry.route.cost, this.#backlog.costOf(entry.route));
+    waiter.start(() => this.#ended(job));
+  }
+
+  #ended(job: Job): void {
+    // Requests that pass straight through are not measured, and their time would be charged to this one.
+    if (this.#calmToGo === 0) return;
+    const { newestFirst, jobMs } = this.#overload;
+    // Requests that start together end together, in one long turn. That is the price of keeping the loop full.
+    this.#noteDelay(this.#meter.ended(job, newestFirst ? 0.6 * jobMs : 3 * this.#maxDelayMs));
+  }
+
+  #endTurn(): void {
+    const started = this.#slice?.started ?? 0;
+    this.#slice = undefined;
+    this.#meter.turnEnded();
+    if (started > 0) {
+      this.#lastSlice = { ms: this.#meter.now - this.#reviewedAt, started };
+      if (this.#lastSlice.ms >= SLICE_MS) this.#flushTurns = FLUSH_TURNS;
+    }
+    this.#isPlanned = this.#backlog.size > 0;
+    if (!this.#isPlanned) return;
+
+    // A step that comes to nothing costs little, so plan for more than fitted last time.
+    const willPause = this.#flushTurns > 0 && 4 * this.#meter.backgroundMs < SLICE_MS / 2;
+    const starts = Math.min(2 * this.#backlog.size, 2 * this.#lastSlice.started + 4, MAX_STARTS_IN_TURN);
+    this.#addSteps(1 + (willPause ? 1 : starts));
+    if (this.#pausedMs > 0 || this.#next()) this.#lastStep?.ref();
+    else if (!this.#isAsleep) {
+      this.#isAsleep = true;
       this.#loop.setTimeout(this.#wake, 1);
     }
   }
 
   readonly #wake = (): void => {
-    this.#asleep = false;
-    this.#turnEnd?.ref();
+    this.#isAsleep = false;
+    this.#lastStep?.ref();
   };
-
-  #endTurnSoon(): void {
-    this.#turnEnd = this.#loop.setImmediate(this.#endTurn);
-    this.#turnEnd.unref();
-  }
-
-  #hasStale(now: number): boolean {
-    return now - (this.#waiting.peekFront()?.since ?? now) > this.#maxDelayMs / 4;
-  }
-
-  #rejectOld(now: number): void {
-    while (this.#hasStale(now)) {
-      const waiter = this.#waiting.shift();
-      this.#finished++;
-      waiter?.context.runInAsyncScope(waiter.decide, undefined, false);
-    }
-  }
 }

@@ -8,33 +8,27 @@ export type Loop = {
   idleMs(): number;
   /** Connections accepted so far. */
   accepted(): number;
-  /** HTTP responses sent so far. */
-  finished(): number;
   setImmediate(callback: () => void): NodeJS.Immediate;
-  clearImmediate(immediate: NodeJS.Immediate | undefined): void;
   setTimeout(callback: () => void, ms: number): unknown;
 };
 
 // Taken now, so that fake timers in an application's tests cannot strand a request.
-const { setImmediate, clearImmediate, setTimeout } = timers;
+const { setImmediate, setTimeout } = timers;
 const { nodeTiming } = performance;
-
-function countMessages(channel: string): () => number {
-  let count = 0;
-  subscribe(channel, () => count++);
-  return () => count;
-}
 
 let loop: Loop | undefined;
 
-export const realLoop = (): Loop =>
-  (loop ??= {
+export function realLoop(): Loop {
+  if (loop) return loop;
+  let accepted = 0;
+  subscribe('net.server.socket', () => accepted++);
+  loop = {
     // Fake clocks leave this one alone, so it agrees with the idle time.
     now: () => nodeTiming.duration,
     idleMs: () => nodeTiming.idleTime,
-    accepted: countMessages('net.server.socket'),
-    finished: countMessages('http.server.response.finish'),
+    accepted: () => accepted,
     setImmediate,
-    clearImmediate,
     setTimeout,
-  });
+  };
+  return loop;
+}

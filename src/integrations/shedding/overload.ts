@@ -1,82 +1,131 @@
-import { MIN_SAMPLE } from './cost.ts';
+import type { RouteQueue } from './backlog.ts';
 
-const MIN_INTERVAL_MS = 50;
-const MAX_INTERVAL_MS = 500;
-/** Between a load that clears a backlog in good time (0.7) and one that never does (1). */
-const BREAK_EVEN_LOAD = 0.85;
-/** A burst counts as one interval at this load, however large it is. */
-const MAX_LOAD = 2;
-/** Just under three intervals at `MAX_LOAD`. */
-const EVIDENCE_TO_START = 3.4;
-const EVIDENCE_TO_STOP = 1.5;
-/** Arrivals for each start, above which a queue counts as rising. */
-const RISING_LOAD = 1.45;
+/** A queue must stand this long to be overload, so that a shorter burst is served whole. */
+const STANDING_MS = 1000;
+const STANDING_JOBS = 8;
+/** At 70% load, chance makes a queue this many jobs long for about one request in ten thousand. */
+const CHANCE_JOBS = 15;
+/** A queue that shrinks by less than this share of the time that passes is not clearing. */
+const MIN_DRAIN_RATE = 0.15;
+/** A queue of fewer jobs than this is never overload, and is served in order. */
+const SHORT_QUEUE_JOBS = 5;
+/**
+ * Newer requests may overtake the oldest until it has waited this many times the queue's length in time. Served in
+ * order, the last one would wait for that length anyway, so overtaking adds little to the longest wait.
+ */
+const OVERTAKING_FACTOR = 1.6;
+const FEW_JOBS = 3;
+/** Overload ends once the loop has had this much time to spare. */
+const RECOVERY_MS = 200;
+const RECOVERY_JOBS = 6;
+/** The limit on any wait is at least this many jobs. */
+const MAX_WAIT_JOBS = 12;
+
+export type Limits = { maxDelayMs: number; maxWaitMs: number };
+
+export type Review = {
+  elapsedMs: number;
+  /** The work that has been done since the last review, and the time that was left over. */
+  capacityMs: number;
+  /** How long the oldest request has waited. */
+  oldestMs: number;
+  /** How long it would take to serve all that wait. */
+  workMs: number;
+  jobMs: number;
+  /** Whether the kernel may hold requests that have not been counted. */
+  isAccepting: boolean;
+  routes: RouteQueue<unknown>[];
+};
 
 /**
- * Tells overload from a backlog that will clear. Both mean long waits, but after a stall or a burst requests
- * arrive more slowly than they can be served. Starting and stopping are cumulative-sum tests on that ratio.
+ * Decides how long requests may wait, and in which order they go. As in CoDel, a long wait is overload only if it
+ * lasts: the queue after a stall or a burst is as long, but shrinks.
  */
 export class Overload {
   active = false;
-  /** Gathered for leaving the present state. */
-  #evidence = 0;
-  #since = 0;
-  #arrived = 0;
-  #slow = false;
-  #rise = 0;
+  /** See `LoopMeter.review`. */
+  jobMs = 0;
+  /** Newest first keeps answers quick while a queue grows, before it is known whether any must be rejected. */
+  newestFirst = false;
 
-  /** An early sign, wrong too often to reject anything by. It passes after a few starts. */
-  get suspected(): boolean {
-    return this.#rise >= MIN_SAMPLE / 2;
+  readonly #limits: Limits;
+  /** How long the wait has been above `maxDelayMs`. */
+  #standingMs = 0;
+  /** How far the queue has shrunk from its peak, beyond `MIN_DRAIN_RATE`. */
+  #drainedMs = 0;
+  /** A rank's slack is the time that the loop would have had to spare of late, had it served no worse rank. */
+  #ranks = new Map<number, { slackMs: number; isExcess: boolean }>();
+  /** The time that the loop has had to spare, less the work rejected, since overload began. */
+  #slackMs = 0;
+
+  constructor(limits: Limits) {
+    this.#limits = limits;
   }
 
-  arrived(): void {
-    this.#arrived++;
-    this.#rise = Math.min(this.#rise + 1, MIN_SAMPLE);
+  /** Whether the route is among those that there is no time for. */
+  isExcess(route: RouteQueue<unknown>): boolean {
+    return this.#ranks.get(route.rank)?.isExcess ?? false;
   }
 
-  started(): void {
-    this.#rise = Math.max(this.#rise - RISING_LOAD, 0);
-  }
-
-  /** Some request waited too long. */
-  slow(): void {
-    this.#slow = true;
-  }
-
-  reset(now: number): void {
-    this.#enter(false);
-    this.#startInterval(now);
-  }
-
-  /** @param behind the kernel may hold requests that have not been counted yet */
-  review(now: number, costMs: number, behind: boolean): void {
-    const elapsed = now - this.#since;
-    if (elapsed < (behind ? MAX_INTERVAL_MS : MIN_INTERVAL_MS)) return;
-    if (costMs === 0) return this.reset(now);
-    const capacity = elapsed / costMs;
-    if (capacity < MIN_SAMPLE && this.#arrived < MAX_LOAD * MIN_SAMPLE) return;
-    const sample = Math.max(MIN_INTERVAL_MS / costMs, MIN_SAMPLE);
-
-    if (this.active) {
-      this.#evidence = Math.max(0, this.#evidence + (capacity - this.#arrived) / sample);
-      if (this.#evidence >= EVIDENCE_TO_STOP) this.#enter(false);
-    } else {
-      const excess = Math.min((this.#arrived - BREAK_EVEN_LOAD * capacity) / sample, MAX_LOAD - BREAK_EVEN_LOAD);
-      this.#evidence = Math.min(Math.max(0, this.#evidence + excess), EVIDENCE_TO_START);
-      if (this.#slow && this.#evidence === EVIDENCE_TO_START) this.#enter(true);
+  waitLimitMs(route: RouteQueue<unknown>): number {
+    const { maxDelayMs, maxWaitMs } = this.#limits;
+    if (!this.active || !this.isExcess(route)) {
+      return Math.max(maxWaitMs, MAX_WAIT_JOBS * this.jobMs * (this.newestFirst ? OVERTAKING_FACTOR : 1));
     }
-    this.#startInterval(now);
+    // A costly request is kept a little longer, to fill the next gap between cheap ones.
+    return Math.max(maxDelayMs / 4, 0.75 * route.costMs);
   }
 
-  #enter(active: boolean): void {
-    this.active = active;
-    this.#evidence = 0;
+  review({ elapsedMs, capacityMs, oldestMs, workMs, jobMs, isAccepting, routes }: Review): void {
+    const { maxDelayMs } = this.#limits;
+    this.jobMs = jobMs;
+    const marginMs = MIN_DRAIN_RATE * elapsedMs;
+    const surplusMs = this.#updateRanks(routes, capacityMs - marginMs);
+    this.#slackMs = Math.max(0, this.#slackMs + surplusMs + marginMs);
+    const hasEmptied = oldestMs < elapsedMs;
+    this.#drainedMs = !hasEmptied ? Math.max(0, this.#drainedMs + surplusMs) : 0;
+    const queueMs = Math.max(oldestMs, workMs);
+    this.#standingMs = !hasEmptied && queueMs > maxDelayMs ? this.#standingMs + elapsedMs : 0;
+    const isLong = queueMs > SHORT_QUEUE_JOBS * jobMs;
+
+    if (this.active) this.active = this.#slackMs < Math.max(RECOVERY_MS, RECOVERY_JOBS * jobMs);
+    else if (
+      isLong &&
+      this.#drainedMs === 0 &&
+      this.#standingMs > Math.max(STANDING_MS, STANDING_JOBS * jobMs) &&
+      queueMs + MIN_DRAIN_RATE * this.#standingMs > CHANCE_JOBS * jobMs
+    ) {
+      this.active = true;
+      this.#slackMs = 0;
+    }
+    const isNearPeak = isAccepting || this.#drainedMs < Math.max(maxDelayMs, FEW_JOBS * jobMs);
+    const isGrowing = isLong && isNearPeak && oldestMs < OVERTAKING_FACTOR * workMs;
+    this.newestFirst = this.active || (isGrowing && oldestMs > Math.max(maxDelayMs / 4, FEW_JOBS * jobMs));
   }
 
-  #startInterval(now: number): void {
-    this.#since = now;
-    this.#arrived = 0;
-    this.#slow = false;
+  /** Returns the capacity, less all the work that arrived. */
+  #updateRanks(routes: RouteQueue<unknown>[], capacityMs: number): number {
+    const { maxDelayMs, maxWaitMs } = this.#limits;
+    const earlier = this.#ranks;
+    this.#ranks = new Map();
+    routes.sort((a, b) => a.rank - b.rank);
+    let surplusMs = capacityMs;
+    let largestMs = 0;
+    for (const [index, route] of routes.entries()) {
+      surplusMs -= route.arrived * route.costMs;
+      route.arrived = 0;
+      largestMs = Math.max(largestMs, route.cost.largestMs);
+      if (routes[index + 1]?.rank === route.rank) continue;
+      // Chance alone can give a rank this much slack, or take it away.
+      const chanceMs = Math.max(maxDelayMs, FEW_JOBS * Math.min(this.jobMs, largestMs));
+      const isFavoured = route.priority > (routes.at(-1)?.priority ?? 0);
+      const fullMs = 3 * chanceMs + this.jobMs + (isFavoured ? maxWaitMs : 0);
+      const slackMs = Math.min(
+        Math.max(0, (earlier.get(route.rank)?.slackMs ?? (index === routes.length - 1 ? 0 : fullMs)) + surplusMs),
+        fullMs,
+      );
+      this.#ranks.set(route.rank, { slackMs, isExcess: slackMs < chanceMs || index === routes.length - 1 });
+    }
+    return surplusMs;
   }
 }
