@@ -1,18 +1,17 @@
 // `explain` on the recorded corpus. With `peer`, fake timers on the same programs. With `provoke`, an attempt to get
 // from real Node each order that is listed but was not recorded.
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { cases as programs, corpus, recordings } from '../test/explain/corpus.mjs';
 import { explain, node } from './ordering/compare.mjs';
-import { median, printTable, root } from './support.mjs';
+import { median, printTable } from './support.mjs';
 
 const PROVOKING_RUNS = 120;
 const mode = process.argv[2];
-const corpus = join(root, 'test/explain/fixtures/corpus');
 const major = Number.parseInt(process.versions.node, 10);
-const cases = JSON.parse(readFileSync(join(corpus, 'expected.json'), 'utf8')).map((each) => ({
+const cases = programs.map((each) => ({
   ...each,
   path: join(corpus, each.file),
-  recorded: each.observed[major].map((lines) => lines.join('\n')),
+  recorded: recordings[major].outputs[each.file].map((output) => output.replaceAll(' | ', '\n')),
 }));
 const outputWith = async (preload, path) =>
   (await node(['--require', join(import.meta.dirname, 'ordering', preload), path], {}, 5000)).stdout.trimEnd();

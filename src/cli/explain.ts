@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { accessSync, constants, readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import createSpinner from 'yocto-spinner';
@@ -20,6 +20,7 @@ interface Options {
   why?: true;
   full?: true;
   expect?: string;
+  stdin?: string;
   verify?: true;
   runs: number;
   latency?: Partial<Latencies>;
@@ -64,11 +65,36 @@ function readPrediction(file: string): string[] {
   }
 }
 
+function findInput(file: string): string {
+  try {
+    if (!statSync(file).isFile()) throw new Error(`${file} is not a regular file`);
+    accessSync(file, constants.R_OK);
+    return resolve(file);
+  } catch (cause) {
+    const message = `Cannot use the input: ${messageOf(cause)}. Give --stdin a file, which each run reads from its start.`;
+    throw new LoopscopeError('LOOPSCOPE_NO_INPUT', message, { cause });
+  }
+}
+
+/** An order at a time: all of them together may be longer than a string can be. */
+async function printJson(
+  { orders, ...rest }: Explanation & { prediction: unknown },
+  withTraces: boolean,
+): Promise<void> {
+  process.stdout.write(`${JSON.stringify(rest).slice(0, -1)},"orders":[`);
+  for (const [index, order] of orders.entries()) {
+    const text = JSON.stringify(withTraces ? order : { ...order, trace: undefined });
+    await new Promise((resolve) => process.stdout.write(index > 0 ? `,${text}` : text, resolve));
+  }
+  process.stdout.write(']}\n');
+}
+
 function planOf(script: string, args: string[], options: Options): ExplainPlan {
   const wantsAll = options.full || options.trace || options.html !== undefined;
   return {
     script,
     args,
+    stdin: options.stdin === undefined ? undefined : findInput(options.stdin),
     latencies: options.latency ?? {},
     stallMs: options.stall - 1,
     seed: options.seed,
@@ -118,8 +144,7 @@ async function run(name: string, args: string[], options: Options): Promise<void
   const paint = painterFor(process.stdout);
 
   if (options.json) {
-    const orders = explanation.orders.map((order) => (options.trace ? order : { ...order, trace: undefined }));
-    process.stdout.write(`${JSON.stringify({ ...explanation, orders, prediction: verdict })}\n`);
+    await printJson({ ...explanation, prediction: verdict }, options.trace ?? false);
   } else {
     process.stdout.write(orderText(explanation, { paint, full: options.full ?? false, why: options.why ?? false }));
     if (verdict) process.stdout.write(`\n${verdictText(explanation, verdict, paint)}`);
@@ -143,6 +168,7 @@ export function addExplainCommand(program: Command): void {
     .argument('<script>', 'a JavaScript or TypeScript file')
     .argument('[args...]', 'arguments for the script; put -- before any that begin with a dash')
     .option('--expect <file>', 'check a prediction, one line of output a line (- for standard input)')
+    .option('--stdin <file>', "the script's standard input, which is otherwise empty")
     .option('--verify', 'also run the script on real Node, and count each order')
     .option('--runs <count>', 'real runs for --verify', numberIn(1, 1e6), 50)
     .option(
@@ -161,7 +187,7 @@ export function addExplainCommand(program: Command): void {
       numberIn(1, 1000),
       DEFAULT_PLAN.stallMs + 1,
     )
-    .option('--seed <number>', 'the seed of Math.random', numberIn(0, 2 ** 31 - 1), 0)
+    .option('--seed <number>', 'the seed of Math.random and crypto', numberIn(0, 2 ** 31 - 1), 0)
     .option(
       '--max-schedules <count>',
       'stop searching after this many schedules',

@@ -1,5 +1,15 @@
 import { availableParallelism } from 'node:os';
-import { type Branch, Frontier, MAX_STEPS, ORDINARY_BRANCH } from '../sim/api/enumerate.ts';
+import type { IoKind } from '../model/trace.ts';
+import {
+  addCoverage,
+  type Branch,
+  type Coverage,
+  Frontier,
+  gapIn,
+  MAX_STEPS,
+  ORDINARY_BRANCH,
+} from '../sim/api/enumerate.ts';
+import { outcomeOf, SharedLines, tracedOutcomeOf } from './outcome.ts';
 import type { Measurements, RunRequest, RunResult, ScriptSettings } from './protocol.ts';
 import type { Scratch } from './scratch.ts';
 import { hasSideEffects, ScriptProcess } from './script-process.ts';
@@ -33,10 +43,6 @@ const STEPS_BEFORE_A_PROBLEM = 5000;
 const TRACING_MS = 60_000;
 const MAX_ORDERS = 10_000;
 
-const outcomeOf = ({ stdout, exitCode, problem }: RunResult) => JSON.stringify([stdout, exitCode, problem?.code]);
-/** Tracing adds a frame to the stack of an error that a listener prints. */
-const tracedOutcomeOf = (result: RunResult) =>
-  outcomeOf({ ...result, stdout: result.stdout.filter((line) => !/^\s+at .*[\d)]( \{)?$/.test(line)) });
 const behaviourOf = (result: RunResult) => JSON.stringify([outcomeOf(result), result.forks]);
 
 const keyOf = (deviations: Branch['deviations']) => deviations.map(({ point, count }) => `${point}:${count}`).join();
@@ -54,13 +60,15 @@ function compareSchedules(a: Branch['deviations'], b: Branch['deviations']): num
 /** Tries every schedule of a script that could differ from those already tried. */
 export class Enumeration {
   schedules = 0;
-  /** What cut the search short. */
-  bound: string | undefined;
+  readonly ioKinds = new Set<IoKind>();
   readonly #settings: ScriptSettings;
   readonly #scratch: Scratch;
   readonly #processes: ScriptProcess[];
   readonly #found = new Map<string, Found>();
   readonly #gave = new Map<string, Found>();
+  readonly #lines = new SharedLines();
+  #coverage: Coverage = {};
+  #hasReadClock = false;
   #frontier = new Frontier();
   #measurements: Measurements = {};
   #hasHalted = false;
@@ -78,6 +86,13 @@ export class Enumeration {
 
   get orders(): Found[] {
     return [...this.#found.values()].sort((a, b) => compareSchedules(a.branch.deviations, b.branch.deviations));
+  }
+
+  /** Why there may be other outputs, as a clause. */
+  get bound(): string | undefined {
+    const advice =
+      this.#coverage.outside === 'standard input' && !this.#coverage.bound ? ' (give it with --stdin)' : '';
+    return gapIn(this.#coverage)?.concat(advice);
   }
 
   get progress(): Progress {
@@ -100,16 +115,23 @@ export class Enumeration {
       this.#record(this.#frontier.take()!, first);
       await this.#drain(limits, deadline);
       for (const helper of this.#processes.splice(1)) helper.retire();
-      if (!this.#stateLeaked && !this.#pruningWasUnsound) return;
-      // State outlived a run, or the pruning skipped something that matters.
+      if (!this.#stateLeaked && !this.#pruningWasUnsound) return this.#checkClockUse();
+      // State outlived a run, or pruning skipped something that matters.
       if (this.#stateLeaked) this.#useFreshProcesses();
       if (this.#pruningWasUnsound) this.#prunesReads = false;
       this.#frontier = new Frontier();
       this.#found.clear();
       this.#hasHalted = this.#stateLeaked = this.#pruningWasUnsound = false;
-      this.bound = undefined;
+      this.#coverage = {};
       first = await child.run(this.#request(branch));
     }
+  }
+
+  /** Schedules vary the order of callbacks, but not what the clocks show. One more run tells whether that matters. */
+  async #checkClockUse(): Promise<void> {
+    if (!this.#hasReadClock || this.bound) return;
+    const skewed = await this.#processes[0]!.run({ ...this.#request(ORDINARY_BRANCH), skewsClock: true });
+    if (!this.#found.has(outcomeOf(skewed))) this.#coverage.bound = 'what it prints depends on the exact time';
   }
 
   #request(branch: Branch): RunRequest {
@@ -130,7 +152,9 @@ export class Enumeration {
     }
     // Where a run is stopped depends on its speed, so the traced one stands in for the first.
     const isSame = found.result.problem ? result.problem : tracedOutcomeOf(result) === tracedOutcomeOf(found.result);
-    if (result.trace && isSame) found.result = result;
+    if (!result.trace || !isSame) return;
+    this.#lines.share(result);
+    found.result = result;
   }
 
   close(): void {
@@ -175,9 +199,10 @@ export class Enumeration {
   #mayGoOn({ maxSchedules, maxSearchMs }: Limits, deadline: number, inFlightCount: number): boolean {
     if (this.#hasHalted) return false;
     if (this.schedules + inFlightCount >= maxSchedules)
-      this.bound = `it stopped at ${maxSchedules} schedules (--max-schedules)`;
-    else if (performance.now() > deadline) this.bound = `it stopped after ${maxSearchMs / 1000} s (--max-seconds)`;
-    else if (this.#found.size >= MAX_ORDERS) this.bound = `it stopped at ${MAX_ORDERS} orders`;
+      this.#coverage.bound = `it stopped at ${maxSchedules} schedules (--max-schedules)`;
+    else if (performance.now() > deadline)
+      this.#coverage.bound = `it stopped after ${maxSearchMs / 1000} s (--max-seconds)`;
+    else if (this.#found.size >= MAX_ORDERS) this.#coverage.bound = `it stopped at ${MAX_ORDERS} orders`;
     else return true;
     return false;
   }
@@ -195,20 +220,23 @@ export class Enumeration {
     if (result.isLast || Object.keys(this.#measurements).length > 0) this.#isCheap = false;
     if (result.hasDiverged && !result.problem) {
       if (this.#processes[0]!.reusesProcess) this.#hasHalted = this.#stateLeaked = true;
-      else this.bound ??= 'the script does not repeat itself under one schedule, so some were missed';
+      else this.#coverage.bound ??= 'the script does not repeat itself under one schedule, so some were missed';
     }
     if (result.pruningWasUnsound) this.#hasHalted = this.#pruningWasUnsound = true;
-    this.bound ??= result.bound;
+    addCoverage(this.#coverage, result.coverage);
+    this.#hasReadClock ||= result.hasReadClock === true;
+    for (const kind of result.ioKinds) this.ioKinds.add(kind);
     const { deviations } = branch;
     const parent = deviations.length > 0 ? this.#gave.get(keyOf(deviations.slice(0, -1))) : undefined;
     const outcome = outcomeOf(result);
     const found = this.#found.get(outcome) ?? { branch, result, parent };
     if (compareSchedules(deviations, found.branch.deviations) < 0) Object.assign(found, { branch, result, parent });
+    if (found.result === result) this.#lines.share(result);
     this.#found.set(outcome, found);
     this.#gave.set(keyOf(deviations), found);
     if (result.problem && result.isLast && result.problem.code !== 'LOOPSCOPE_SYNTAX') {
       this.#hasHalted = true;
-      this.bound ??= 'a run had to be stopped';
+      this.#coverage.bound ??= 'a run had to be stopped';
     } else if (!result.hasDiverged) {
       this.#frontier.expand(branch, result.forks);
     }

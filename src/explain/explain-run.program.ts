@@ -2,7 +2,7 @@
 import { readSync, writeSync } from 'node:fs';
 import { forReal, installBindings, intercept, leaveRun, nativeBinding, real } from '../sim/api/enumerate.ts';
 import { captureStandardStreams } from './child/output.ts';
-import { rememberProcessState } from './child/process-state.ts';
+import { preloadedModules, rememberProcessState } from './child/process-state.ts';
 import { ScriptRun } from './child/script-run.ts';
 import { startWatchdog } from './child/watchdog.ts';
 import { guard } from './guard.ts';
@@ -75,7 +75,8 @@ function interceptEndings(): void {
 function interceptModuleBodies(): void {
   for (const name of ['evaluate', 'evaluateSync']) {
     intercept<{ url?: string }>(nativeBinding('module_wrap').ModuleWrap.prototype, name, ({ url }, _args, evaluate) => {
-      if (url?.startsWith('file:')) run?.moduleBodyBegins();
+      const isRequired = name === 'evaluateSync' && process.mainModule;
+      if (url?.startsWith('file:') && !isRequired && !preloadedModules.has(url)) run?.moduleBodyBegins();
       return evaluate();
     });
   }
@@ -90,4 +91,5 @@ guard(settings.allow, (error) => run?.failed(error));
 interceptEndings();
 interceptModuleBodies();
 const restoreProcess = rememberProcessState();
-serve();
+// Under `--import` this file is itself being imported, and that has to end first.
+real.setImmediate(serve);

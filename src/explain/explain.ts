@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { EMPTY_TRACE, type Explanation, type Order } from '../model/trace.ts';
+import { checkThisNode, USUAL_LATENCIES } from '../sim/api/enumerate.ts';
 import { Enumeration, type Found, type Limits, type Progress } from './enumeration.ts';
 import type { ScriptSettings } from './protocol.ts';
 import { Scratch } from './scratch.ts';
@@ -35,12 +36,15 @@ export async function explain(plan: ExplainPlan): Promise<Explanation> {
   const { maxTraces, verifyRuns, alsoTrace, onProgress, onFirstOrder, signal, maxSchedules, maxSearchMs, ...settings } =
     plan;
   signal?.throwIfAborted();
+  checkThisNode();
   const scratch = new Scratch();
   const search = new Enumeration(settings, scratch);
   const ticker = setInterval(() => onProgress?.(search.progress), PROGRESS_MS);
 
   function explanationOf(found: Found[], complete: boolean): Explanation {
     const indices = new Map(found.map((order, index) => [order, index]));
+    const assumed = { ...USUAL_LATENCIES, ...plan.latencies };
+    const latencies = { latencies: Object.fromEntries(Array.from(search.ioKinds, (kind) => [kind, assumed[kind]])) };
     return {
       script: plan.script,
       nodeVersion: process.versions.node,
@@ -48,6 +52,7 @@ export async function explain(plan: ExplainPlan): Promise<Explanation> {
       bound: search.bound,
       schedules: search.schedules,
       stallMs: plan.stallMs,
+      ...latencies,
       orders: found.map((order) => toOrder(order, indices)),
     };
   }

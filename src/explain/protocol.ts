@@ -1,12 +1,14 @@
 // What `explain` and the process that runs the script say to each other, one JSON line at a time.
-import type { Order, Trace } from '../model/trace.ts';
-import type { Allow, Branch, Fork, Latencies } from '../sim/api/enumerate.ts';
+import type { IoKind, Order, Trace } from '../model/trace.ts';
+import type { Allow, Branch, Coverage, Fork, Latencies } from '../sim/api/enumerate.ts';
 
 export const CHANNEL_FD = 3;
 
 export interface ScriptSettings {
   readonly script: string;
   readonly args: readonly string[];
+  /** The file that is the script's standard input. Without one, that is empty. */
+  readonly stdin?: string;
   readonly latencies: Partial<Latencies>;
   readonly stallMs: number;
   readonly seed: number;
@@ -26,6 +28,8 @@ export interface RunRequest {
   readonly tracedSteps?: number;
   readonly timeoutMs?: number;
   readonly prunesReads?: boolean;
+  /** Shows the script another date, and a millisecond more between callbacks, to see whether that changes its output. */
+  readonly skewsClock?: boolean;
   /** Absent for the first run, which takes them. */
   readonly measurements?: Measurements;
 }
@@ -35,10 +39,12 @@ export interface RunResult extends Pick<Order, 'stdout' | 'stderr' | 'exitCode' 
   readonly varying: number[];
   readonly forks: Fork[];
   readonly hasDiverged: boolean;
-  /** The pruning was not safe for this script. */
+  /** Pruning reads was not safe for this script. */
   readonly pruningWasUnsound?: boolean;
-  /** Why this run may have hidden other orders. */
-  readonly bound?: string;
+  readonly coverage: Coverage;
+  /** The kinds of I/O that the script used. */
+  readonly ioKinds: IoKind[];
+  readonly hasReadClock?: boolean;
   readonly trace?: Trace;
   readonly measurements?: Measurements;
   /** The process cannot run the script again. */
@@ -54,6 +60,8 @@ export const failure = (problem: Problem): RunResult => ({
   problem,
   varying: [],
   forks: [],
+  coverage: {},
+  ioKinds: [],
   hasDiverged: false,
   isLast: true,
 });

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess } from 'node:child_process';
 import { closeSync, mkdirSync, mkdtempSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -22,7 +22,7 @@ interface Pending {
 /** Runs schedules in a child process, and replaces that process whenever it has to. */
 export class ScriptProcess {
   /** Whether one process may run the script more than once. */
-  reusesProcess = true;
+  reusesProcess: boolean;
   readonly #settings: ScriptSettings;
   readonly #scratch: Scratch;
   readonly #pending: Pending[] = [];
@@ -35,6 +35,8 @@ export class ScriptProcess {
   constructor(settings: ScriptSettings, scratch: Scratch) {
     this.#settings = settings;
     this.#scratch = scratch;
+    // Standard input can be read only once.
+    this.reusesProcess = settings.stdin === undefined;
     // A run with side effects is never cut short only to be tried again.
     this.#withWatchdog = hasSideEffects(settings);
   }
@@ -75,11 +77,11 @@ export class ScriptProcess {
     const allow = withTemporaryFolder(this.#settings.allow, temporary);
     const settings = JSON.stringify({ ...this.#settings, allow, withWatchdog: this.#withWatchdog });
     const program = join(import.meta.dirname, 'explain-run.cjs');
-    const child = spawn(process.execPath, [`--max-old-space-size=${HEAP_MB}`, ...NODE_FLAGS, program, settings], {
+    const child = this.#scratch.spawn([`--max-old-space-size=${HEAP_MB}`, ...NODE_FLAGS, program, settings], {
       env: scriptEnvironment(temporary),
-      stdio: ['ignore', ...files, 'pipe'],
+      stdin: this.#settings.stdin,
+      stdio: [...files, 'pipe'],
     });
-    this.#scratch.adopt(child);
     files.forEach((file) => closeSync(file));
     const channel = (child.stdio[CHANNEL_FD] as Duplex).on('error', () => {});
     createInterface(channel)

@@ -1,4 +1,3 @@
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { constants } from 'node:os';
@@ -7,27 +6,31 @@ import { text } from 'node:stream/consumers';
 import { LoopscopeError } from '../model/errors.ts';
 import type { Explanation } from '../model/trace.ts';
 import { ALLOW_KEY, GUARD_PROGRAM, withTemporaryFolder } from './guard.ts';
+import { withoutFrames, withoutWarnings } from './outcome.ts';
 import { CHANNEL_FD, type RunResult, type ScriptSettings } from './protocol.ts';
 import { NODE_FLAGS, type Scratch, scriptEnvironment } from './scratch.ts';
 import { linesOf } from '../model/prediction.ts';
 
-type Outcome = Pick<RunResult, 'stdout' | 'exitCode'>;
+type Outcome = Pick<RunResult, 'stdout' | 'stderr' | 'exitCode'>;
 type Verification = NonNullable<Explanation['verification']>;
 
-async function runForReal({ script, args, allow, timeoutMs }: ScriptSettings, scratch: Scratch): Promise<Outcome> {
+async function runForReal(
+  { script, args, stdin, allow, timeoutMs }: ScriptSettings,
+  scratch: Scratch,
+): Promise<Outcome> {
   const temporary = mkdtempSync(join(scratch.folder, 'real-'));
-  const child = spawn(process.execPath, [...NODE_FLAGS, '--require', GUARD_PROGRAM, script, ...args], {
+  const child = scratch.spawn([...NODE_FLAGS, '--require', GUARD_PROGRAM, script, ...args], {
     env: { ...scriptEnvironment(temporary), [ALLOW_KEY]: JSON.stringify(withTemporaryFolder(allow, temporary)) },
-    stdio: ['ignore', 'pipe', 'ignore', 'pipe'],
-    timeout: timeoutMs,
-    killSignal: 'SIGKILL',
+    stdin,
+    stdio: ['pipe', 'pipe', 'pipe'],
   });
-  scratch.adopt(child);
-  const [stdout, refusal, ending] = await Promise.all([
+  const alarm = setTimeout(() => child.kill('SIGKILL'), timeoutMs);
+  const [stdout, stderr, refusal, ending] = await Promise.all([
     text(child.stdout!),
+    text(child.stderr!),
     text(child.stdio[CHANNEL_FD] as NodeJS.ReadableStream),
     once(child, 'close'),
-  ]);
+  ]).finally(() => clearTimeout(alarm));
   const [code, signal] = ending as [number | null, NodeJS.Signals];
   rmSync(temporary, { recursive: true, force: true });
   if (refusal)
@@ -39,16 +42,28 @@ async function runForReal({ script, args, allow, timeoutMs }: ScriptSettings, sc
     const message = `On real Node the script takes over ${timeoutMs / 1000} s, as its timers really wait. Raise --timeout, or leave out --verify.`;
     throw new LoopscopeError('LOOPSCOPE_VERIFY_TIMEOUT', message);
   }
-  return { stdout: linesOf(stdout), exitCode: code ?? 128 + constants.signals[signal] };
+  return {
+    stdout: linesOf(stdout),
+    stderr: withoutWarnings(linesOf(stderr)),
+    exitCode: code ?? 128 + constants.signals[signal],
+  };
 }
 
 const withoutNumbers = (line: string | undefined) => line?.replaceAll(/\d+(?:\.\d+)?(?:e-?\d+)?/g, '0');
+
+/** Stacks differ between the model and real Node. So does the report of a crash, which is matched by exit code. */
+const gistOf = (stderr: string[]) => withoutNumbers(withoutFrames(withoutWarnings(stderr)).join('\n'));
 
 function matches(order: RunResult, seen: Outcome, isLoose: boolean): boolean {
   const isSame = (line: string, index: number) =>
     line === seen.stdout[index] ||
     (isLoose && order.varying.includes(index) && withoutNumbers(line) === withoutNumbers(seen.stdout[index]));
-  return order.exitCode === seen.exitCode && order.stdout.length === seen.stdout.length && order.stdout.every(isSame);
+  const isStdoutSame = order.stdout.length === seen.stdout.length && order.stdout.every(isSame);
+  return (
+    order.exitCode === seen.exitCode &&
+    isStdoutSame &&
+    (gistOf(order.stderr) === gistOf(seen.stderr) || (isLoose && seen.exitCode !== 0))
+  );
 }
 
 /** Runs the script on real Node, one run at a time so that they do not hold each other up. */

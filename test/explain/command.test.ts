@@ -76,7 +76,7 @@ describe('--verify', () => {
   test('fails on an output that the model lacks', async () => {
     const source = "console.log(process.execArgv.includes('--require') ? 'real' : 'model')";
     const { verification, status, stderr } = await explain(source, '--verify', '--runs', '2');
-    expect(verification.missing).toEqual([{ stdout: ['real'], exitCode: 0, observed: 2 }]);
+    expect(verification.missing).toEqual([{ stdout: ['real'], stderr: [], exitCode: 0, observed: 2 }]);
     expect([status, stderr]).toEqual([1, expect.stringContaining('LOOPSCOPE_UNLISTED_ORDER')]);
   });
 });

@@ -7,7 +7,7 @@ type StreamName = OutputLine['stream'];
 
 const STREAMS = ['stdout', 'stderr'] as const;
 const bytes = Buffer.alloc(1 << 16);
-let strayPosition = 0;
+const strayPositions = { stdout: 0, stderr: 0 };
 let current: Output | undefined;
 
 /** The streams stay Node's own, so a write still calls back in a tick. Only the last step is replaced. */
@@ -49,9 +49,9 @@ export class Output {
     this.#onWrite(stream, this.#unfinished[stream]);
   }
 
-  /** Standard output is a file, so what is written straight to its descriptor can be read back. */
+  /** Both streams are files, so what is written straight to their descriptors can be read back. */
   collectStray(): void {
-    this.#readStray((chunk) => this.#append('stdout', chunk));
+    this.#readStray((stream, chunk) => this.#append(stream, chunk));
   }
 
   close(): void {
@@ -60,12 +60,13 @@ export class Output {
     for (const stream of STREAMS) if (this.#unfinished[stream]) this.#append(stream, Buffer.from('\n'));
   }
 
-  #readStray(use: (chunk: Buffer) => void): void {
-    for (;;) {
-      const length = forReal(() => readSync(1, bytes, 0, bytes.length, strayPosition));
-      if (length === 0) return;
-      strayPosition += length;
-      use(bytes.subarray(0, length));
+  #readStray(use: (stream: StreamName, chunk: Buffer) => void): void {
+    for (const [index, stream] of STREAMS.entries()) {
+      const read = () => readSync(1 + index, bytes, 0, bytes.length, strayPositions[stream]);
+      for (let length = forReal(read); length > 0; length = forReal(read)) {
+        strayPositions[stream] += length;
+        use(stream, bytes.subarray(0, length));
+      }
     }
   }
 

@@ -2,9 +2,14 @@ import { readdirSync, rmSync } from 'node:fs';
 import Module from 'node:module';
 import { join } from 'node:path';
 import process from 'node:process';
-import { internalModule } from '../../sim/api/enumerate.ts';
+import { internalModule, isLoaded } from '../../sim/api/enumerate.ts';
 
 type Listener = (...args: unknown[]) => void;
+
+const loadCache = () => internalModule('internal/modules/esm/loader').getOrInitializeCascadedLoader().loadCache;
+
+/** The ES modules of `--import` and the like. As on real Node they run once, before the script. */
+export const preloadedModules = new Set(isLoaded('internal/modules/esm/loader') ? loadCache().keys() : []);
 
 function rememberProperties(object: object): () => void {
   const saved = new Map(Reflect.ownKeys(object).map((key) => [key, Reflect.getOwnPropertyDescriptor(object, key)!]));
@@ -44,7 +49,7 @@ export function rememberProcessState(): () => void {
   ];
   return () => {
     for (const restore of restorers) restore();
-    internalModule('internal/modules/esm/loader').getOrInitializeCascadedLoader().loadCache.clear();
+    for (const url of loadCache().keys()) if (!preloadedModules.has(url)) Map.prototype.delete.call(loadCache(), url);
     process.setUncaughtExceptionCaptureCallback(null);
     Object.assign(process, { exitCode: undefined, _exiting: false, mainModule: undefined, argv: [...argv] });
     if (process.cwd() !== cwd) process.chdir(cwd);

@@ -1,6 +1,7 @@
 import Module from 'node:module';
 import process from 'node:process';
 import { inspect } from 'node:util';
+import type { IoKind } from '../../model/trace.ts';
 import {
   type ActiveRun,
   BranchScheduler,
@@ -9,6 +10,8 @@ import {
   type Choice,
   enterRun,
   escapesUnlessAdopted,
+  installLoaderHooks,
+  IoOperation,
   type Latencies,
   Loop,
   type LoopObserver,
@@ -35,6 +38,8 @@ const MAX_FORKS = 2000;
 const MAX_LINES = 50_000;
 const MAX_OUTPUT_BYTES = 16 << 20;
 const UNSETTLED_AWAIT_CODE = 13;
+/** It changes every field of a date, and is odd. */
+const DATE_SKEW_MS = Date.UTC(1971, 1, 4, 13, 31, 31, 517);
 
 /** From Node 22 on, native code looks at this promise after the `exit` event. */
 function isEntryUnsettled(): boolean {
@@ -57,6 +62,7 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
   readonly #pruning: ReadPruning | undefined;
   readonly #meter: WorkMeter;
   readonly #output: Output;
+  readonly #ioKinds = new Set<IoKind>();
   readonly #varying: number[] = [];
   readonly #recorder: TraceRecorder | undefined;
   /** Node is still reading the entry's modules, which is no part of the script's own behaviour. */
@@ -72,7 +78,7 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
     this.#done = done;
     const loop = new Loop({
       seed,
-      epochMs,
+      epochMs: request.skewsClock ? epochMs + DATE_SKEW_MS : epochMs,
       latencies: this.#latencies,
       measured: (name, ms) => this.#meter.measured(name, ms),
       scheduler: this,
@@ -99,6 +105,7 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
 
   start(): void {
     this.#output.open();
+    installLoaderHooks();
     enterRun(this, () => this.loop.start(this));
   }
 
@@ -151,7 +158,9 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
     return answer;
   }
 
-  before(): void {
+  before(operation: Operation): void {
+    if (operation instanceof IoOperation) this.#ioKinds.add(operation.io);
+    if (this.#request.skewsClock && this.#clock.wasRead) this.#clock.skewBy(1);
     this.#callbackBeganAt = real.performanceNow();
     this.#glancesBefore = this.#clock.glanceCount;
   }
@@ -236,15 +245,13 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
     this.stop(problems.repeatingProblem(this.loop, recorder?.currentSite ?? siteOf(captureStack()), limit));
   }
 
-  #bound(): string | undefined {
-    if (this.loop.coverage.bound) return this.loop.coverage.bound;
-    if (this.#scheduler.forks.length >= MAX_FORKS) return `only the first ${MAX_FORKS} choices of a run were varied`;
-    return undefined;
-  }
-
   #finish(exitCode: number, isLast: boolean, problem?: Problem): void {
     if (this.loop.hasStopped) return;
     this.#output.close();
+    const { coverage } = this.loop;
+    if (this.#scheduler.forks.length >= MAX_FORKS)
+      coverage.bound ??= `only the first ${MAX_FORKS} choices of a run were varied`;
+    if (this.#isLoading && !isLast) coverage.bound ??= 'the script never began to run';
     const result: RunResult = {
       ...this.#output.lines,
       exitCode: exitCode & 0xff,
@@ -253,7 +260,9 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
       forks: this.#scheduler.forks,
       hasDiverged: this.#scheduler.hasDiverged,
       pruningWasUnsound: this.#pruning?.pruningWasUnsound,
-      bound: this.#bound(),
+      coverage,
+      ioKinds: [...this.#ioKinds],
+      hasReadClock: this.#clock.wasRead,
       trace: this.#recorder?.finish(),
       measurements: this.#request.measurements ? undefined : this.#meter.measurements,
       isLast,

@@ -9,7 +9,7 @@ type Start = (...args: unknown[]) => Promise<unknown>;
 const COMPILE_TIME = { minMs: 0, maxMs: 50 };
 
 /** The loop stands still until the real work ends, and then lets the result enter at a poll. */
-function compile(loop: Loop, code: string, start: () => Promise<unknown>): Promise<unknown> {
+export function inBackground(loop: Loop, code: string, start: () => Promise<unknown>): Promise<unknown> {
   const handle = loop.open(code);
   const work = forReal(start);
   const ended = forReal(() => Promise.allSettled([work]));
@@ -26,11 +26,14 @@ function compile(loop: Loop, code: string, start: () => Promise<unknown>): Promi
 export function installBackgroundWork(): void {
   const wasm = Reflect.get(globalThis, 'WebAssembly') as Record<string, Start> | undefined;
   for (const name of wasm ? ['compile', 'instantiate'] : []) {
-    takeOver(wasm!, name, (loop, args, _, original) => compile(loop, `WebAssembly.${name}`, () => original(...args)));
+    takeOver(wasm!, name, (loop, args, _, original) =>
+      inBackground(loop, `WebAssembly.${name}`, () => original(...args)),
+    );
   }
   // Another thread may end the wait, so it is real. If none does, it was a sleep.
   takeOver(Atomics, 'wait', (loop, args, _, original) => {
     const outcome = Reflect.apply(original, Atomics, args) as string;
+    if (outcome === 'ok') loop.coverage.outside ??= 'another thread';
     if (outcome === 'timed-out') loop.clock.spend(Math.max(0, Number(args[3])));
     return outcome;
   });

@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { currentLoop } from '../host/active-run.ts';
 import { intercept } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -14,6 +15,7 @@ const localAnswers = new Map<string, unknown[]>();
 function lookUp(loop: Loop, code: string, [first, ...question]: unknown[], start: () => unknown): number {
   const request = first as NativeRequest;
   const key = question[0] === 'localhost' ? question.join() : undefined;
+  if (!key && !isIP(String(question[0]))) loop.coverage.outside ??= 'the name service';
   loop.pool.submit({
     code,
     io: 'dns',

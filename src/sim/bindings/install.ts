@@ -4,9 +4,10 @@ import { realGlobal } from '../node/real.ts';
 import { installBackgroundWork } from './background.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
+import { installLoaderHooks, installRegister } from './loader-hooks.ts';
 import { installLoopMetrics } from './loop-metrics.ts';
 import { installPorts, installRealmPorts } from './ports.ts';
-import { installRandom, installRealmRandom } from './random.ts';
+import { installRandom, installRealmRandom, seedKeptRandomFunctions } from './random.ts';
 import { installRealmTimers, installTimers } from './timers.ts';
 
 /** Built-in modules, which every realm shares. */
@@ -17,6 +18,7 @@ const PROCESS_BINDINGS: Record<string, () => void> = {
   metrics: installLoopMetrics,
   ports: installPorts,
   background: installBackgroundWork,
+  register: installRegister,
   io: installIo,
 };
 
@@ -36,6 +38,12 @@ function once(target: object, name: string, install: () => void): void {
   if (done.has(name)) return;
   done.add(name);
   install();
+}
+
+/** Call as a run begins, for what the process has loaded since the bindings were installed. */
+export function refreshBindings(isSeeded: boolean): void {
+  installLoaderHooks();
+  if (isSeeded) seedKeptRandomFunctions();
 }
 
 /** Puts pass-through wrappers on Node's APIs, once. They change nothing until a simulation runs. */

@@ -1,3 +1,4 @@
+import { syncBuiltinESMExports } from 'node:module';
 import type { LoopscopeError } from '../../model/errors.ts';
 import { type Allow, setProcessAccess } from '../host/policy.ts';
 import { guardNativeWriters } from './access/native-writers.ts';
@@ -40,6 +41,7 @@ export function installIo(): void {
 export function guardProcess(allow: Allow, onRefusal: (error: LoopscopeError) => void): void {
   installIo();
   guardNativeWriters();
+  syncBuiltinESMExports();
   setProcessAccess(allow, onRefusal);
 }
 

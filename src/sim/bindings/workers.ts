@@ -12,6 +12,7 @@ interface NativeWorker {
 export function adoptWorker(loop: Loop, resource: object): void {
   const native = resource as NativeWorker;
   const others = loop.local(otherThreads);
+  loop.coverage.outside ??= 'a worker thread';
   const firstPort = others.portCount;
   const handle = loop.open('a worker thread', { outside: 'paced' });
   const thread: Thread = {

@@ -64,6 +64,7 @@ export class UncertainClock implements Clock {
   readonly #budgetMs: number;
   readonly #shows: Lateness['shows'];
   readonly #bounds = new Bounds(MAX_SLOTS);
+  #skewMs = 0;
   #era = 0;
   #readingCount = 0;
   #latest = ORIGIN;
@@ -100,6 +101,11 @@ export class UncertainClock implements Clock {
     this.#ceilingMs += atMostMs;
   }
 
+  /** Has the program's clocks read this much more from now on. No timer is affected. */
+  skewBy(ms: number): void {
+    this.#skewMs = ms;
+  }
+
   /** Shows time that has probably passed, without ruling out that it has not. */
   suppose(ms: number): void {
     this.now += ms;
@@ -110,7 +116,7 @@ export class UncertainClock implements Clock {
     this.glanceCount++;
     this.wasRead ||= !isStamp;
     this.spend(GLANCE_MS);
-    return this.now;
+    return this.now + this.#skewMs;
   }
 
   turn(): void {

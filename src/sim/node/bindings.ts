@@ -34,7 +34,6 @@ interface Bindings {
   js_stream: { JSStream: new () => JsStream };
   messaging: { drainMessagePort(port: object): void };
   module_wrap: { ModuleWrap: NativeClass };
-  modules: object;
   pipe_wrap: { Pipe: StreamClass };
   process_wrap: { Process: NativeClass };
   report: object;
@@ -88,7 +87,6 @@ const REQUIRED: Readonly<Record<BindingName, string>> = {
   js_stream: 'JSStream',
   messaging: 'drainMessagePort',
   module_wrap: 'ModuleWrap',
-  modules: '',
   pipe_wrap: 'Pipe',
   process_wrap: 'Process',
   report: '',

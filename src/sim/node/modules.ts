@@ -22,8 +22,8 @@ interface Modules {
   'internal/errors': { UVException?: new (context: object) => Error; uvException(context: object): Error };
   'internal/fs/read/context': { prototype: { read: unknown; close: unknown } };
   'internal/http': { utcDate: () => string };
+  'internal/modules/esm/hooks': { HooksProxy?: NativeClass; AsyncLoaderHookWorker?: NativeClass };
   'internal/modules/esm/loader': { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
-  'internal/options': { getOptionValue: (flag: string) => unknown };
   'internal/test_runner/harness': { test: object };
   'internal/test_runner/utils': { testStorage?: { getStore(): unknown } };
   'internal/timers': { timerListMap: Record<string, TimerLink> };
@@ -42,8 +42,8 @@ const REQUIRED: Readonly<Record<ModuleId, string>> = {
   'internal/errors': '',
   'internal/fs/read/context': 'prototype',
   'internal/http': 'utcDate',
+  'internal/modules/esm/hooks': '',
   'internal/modules/esm/loader': 'getOrInitializeCascadedLoader',
-  'internal/options': 'getOptionValue',
   'internal/test_runner/harness': 'test',
   'internal/test_runner/utils': '',
   'internal/timers': 'timerListMap',

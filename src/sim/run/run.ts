@@ -1,7 +1,7 @@
 import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { escapesUnlessAdopted } from '../bindings/adopt.ts';
-import { seedKeptRandomFunctions } from '../bindings/random.ts';
+import { refreshBindings } from '../bindings/install.ts';
 import { type ActiveRun, enterRun, leaveRun } from '../host/active-run.ts';
 import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
@@ -117,7 +117,7 @@ export class Run implements Program, ActiveRun, Scheduler {
     if (outsideWait) awaitOutsidePromises(this.loop, outsideWait);
     awaitVitestImports(test.realm, this.loop);
     running?.joinRun?.(this.loop);
-    if (plan.seed !== undefined) seedKeptRandomFunctions();
+    refreshBindings(plan.seed !== undefined);
     enterRun(this, () => this.loop.start(this));
   }
 

@@ -1,8 +1,13 @@
+import { tmpdir } from 'node:os';
+import { sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { intercept, interceptIfPresent } from '../../host/replace.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import { unsupportedNode } from '../../node/unsupported.ts';
 import { guardWrite } from './file-guard.ts';
+
+const NAMES_A_FILE =
+  /(?:^|;)\s*(?:attach(?:\s+database)?|vacuum(?:\s+\w+)?\s+into)\b\s*(?:'([^']*)'(?=\s*(?:as\b|;|$)))?/gi;
 
 function guardDatabase(what: string, location: unknown): void {
   const path = location instanceof URL ? fileURLToPath(location) : String(location);
@@ -19,6 +24,20 @@ export function guardNativeWriters(): void {
     if (file !== 'stdout' && file !== 'stderr') guardWrite('process.report.writeReport', file ?? 'report.json');
     return write();
   });
+  intercept(process.getBuiltinModule('node:v8'), 'setHeapSnapshotNearHeapLimit', (_v8, _args, set) => {
+    guardWrite('v8.setHeapSnapshotNearHeapLimit', 'Heap.heapsnapshot');
+    return set();
+  });
+  intercept(nativeBinding('trace_events').CategorySet.prototype, 'enable', (_categories, _args, enable) => {
+    guardWrite('trace_events', 'node_trace.1.log');
+    return enable();
+  });
+  interceptIfPresent(process.getBuiltinModule('node:module'), 'enableCompileCache', (_module, [given], enable) => {
+    const folder =
+      (given as { directory?: string } | undefined)?.directory ?? (typeof given === 'object' ? undefined : given);
+    guardWrite('module.enableCompileCache', folder || process.env.NODE_COMPILE_CACHE || tmpdir());
+    return enable();
+  });
   if (process.versions.sqlite) guardSqlite();
 }
 
@@ -34,6 +53,13 @@ function guardSqlite(): void {
       return Reflect.construct(Database, args, newTarget) as object;
     },
   });
+  for (const method of ['exec', 'prepare']) {
+    intercept(Database.prototype, method, (_database, [sql], run) => {
+      // A name that is not a plain string could lead anywhere, so it counts as the root.
+      for (const [, name = sep] of String(sql).matchAll(NAMES_A_FILE)) guardDatabase('node:sqlite', name);
+      return run();
+    });
+  }
   interceptIfPresent(sqlite, 'backup', (_binding, [, location], backup) => {
     guardDatabase('sqlite.backup', location);
     return backup();

@@ -16,10 +16,13 @@ import { installDirectories } from './directories.ts';
 import { filesOf } from './files.ts';
 import { installFileHandles } from './handles.ts';
 import { makeFolders } from './mkdir.ts';
+import { statsOf, typeOf } from './stats.ts';
 import { answer, codeOf, type Settle, submitTrip } from './trips.ts';
 import { installWholeFileJobs } from './whole-files.ts';
 
 const fs = process.getBuiltinModule('node:fs');
+
+const STANDARD_INPUT = new Set<unknown>([0, '/dev/stdin', '/dev/fd/0', '/proc/self/fd/0']);
 
 const isInteger = (value: unknown, most: number) =>
   typeof value === 'number' && Number.isInteger(value) && value >= 0 && value <= most;
@@ -55,6 +58,8 @@ function waitForOtherSide(loop: Loop, name: string, code: string, args: unknown[
 function callInside(loop: Loop, name: string, call: FsCall, args: unknown[]): unknown {
   const files = filesOf(loop);
   const request = args[call.requestAt ?? args.length];
+  if (name !== 'fstat' && STANDARD_INPUT.has(args[0]) && typeOf(statsOf(0)) !== fs.constants.S_IFREG)
+    loop.coverage.outside ??= 'standard input';
   if (isRejectedAtOnce(name, call, args)) return rawFs(name, ...args);
   if (!request) {
     if (loop.pool.running.length > 0) loop.pool.beforeAccess(files.accessOf(name, args));

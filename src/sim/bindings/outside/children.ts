@@ -86,7 +86,9 @@ export function installChildren(): void {
     guardChild('child_process.spawnSync', commandOf(optionsOf(args)));
     const startedAt = real.performanceNow();
     const result = spawn();
-    currentLoop()?.clock.spend(real.performanceNow() - startedAt);
+    const loop = currentLoop();
+    loop?.clock.spend(real.performanceNow() - startedAt);
+    if (loop) loop.coverage.outside ??= 'a child process';
     return result;
   });
   interceptIfPresent(process, 'execve', (_process, [file], execve) => {

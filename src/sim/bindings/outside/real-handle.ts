@@ -35,6 +35,7 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
   /** From a real callback, has the virtual loop make the call. */
   protected later(code: string, callback: () => void): void {
     if (this.isClosed) return;
+    this.loop.coverage.outside ??= this.entry.description;
     this.loop.ready({ stream: this, code, io: 'process', site: this.entry.site, run: () => this.enter(callback) });
   }
 

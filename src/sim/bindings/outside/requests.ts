@@ -7,6 +7,7 @@ import { captureContext } from '../native.ts';
 export function awaitReal<T>(loop: Loop, code: string, outcome: Promise<T>, done: (result: T) => void): void {
   const handle = loop.open(code, { outside: 'paced' });
   const context = captureContext();
+  loop.coverage.outside ??= `a real ${code}`;
   void forReal(() =>
     outcome.then((result) => {
       if (loop.hasStopped) return;
