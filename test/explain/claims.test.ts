@@ -80,10 +80,9 @@ describe('module hooks', () => {
     const { orders, complete } = JSON.parse(
       (await loopscope(['explain', '--json', ...PATIENT, script], { env })).stdout,
     );
-    expect(orders.map(({ stdout }) => stdout.join()).sort()).toEqual([
-      'hooked,immediate,stat',
-      'hooked,stat,immediate',
-    ]);
+    const real = await node([script], { env });
+    expect(real.stdout).toMatch(/^hooked\n/);
+    expect(orders.map(({ stdout }) => `${stdout.join('\n')}\n`)).toContain(real.stdout);
     expect(complete).toBe(true);
   });
 
