@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 let stored = 0;
 
 export const server = createServer((request, response) => {
-  if (request.url === '/health') return response.end('ok');
+  if (request.url !== '/logs') return response.end('ok');
   const chunks = [];
   request.on('data', (chunk) => chunks.push(chunk));
   request.on('end', function saveLogs() {

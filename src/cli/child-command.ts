@@ -1,10 +1,8 @@
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
-import { isatty } from 'node:tty';
 import spawn from 'cross-spawn';
 import { LoopscopeError } from '../model/errors.ts';
-
-const FORWARDED = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
+import { relaySignals } from './signal-relay.ts';
 
 export type CommandLine = [program: string, ...args: string[]];
 export type Ending = { status: number | null; signal: NodeJS.Signals | null };
@@ -21,18 +19,18 @@ export function commandLineFor([first, ...args]: CommandLine, afterDashes: boole
   return [process.execPath, first, ...args];
 }
 
-/** NODE_OPTIONS splits at spaces, and inside double quotes takes a backslash as an escape. */
+/**
+ * NODE_OPTIONS splits at spaces, and inside double quotes takes a backslash as an escape. Ours comes last, as under Yarn
+ * Plug'n'Play it can only be read once Yarn's own preload has run.
+ */
 export function withPreload(nodeOptions: string | undefined, file: string): string {
-  return `--require "${file.replace(/["\\]/g, '\\$&')}" ${nodeOptions ?? ''}`.trimEnd();
+  return `${nodeOptions ?? ''} --require "${file.replace(/["\\]/g, '\\$&')}"`.trimStart();
 }
 
 /** Runs a command on this process's own input and output, and passes signals on to it. */
 export function runCommand([program, ...args]: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
   const child = spawn(program, args, { env, stdio: 'inherit' });
-  // A terminal sends Ctrl-C to the command itself, and many servers take a second one as "stop at once".
-  const isFromTerminal = (signal: string) => (signal === 'SIGINT' || signal === 'SIGQUIT') && (isatty(0) || isatty(2));
-  const forward = (signal: NodeJS.Signals) => isFromTerminal(signal) || child.kill(signal);
-  for (const signal of FORWARDED) process.on(signal, forward);
+  const stopRelaying = relaySignals(child);
   return new Promise<Ending>((ended, failed) => {
     child.on('exit', (status, signal) => ended({ status, signal }));
     child.on('error', (error: NodeJS.ErrnoException) => {
@@ -40,7 +38,5 @@ export function runCommand([program, ...args]: CommandLine, env: NodeJS.ProcessE
       if (child.pid === undefined || error.code === 'ENOENT')
         failed(new LoopscopeError('LOOPSCOPE_NO_COMMAND', message, { cause: error }));
     });
-  }).finally(() => {
-    for (const signal of FORWARDED) process.off(signal, forward);
-  });
+  }).finally(stopRelaying);
 }

@@ -1,80 +1,96 @@
-import {
-  closeSync,
-  mkdtempSync,
-  openSync,
-  readFileSync,
-  readSync,
-  rmSync,
-  statSync,
-  truncateSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, existsSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
-import { LoopscopeError } from '../model/errors.ts';
+import { LoopscopeError, messageOf } from '../model/errors.ts';
+import type { Finding } from '../model/finding.ts';
 import type { Recording, RecordingRecord } from '../model/recording.ts';
-import { notARecording, RecordingFile } from '../model/recording-file.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
+import { now } from '../monitor/clock.ts';
+import { lostRecord } from '../monitor/output/records.ts';
+import { isAlive, replacingRecording } from './replaced-recording.ts';
 
 const TAIL_MS = 100;
 
 type OnRecord = (record: RecordingRecord) => void;
+/** A writer that loses a record deletes `lossMarker`. */
+type Work<T> = (file: string, lossMarker: string) => Promise<T>;
+
+function temporaryFolder(): string {
+  try {
+    return mkdtempSync(join(tmpdir(), 'loopscope-'));
+  } catch (error) {
+    const message = `Cannot write to the temporary folder (${messageOf(error)}). Set TMPDIR to one that you can write to.`;
+    throw new LoopscopeError('LOOPSCOPE_UNWRITABLE', message, { cause: error });
+  }
+}
 
 /** Gives `work` an empty recording, in the wanted file or a temporary one, and follows it as it grows. */
 export async function whileRecording<T>(
   wanted: string | undefined,
   onRecord: OnRecord,
-  work: (file: string) => Promise<T>,
+  work: Work<T>,
 ): Promise<[T, Recording]> {
-  if (wanted !== undefined) return replacing(resolve(wanted), (file) => tailing(file, onRecord, work));
-  const folder = mkdtempSync(join(tmpdir(), 'loopscope-'));
+  const folder = temporaryFolder();
+  const file = resolve(wanted ?? join(folder, 'recording.ndjson'));
+  const lossMarker = join(folder, 'nothing-lost');
   try {
-    return await whileRecording(join(folder, 'recording.ndjson'), onRecord, work);
+    writeFileSync(lossMarker, '');
+    const [result, recording] = await replacingRecording(file, () =>
+      tailing(file, onRecord, () => work(file, lossMarker)),
+    );
+    if (!existsSync(lossMarker) && recording.lost.length === 0)
+      recording.lost.push(lostRecord(1, 'the recording could not be written', now()));
+    return [result, recording];
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
 }
 
-/** An earlier recording is put back if nothing takes its place, as after a mistyped command. */
-async function replacing<T>(file: string, work: (file: string) => Promise<T>): Promise<T> {
-  new RecordingFile(file).close();
-  if (!statSync(file).isFile()) {
-    throw new LoopscopeError(
-      'LOOPSCOPE_UNWRITABLE',
-      `${file} is not a regular file, so it cannot be read back. Choose a file.`,
-    );
+/** A hang is reported at growing intervals, so one that ends with its process lasted longer than its last report says. */
+class OpenHangs {
+  readonly #hangs = new Map<string, Finding>();
+
+  note(record: RecordingRecord): void {
+    if (record.type !== 'finding') return;
+    if (record.ongoing && record.threadId === 0 && record.kind !== 'pool') this.#hangs.set(record.id, { ...record });
+    else this.#hangs.delete(record.id);
   }
-  const earlier = readFileSync(file);
-  // A service's log can open with a finding, and go on with the service's own lines.
-  if (/\n(?!\{"type":|\s|.{0,8}$)/.test(earlier.toString('latin1'))) throw notARecording(file);
-  truncateSync(file);
-  try {
-    return await work(file);
-  } finally {
-    if (statSync(file, { throwIfNoEntry: false })?.size === 0) writeFileSync(file, earlier);
+
+  tick(): void {
+    for (const hang of this.#hangs.values())
+      if (isAlive(hang.pid)) hang.durationMs = Math.max(hang.durationMs, Date.now() - Date.parse(hang.time));
+  }
+
+  lengthen(recording: Recording): Recording {
+    const lengthened = (finding: Finding) => ({
+      ...finding,
+      durationMs: (this.#hangs.get(finding.id) ?? finding).durationMs,
+    });
+    return { ...recording, findings: recording.findings.map(lengthened) };
   }
 }
 
-async function tailing<T>(
-  file: string,
-  onRecord: OnRecord,
-  work: (file: string) => Promise<T>,
-): Promise<[T, Recording]> {
+async function tailing<T>(file: string, onRecord: OnRecord, work: () => Promise<T>): Promise<[T, Recording]> {
   const descriptor = openSync(file, 'r');
   const buffer = Buffer.allocUnsafe(1 << 16);
   const decoder = new StringDecoder();
   const reader = new RecordingReader();
+  const hangs = new OpenHangs();
   const readNew = () => {
     for (let size = readSync(descriptor, buffer); size > 0; size = readSync(descriptor, buffer)) {
-      reader.write(decoder.write(buffer.subarray(0, size))).forEach(onRecord);
+      for (const record of reader.write(decoder.write(buffer.subarray(0, size)))) {
+        hangs.note(record);
+        onRecord(record);
+      }
     }
+    hangs.tick();
   };
   const timer = setInterval(readNew, TAIL_MS);
   try {
-    const result = await work(file);
+    const result = await work();
     readNew();
-    return [result, reader.read()];
+    return [result, hangs.lengthen(reader.read())];
   } finally {
     clearInterval(timer);
     closeSync(descriptor);

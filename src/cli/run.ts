@@ -48,11 +48,11 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
     if (text) console.error(text);
   };
   const [ending, recording] = await whileTracing(options.trace, [options.json, options.html], (traceFile) =>
-    whileRecording(options.json, show, (json) =>
+    whileRecording(options.json, show, (json, lossMarker) =>
       runCommand(commandLine, {
         ...process.env,
         NODE_OPTIONS: withPreload(process.env.NODE_OPTIONS, join(import.meta.dirname, 'run-preload.cjs')),
-        LOOPSCOPE_RUN: JSON.stringify({ json, thresholdMs, source: options.source, traceFile }),
+        LOOPSCOPE_RUN: JSON.stringify({ json, lossMarker, thresholdMs, source: options.source, traceFile }),
       }),
     ),
   );

@@ -1,8 +1,3 @@
-import { PRODUCTION, startMonitor } from '../monitor/host/monitor.ts';
-import { resolveOptions } from '../monitor/host/options.ts';
-import { preload } from '../monitor/host/preload.ts';
+import { onSupportedNode } from '../monitor/host/runtime.ts';
 
-preload(() => {
-  const options = resolveOptions({});
-  startMonitor(options, PRODUCTION, options.json ? 'file' : 'stderr');
-});
+onSupportedNode(() => require('../monitor/host/register.ts'));

@@ -43,6 +43,8 @@ export type Stall = Interval & {
   heap?: Heap;
   inFlight: string[];
   expected: Interval[];
+  /** Why the monitor itself held the loop, if it did. */
+  ownWork?: string;
 };
 
 export type CallSite = { frame: Frame; line: number; column: number };
@@ -65,6 +67,8 @@ export type Subscription = {
   id: string;
   thresholdMs: number;
   file: string | undefined;
+  /** A file to delete if a record is lost. */
+  lossMarker: string | undefined;
   stderr: boolean;
   source: boolean;
   /** Findings go back to the subscriber's thread. */
@@ -75,18 +79,30 @@ export type Subscription = {
   summaryMs: number | undefined;
 };
 
-export type ProcessInfo = { title: string; cwd: string; launcher: boolean };
+export type ProcessInfo = {
+  title: string;
+  cwd: string;
+  launcher: boolean;
+  /** The file that stands for standard error, where a process manager has not connected the two. */
+  errorLog?: string | undefined;
+};
 
 /** What every thread of a process needs to join its watchdog. */
 export type Settings = {
   channel: string;
   thresholdMs: number;
+  /** The period for a thread with no native code that sleeps. With `fast`, for any thread. */
   samplingMs: number;
+  sampling: 'safe' | 'fast';
   follow: boolean;
   /** Started by `loopscope run`, which pays for more detail than production does. */
   underRun: boolean;
   /** Where `run --trace` wants each callback written. */
   traceFile?: string | undefined;
+  /** `node:inspector` was loaded before the monitor, so a session may be reading the console. */
+  hostUsesInspector: boolean;
+  /** Counts the watchdog's restarts, so that workers notice them. */
+  restarts: Int32Array;
   /** Why there is no sampler, if there is none. */
   noSampler: string | null;
 };
@@ -110,6 +126,7 @@ export const STALL = topic<Stall>('stall');
 /** The sender waits for the `flushed` flag. */
 export const FLUSH = topic<AfterFlush>('flush');
 export const RECONNECT = topic('reconnect');
+export const SERVING_BEGAN = topic<{ listenedAt: number | null; files: string[] }>('serving-began');
 
 // To a watched thread.
 export const FINDING = topic<{ subscription: string; finding: Finding }>('finding');
@@ -118,6 +135,3 @@ export const POOL_JOBS = topic<Interval, PoolAnswer>('pool-jobs');
 export const SOURCE_MAPS = topic<Map<string, boolean>, Record<string, string>>('source-maps');
 
 export const channelOf = (settings: Settings, threadId: number): string => `${settings.channel}:${threadId}`;
-
-/** Starts the title of each of our profiles; the host's clock follows it. */
-export const PROFILE_TITLE = 'loopscope ';

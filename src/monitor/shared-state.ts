@@ -31,16 +31,40 @@ export const SLOT = {
   /** The host writes these for the status server: an index into SERVING, and requests rejected so far. */
   serving: 18,
   shed: 19,
+  /** The period of this thread's sampler, which depends on the native code that it has loaded. */
+  samplingMs: 24,
+  /** V8 numbers scripts as it compiles them. The watchdog writes the highest number that it has seen. */
+  newestScriptId: 25,
+  /** 1 while the monitor itself holds the thread. */
+  inOwnWork: 26,
+  debuggerOpen: 27,
+  /** 1 while the thread has loaded an HTTP server that has not listened yet. */
+  mayListen: 28,
+  workerThreads: 29,
+  heapUsedBytes: 30,
+  heapLimitBytes: 31,
+  heapGrowthBytesPerMin: 47,
 } as const;
 
 export const SERVING = ['starting', 'listening', 'closing', 'draining'] as const;
 
-export const FLAG = { attached: 0, flushed: 1, beats: 2, statusSettled: 3 } as const;
+export const FLAG = {
+  attached: 0,
+  flushed: 1,
+  beats: 2,
+  statusSettled: 3,
+  resampled: 4,
+  profilesDropped: 5,
+  sourceRead: 6,
+  /** How many stalls the watchdog is sampling. */
+  stallSamplers: 7,
+} as const;
 
-const SLOTS = 24;
+const FLAGS = 16;
+const SLOTS = 48;
 const BEATS = 4096;
 const BEAT_FIELDS = 4;
-const BYTES = 16 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUEST_TABLE_BYTES;
+const BYTES = FLAGS * 4 + (SLOTS + BEATS * BEAT_FIELDS) * 8 + REQUEST_TABLE_BYTES;
 
 /** `idleMs` is the thread's total so far. `lateMs` is NaN for a beat that only marks time, as at start-up. */
 export type Beat = { at: number; lateMs: number; idleMs: number; periodMs: number };
@@ -55,9 +79,9 @@ export class SharedState {
 
   constructor(buffer = new SharedArrayBuffer(BYTES)) {
     this.buffer = buffer;
-    this.flags = new Int32Array(buffer, 0, 4);
-    this.slots = new Float64Array(buffer, 16, SLOTS);
-    this.#beats = new Float64Array(buffer, 16 + SLOTS * 8, BEATS * BEAT_FIELDS);
+    this.flags = new Int32Array(buffer, 0, FLAGS);
+    this.slots = new Float64Array(buffer, FLAGS * 4, SLOTS);
+    this.#beats = new Float64Array(buffer, FLAGS * 4 + SLOTS * 8, BEATS * BEAT_FIELDS);
     this.requests = new RequestTable(buffer, BYTES - REQUEST_TABLE_BYTES);
   }
 

@@ -1,6 +1,6 @@
-import { writeSync } from 'node:fs';
 import { messageOf } from '../model/errors.ts';
 import { printable } from '../model/format.ts';
+import { writeNow } from './output/standard-stream.ts';
 
 const MAX_WARNINGS = 20;
 const said = new Set<string>();
@@ -12,13 +12,16 @@ export function warn(code: `LOOPSCOPE_${string}`, message: string): void {
   say(`${message} [${code}]`);
 }
 
-/** Never throws, and leaves the host's streams alone. */
+let print = (line: string): unknown => writeNow(2, Buffer.from(`${line}\n`));
+
+/** For the watchdog, whose lines wait their turn. Elsewhere a line that stderr has no room for is lost. */
+export function printThrough(printer: (line: string) => void): void {
+  print = printer;
+}
+
+/** Never throws or waits, and leaves the host's streams alone. */
 export function say(line: string): void {
-  try {
-    writeSync(2, `loopscope: ${printable(line)}\n`);
-  } catch {
-    // With stderr gone there is nobody to tell.
-  }
+  print(`loopscope: ${printable(line)}`);
 }
 
 export function warnOfFault(error: unknown): void {

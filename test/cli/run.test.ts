@@ -126,3 +126,45 @@ test('an earlier recording survives a command that cannot start', async () => {
   await loopscope(['run', '--json', 'r.ndjson', '--', 'no-such-program'], { cwd: dir });
   expect(readFileSync(join(dir, 'r.ndjson'), 'utf8')).toBe(earlier);
 });
+
+test.for([
+  ['SIGTERM', 'its group', -1],
+  ['SIGINT', 'its group', -1],
+  ['SIGINT', 'run alone', 1],
+])('%s sent to %s reaches the command once', async ([signal, , sign]) => {
+  const dir = project({
+    'app.cjs': `let count = 0; console.log('ready'); setInterval(() => {}, 1000);
+      process.on('${signal}', () => count++ || setTimeout(() => { console.log(count); process.exit(); }, 1000));`,
+  });
+  const { child, output, closed } = startNode([dist('cli'), 'run', 'app.cjs'], { cwd: dir });
+  await until(() => output.stdout);
+  process.kill(sign * child.pid, signal);
+  await closed;
+  expect(output.stdout).toBe('ready\n1\n');
+});
+
+test('a recording that a service is appending to is left as it is', async () => {
+  const cwd = project({ 'app.cjs': 'console.log("ready"); setInterval(() => {}, 1000);', 'other.cjs': '' });
+  const service = startNode(['-r', dist('register'), 'app.cjs'], { cwd, env: { LOOPSCOPE_JSON: 'r.ndjson' } });
+  await until(() => service.output.stdout);
+  const { status, stderr } = await loopscope(['run', '--json', 'r.ndjson', 'other.cjs'], { cwd });
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining('LOOPSCOPE_RECORDING_IN_USE') });
+  expect(readFileSync(join(cwd, 'r.ndjson'), 'utf8')).toContain(`"pid":${service.child.pid}`);
+});
+
+test('--fail does not pass when the recording could not be written', async () => {
+  const cwd = project({ 'app.cjs': stalling('unrecorded') });
+  const limited = ['sh', '-c', `ulimit -f 1; exec "${process.execPath}" app.cjs`];
+  const { status, stderr } = await loopscope(['run', '--fail', '--', ...limited], { cwd });
+  expect(status).not.toBe(0);
+  expect(stderr).not.toContain('Nothing blocked the loop');
+});
+
+test('a missing temporary folder and the permission model each get a line that says what to change', async () => {
+  const cwd = project({ 'app.cjs': 'console.log("ran")' });
+  const noFolder = await loopscope(['run', 'app.cjs'], { cwd, env: { TMPDIR: join(cwd, 'missing') } });
+  expect(noFolder.stderr).toMatch(/^loopscope: .*Set TMPDIR.*\[LOOPSCOPE_UNWRITABLE]\n$/);
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const denied = await loopscope(['run', '--', process.execPath, flag, '--allow-fs-read=*', 'app.cjs'], { cwd });
+  expect(denied).toMatchObject({ stdout: 'ran\n', stderr: expect.stringContaining('--allow-fs-write') });
+});

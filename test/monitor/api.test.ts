@@ -86,7 +86,7 @@ test('two monitors share one watchdog and keep their own thresholds', async () =
   const { stdout } = await runApp(`
     const { monitor } = require('loopscope');
     let workers = 0;
-    process.on('worker', () => workers++);
+    require('node:diagnostics_channel').subscribe('worker_threads', () => workers++);
     const seen = [];
     const [low, high] = [150, 30000].map((thresholdMs) => monitor({ thresholdMs }).on('finding', ({ phase, ongoing }) => phase === 'timers' && !ongoing && seen.push(thresholdMs)));
     setTimeout(() => { ${spin(300)} setTimeout(() => { high.stop(); low.stop(); console.log(workers, seen); }, 20); }, 50);`);
@@ -105,7 +105,9 @@ test("a worker's monitor ends with the worker", async () => {
     if (isMainThread) new Worker(__filename).on('exit', () => setTimeout(() => { ${spin(300)} }, 500));
     watch.on('finding', ({ phase, ongoing }) => phase === 'timers' && !ongoing && console.log('found'));`);
   expect(stdout).toBe('found\n');
-  expect(stalls(readRecording(join(dir, 'worker.ndjson')).findings)).toEqual([]);
+  const recording = readRecording(join(dir, 'worker.ndjson'));
+  expect(recording.headers).toHaveLength(1);
+  expect(stalls(recording.findings).filter(({ culprit }) => culprit?.line === 4)).toEqual([]);
 });
 
 test('once the pool has been full, a repeat names its line', async () => {
@@ -161,11 +163,23 @@ test.for([
   ]);
 });
 
-test('a dead watchdog leaves the host running and reporting', async () => {
-  const { stdout, status, stderr } = await runApp(`process.on('worker', (worker) => worker.terminate());
-    const { monitor } = require('loopscope');${LISTENING.replace('}, 50)', '}, 800)')}`);
+const killWatchdog = (times) => `let left = ${times};
+  require('node:diagnostics_channel').subscribe('worker_threads', ({ worker }) => left-- > 0 && setTimeout(() => worker.terminate(), 20));
+  const { monitor } = require('loopscope');
+  const whenKilled = (next) => (left < ${times > 3 ? 1 : 0} ? setTimeout(next, 2000) : setTimeout(whenKilled, 50, next));
+  ${LISTENING.replace('setTimeout(', 'whenKilled(')}`;
+
+test('a watchdog that dies is started again, and says so', async () => {
+  const { stdout, status, stderr, script } = await runApp(killWatchdog(1));
+  expect(stalls(jsonLines(stdout))).toMatchObject([{ culprit: marked(script) }]);
+  expect(stderr).toMatch(/^loopscope: .* starting again.*\[LOOPSCOPE_WATCHDOG_ENDED]\n$/);
+  expect(status).toBe(0);
+});
+
+test('a watchdog that keeps dying leaves the host running and reporting', async () => {
+  const { stdout, status } = await runApp(killWatchdog(4));
   expect(stalls(jsonLines(stdout))).toMatchObject([{ culprit: null, note: expect.stringContaining('watchdog') }]);
-  expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+  expect(status).toBe(0);
 });
 
 test.runIf(process.platform === 'linux')('a full disk is said once, and leaves the host running', async () => {

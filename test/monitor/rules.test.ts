@@ -4,23 +4,9 @@ import { DelayTally } from '../../src/model/delay.ts';
 import { replacementLine } from '../../src/model/describe.ts';
 import { diagnoseStall } from '../../src/monitor/diagnose/stall.ts';
 import { RepeatCap } from '../../src/monitor/output/repeat-cap.ts';
-import { routeLabel } from '../../src/monitor/route-label.ts';
 import { outlineOf } from '../../src/source/outline.ts';
 import { Scripts } from '../../src/source/scripts.ts';
 import { SourceText } from '../../src/source/text.ts';
-
-test.for([
-  ['GET /', 'GET /'],
-  ['GET /api/v2/user-profiles/42?token=abc', 'GET /api/v2/user-profiles/:id'],
-  ['PUT /files/550e8400-e29b-41d4-a716-446655440000/raw', 'PUT /files/:id/raw'],
-  ['GET /reset/eyJhbGciOiJIUzI1NiJ9.e30.abc', 'GET /reset/:id'],
-  ['GET /invite/xKqPzRmWvT', 'GET /invite/:id'],
-  ['GET /users/kim@example.com', 'GET /users/:id'],
-  ['GET /oauth2/getToken;jsessionid=1', 'GET /oauth2/getToken'],
-  ['GET http://user:secret@example.com/a', 'GET /a'],
-])('%s is labelled %s', ([line, label]) => {
-  expect(routeLabel(line)).toBe(label);
-});
 
 test('however many stalls and culprits come, output is capped and every stall is counted', () => {
   const cap = new RepeatCap();

@@ -4,8 +4,12 @@ import { vi } from 'vitest';
 import { RecordingReader } from '../../src/model/recording-reader.ts';
 import { loopscope, root, scratchDir } from '../support.ts';
 
-/** A statement that computes for a while, on one line and in no function of its own. */
-export const spin = (ms = 300) => `for (let n = 0, end = Date.now() + ${ms}; ++n % 50000 || Date.now() < end; );`;
+/**
+ * A statement that computes for a while, on one line and in no function of its own. It also has a least amount of work
+ * to do, as on a crowded machine the time that it spends waiting for a core is not counted as the code's.
+ */
+export const spin = (ms = 300) =>
+  `for (let n = 0, end = Date.now() + ${ms}; ++n % 50000 || n < ${ms * 9e5} || Date.now() < end; );`;
 
 /** Writes files into a new folder in which `loopscope` can be imported. */
 export function project(files, folder = '') {

@@ -1,6 +1,6 @@
-import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { dist, node, scratchDir } from '../support.ts';
+import { node } from '../support.ts';
+import { bareAndWatched } from './differential.ts';
 import { project, spin } from './support.ts';
 
 const later = (code) => `setTimeout(() => { ${code} }, 100);`;
@@ -26,25 +26,28 @@ const HOSTS = {
   'prints a promise': later('console.log(Promise.resolve(1))'),
   'keeps context': `const store = new async_hooks.AsyncLocalStorage(); store.run(7, async () => { await null; ${later('console.log(store.getStore())')} })`,
   'lists what holds it open': later('console.log(process.getActiveResourcesInfo(), Object.keys(globalThis).length)'),
+  'listens for workers': 'process.on("worker", () => console.log("worker")); setTimeout(() => {}, 100)',
+  'listens for SIGPROF for a while': `let heard = 0; const hear = () => heard++; process.on("SIGPROF", hear);
+    setTimeout(() => { process.off("SIGPROF", hear); ${spin(200)} console.log(heard); }, 300)`,
+  'uses every console method': `console.group("a"); console.table([{ a: 1 }]); console.dir({ b: { c: 1 } }, { depth: 0 });
+    console.assert(false, "x"); console.groupEnd(); console.count(); console.trace("t"); console.error("%d", 5);
+    console.log(console.log.name, console.log.length, String(console.log), Object.keys(console))`,
+  'reads its console through the inspector': `const { log } = console; const session = new inspector.Session(); session.connect();
+    session.on("Runtime.consoleAPICalled", ({ params }) => fs.writeSync(1, "heard " + params.args[0].value));
+    session.post("Runtime.enable"); log("one"); console.warn("two")`,
+  'writes more than a pipe holds at once': later('console.error(fs.writeSync(1, Buffer.alloc(3e6, 97)))'),
+  'sizes the pool late': `setTimeout(() => {
+    process.env.UV_THREADPOOL_SIZE = "1";
+    crypto_.pbkdf2("a", "b", 400000, 64, "sha512", () => console.log("first in, first out"));
+    fs.stat(".", () => console.log("waited"));
+  }, 3500); const crypto_ = require("node:crypto");`,
   'ends a worker':
     'const worker = new worker_threads.Worker("for (;;);", { eval: true }); setTimeout(() => worker.terminate().then(console.log), 400)',
 };
 
 test.for(Object.entries(HOSTS))('a host that %s behaves the same when watched', async ([, host]) => {
   const [code, ...flags] = [host].flat();
-  const cwd = scratchDir();
-  const json = `${cwd}/recording.ndjson`;
-  writeFileSync(json, '');
-  const env = { LOOPSCOPE_JSON: json, LOOPSCOPE_RUN: JSON.stringify({ json }) };
-  const behaviour = async (...preload) => {
-    const result = await node([...flags, ...preload, '-e', code], { cwd, env });
-    return { ...result, stderr: result.stderr.replaceAll(/^\s+at .*\n/gm, '') };
-  };
-  const [bare, ...watched] = await Promise.all([
-    behaviour(),
-    behaviour('-r', dist('register')),
-    behaviour('-r', dist('run-preload')),
-  ]);
+  const { bare, watched } = await bareAndWatched([...flags, '-e', code]);
   expect(watched).toEqual([bare, bare]);
 });
 

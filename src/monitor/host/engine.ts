@@ -1,6 +1,7 @@
 import { getEnvironmentData, isMainThread, setEnvironmentData, threadId } from 'node:worker_threads';
 import type { Finding } from '../../model/finding.ts';
 import { now } from '../clock.ts';
+import { shareKnownSegments } from '../known-segments.ts';
 import {
   type AfterFlush,
   FINDING,
@@ -13,6 +14,7 @@ import {
 } from '../messages.ts';
 import { FLAG, SharedState, SLOT } from '../shared-state.ts';
 import { guarded, warn } from '../warn.ts';
+import { hasLoadedBuiltIn } from './built-in-list.ts';
 import { beforeLeaving } from './exit-hooks.ts';
 import { Fallback } from './fallback.ts';
 import { type Gap, Heartbeat } from './heartbeat.ts';
@@ -24,13 +26,24 @@ import { WatchdogConnection } from './watchdog-connection.ts';
 /** Names this version of the protocol between copies of loopscope in one process. */
 const ENGINE = 'loopscope.engine.2';
 
-export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'follow' | 'underRun' | 'traceFile'>;
+export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'sampling' | 'follow' | 'underRun' | 'traceFile'>;
 export type Subscriber = { subscription: Subscription; deliver: (finding: Finding) => void };
 
 const holder = globalThis as Record<symbol, Engine | undefined>;
 const inheritedSettings = () => getEnvironmentData(ENGINE) as Settings | undefined;
 
 export const runningEngine = (): Engine | undefined => holder[Symbol.for(ENGINE)];
+
+function newSettings(needs: Needs): Settings {
+  shareKnownSegments();
+  return {
+    ...needs,
+    channel: `${ENGINE}:${threadId}:${now()}`,
+    hostUsesInspector: hasLoadedBuiltIn('inspector'),
+    restarts: new Int32Array(new SharedArrayBuffer(4)),
+    noSampler: isMainThread ? samplerObstacle() : 'the main thread is not monitored',
+  };
+}
 
 /** Ties one thread's heartbeat, probes and watchdog connection to its monitors, which all share it. */
 export class Engine {
@@ -40,8 +53,9 @@ export class Engine {
   readonly #subscribers = new Map<string, Subscriber & { probes: ProbeType[] }>();
   readonly #watchdog: WatchdogConnection;
   readonly #heartbeat: Heartbeat;
-  readonly #fallback = new Fallback(this.state, this.#subscribers);
   readonly #removeExitHooks: () => void;
+  #fallback: Fallback | undefined;
+  #ownPause: string | undefined;
   #stalledSinceFlush = false;
   #keptByPreload = false;
 
@@ -55,30 +69,34 @@ export class Engine {
     if (!settings) return;
     const engine = Engine.obtain(settings);
     engine.#keptByPreload = true;
-    for (const type of probesFor({ ...settings, servesStatus: false })) engine.probes.acquire(type);
+    engine.#ownWork(() => {
+      for (const type of probesFor({ ...settings, servesStatus: false })) engine.probes.acquire(type);
+    });
   }
 
   private constructor(needs: Needs) {
     const inherited = isMainThread ? undefined : inheritedSettings();
-    const noSampler = isMainThread ? samplerObstacle() : 'the main thread is not monitored';
-    const settings = inherited ?? { ...needs, channel: `${ENGINE}:${threadId}:${now()}`, noSampler };
+    const settings = inherited ?? newSettings(needs);
     const { state } = this;
     this.#settings = settings;
     state.slots[SLOT.poolWaitMs] = state.slots[SLOT.phase] = -1;
+    state.slots[SLOT.samplingMs] = settings.samplingMs;
+    state.slots[SLOT.inOwnWork] = 1;
     this.#heartbeat = new Heartbeat(
       state,
       (gap) => this.#stalled(gap),
       (at) => this.#afterBeat(at),
     );
-    this.#heartbeat.setThreshold(needs.thresholdMs);
-    this.#watchdog = new WatchdogConnection(settings, state, !inherited);
+    this.#heartbeat.setThreshold(needs.thresholdMs, false);
+    this.#watchdog = new WatchdogConnection(settings, state, !inherited, () => this.#resubscribe());
     this.#watchdog.port.on(FINDING, ({ subscription, finding }) =>
       this.#subscribers.get(subscription)?.deliver(finding),
     );
-    this.probes = new ProbeSet({ state, settings, watchdog: this.#watchdog, ownWork: (work) => this.#ownWork(work) });
+    this.probes = new ProbeSet({ state, settings, watchdog: this.#watchdog, ownWork: this.#ownWork });
     this.#removeExitHooks = beforeLeaving(guarded((mayReturn) => this.#flush(mayReturn ? 'disconnect' : 'end')));
     Object.defineProperty(holder, Symbol.for(ENGINE), { value: this, configurable: true });
     this.#heartbeat.skip();
+    state.slots[SLOT.inOwnWork] = 0;
   }
 
   add(subscriber: Subscriber): void {
@@ -92,6 +110,7 @@ export class Engine {
       Atomics.store(this.state.flags, FLAG.flushed, 0);
       watchdog.send(SUBSCRIBE, subscription);
       this.#retune();
+      this.#currentFallback()?.update();
       for (const type of probes) this.probes.acquire(type);
       // With its header written, even a process that is killed at once has left a recording.
       if (subscription.file && watchdog.isConnected) watchdog.waitFor(FLAG.flushed);
@@ -109,6 +128,7 @@ export class Engine {
     this.#watchdog.send(UNSUBSCRIBE, id);
     for (const type of this.#subscribers.get(id)?.probes.toReversed() ?? []) this.probes.release(type);
     this.#subscribers.delete(id);
+    this.#fallback?.update();
     if (isLast) this.#stop();
     else this.#retune();
   }
@@ -122,18 +142,32 @@ export class Engine {
     const subscriptions = [...this.#subscribers.values()].map(({ subscription }) => subscription);
     const thresholds = subscriptions.map(({ thresholdMs }) => thresholdMs);
     const thresholdMs = Math.min(...thresholds, ownsWatchdog ? Number.POSITIVE_INFINITY : this.#settings.thresholdMs);
-    this.#heartbeat.setThreshold(thresholdMs);
+    this.#heartbeat.setThreshold(thresholdMs, !this.#settings.underRun);
     const follow = subscriptions.some((subscription) => subscription.follow);
-    if (ownsWatchdog) setEnvironmentData(ENGINE, { ...this.#settings, thresholdMs, follow });
+    if (!ownsWatchdog) return;
+    this.#settings.follow = follow;
+    setEnvironmentData(ENGINE, { ...this.#settings, thresholdMs });
+  }
+
+  #resubscribe(): void {
+    for (const { subscription } of this.#subscribers.values()) this.#watchdog.send(SUBSCRIBE, subscription);
+  }
+
+  #currentFallback(): Fallback | undefined {
+    const { lostBecause } = this.#watchdog;
+    if (lostBecause === null || this.#fallback) return this.#fallback;
+    this.#fallback = new Fallback(this.state, this.#subscribers, lostBecause);
+    this.#fallback.update();
+    return this.#fallback;
   }
 
   #stalled(gap: Gap): void {
     const stall: Stall = { ...gap, followed: null, inFlight: [], expected: [] };
-    this.probes.each((probe) => probe.onStall?.(stall));
+    if (this.#ownPause) stall.ownWork = this.#ownPause;
+    else this.probes.each((probe) => probe.onStall?.(stall));
     this.#stalledSinceFlush = true;
-    const { lostBecause } = this.#watchdog;
-    if (lostBecause === null) this.#watchdog.send(STALL, stall);
-    else this.#fallback.report(stall, lostBecause);
+    this.#watchdog.send(STALL, stall);
+    this.#currentFallback()?.report(stall);
   }
 
   #afterBeat(at: number): void {
@@ -141,23 +175,31 @@ export class Engine {
     this.probes.each((probe) => probe.onBeat?.(at));
   }
 
-  #ownWork<T>(work: () => T): T {
+  readonly #ownWork = <T>(work: () => T, purpose?: string): T => {
+    const { state } = this;
+    if (state.get(SLOT.inOwnWork) === 1) return work();
     const startedAt = now();
-    if (this.state.lateMs(startedAt) > this.state.get(SLOT.beatMs)) this.#heartbeat.measure();
+    const beatMs = state.get(SLOT.beatMs);
+    if (state.lateMs(startedAt) > beatMs) this.#heartbeat.measure();
+    state.slots[SLOT.inOwnWork] = 1;
     try {
       return work();
     } finally {
       this.probes.each((probe) => probe.afterOwnWork?.());
-      if (now() - startedAt > this.state.get(SLOT.beatMs)) this.#heartbeat.skip();
+      // Requests waited all the same, so once the application is running the pause counts as delay.
+      this.#ownPause = state.get(SLOT.startingUp) ? undefined : purpose;
+      if (now() - startedAt > beatMs) this.#heartbeat[this.#ownPause ? 'measure' : 'skip']();
+      this.#ownPause = undefined;
+      state.slots[SLOT.inOwnWork] = 0;
     }
-  }
+  };
 
   #flush(next: AfterFlush): void {
     if (this.#watchdog.session === 'ended') return;
     this.#heartbeat.measure();
     this.#ownWork(() => {
       this.probes.each((probe) => probe.onFlush?.(next));
-      this.#fallback.flush();
+      this.#fallback?.flush();
       // A worker's end does not end the watchdog, which needs it only to explain a stall.
       this.#watchdog.flush(next, this.#watchdog.ownsWatchdog || this.#stalledSinceFlush);
       this.#stalledSinceFlush = false;

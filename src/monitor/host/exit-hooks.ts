@@ -1,17 +1,4 @@
-type Methods = Record<string, ((...args: unknown[]) => unknown) | undefined>;
-
-function wrap(name: string, around: (call: () => unknown, args: unknown[]) => unknown): () => void {
-  const methods = process as unknown as Methods;
-  const original = methods[name];
-  if (!original) return () => {};
-  const wrapper = function (this: unknown, ...args: unknown[]) {
-    return around(() => original.apply(this, args), args);
-  };
-  methods[name] = wrapper;
-  return () => {
-    if (methods[name] === wrapper) methods[name] = original;
-  };
-}
+import { wrapMethod } from './wrap-method.ts';
 
 function endsThisProcess([pid, signal]: unknown[]): boolean {
   if (!signal || ![0, -1, process.pid, -process.pid].includes(Number(pid))) return false;
@@ -29,20 +16,20 @@ export function beforeLeaving(leave: (mayReturn: boolean) => void): () => void {
   process.on('exit', onExit);
   const undo = [
     () => process.off('exit', onExit),
-    wrap('reallyExit', (call) => {
+    wrapMethod(process, 'reallyExit', (call) => {
       leave(false);
       return call();
     }),
-    wrap('_kill', (call, args) => {
+    wrapMethod(process, '_kill', (call, args) => {
       if (endsThisProcess(args)) leave(true);
       return call();
     }),
-    wrap('execve', (call) => {
+    wrapMethod(process, 'execve', (call) => {
       leave(true);
       return call();
     }),
     // A throw from an 'uncaughtException' listener ends the process without an 'exit' event.
-    wrap('_fatalException', (call) => {
+    wrapMethod(process, '_fatalException', (call) => {
       let handled: unknown = false;
       try {
         handled = call();

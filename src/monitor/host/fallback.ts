@@ -1,40 +1,46 @@
 import { threadId } from 'node:worker_threads';
 import { unsampled } from '../diagnose/unsampled.ts';
 import type { Stall } from '../messages.ts';
-import { Outlet } from '../output/outlet.ts';
+import { FindingSink } from '../output/finding-sink.ts';
 import { countStall, toFinding } from '../output/records.ts';
+import { StandardStreams } from '../output/streams.ts';
 import type { SharedState } from '../shared-state.ts';
 import type { Subscriber } from './engine.ts';
+import { writeBetweenHostLines } from './output-probe.ts';
 import { processInfo } from './process-info.ts';
 
-/** Reports stalls from the watched thread itself, when there can be no watchdog or it has died. */
+/** Reports stalls from the watched thread itself, when there can be no watchdog. */
 export class Fallback {
   readonly #state: SharedState;
   readonly #subscribers: ReadonlyMap<string, Subscriber>;
-  readonly #outlets = new Map<string, Outlet>();
+  readonly #sinks = new Map<string, FindingSink>();
   readonly #process = processInfo();
+  readonly #streams = new StandardStreams(writeBetweenHostLines, this.#process.errorLog);
+  readonly #reason: string;
 
-  constructor(state: SharedState, subscribers: ReadonlyMap<string, Subscriber>) {
+  constructor(state: SharedState, subscribers: ReadonlyMap<string, Subscriber>, reason: string) {
     this.#state = state;
     this.#subscribers = subscribers;
+    this.#reason = `the watchdog thread is not running (${reason})`;
   }
 
-  report(stall: Stall, reason: string): void {
-    const diagnosis = unsampled(stall, `the watchdog thread is not running (${reason})`);
-    const finding = toFinding(diagnosis, { threadId, launcher: this.#process.launcher });
+  /** Opens each subscriber's recording, and closes those of subscribers that have left. */
+  update(): void {
+    for (const [id, { subscription, deliver }] of this.#subscribers)
+      if (!this.#sinks.has(id))
+        this.#sinks.set(id, new FindingSink(subscription, this.#process, this.#streams, deliver));
+    for (const [id, sink] of this.#sinks) if (!this.#subscribers.has(id) && this.#sinks.delete(id)) sink.close();
+  }
+
+  report(stall: Stall): void {
+    if (stall.ownWork) return;
+    const finding = toFinding(unsampled(stall, this.#reason), { threadId, launcher: this.#process.launcher });
     countStall(this.#state, finding);
-    for (const outlet of this.#currentOutlets()) outlet.finding(finding);
+    for (const sink of this.#sinks.values()) sink.finding(finding);
   }
 
   flush(): void {
-    for (const outlet of this.#outlets.values()) outlet.flushRepeats();
-  }
-
-  #currentOutlets(): Outlet[] {
-    return [...this.#subscribers].map(([id, { subscription, deliver }]) => {
-      const outlet = this.#outlets.get(id) ?? new Outlet(subscription, this.#process, deliver);
-      this.#outlets.set(id, outlet);
-      return outlet;
-    });
+    for (const sink of this.#sinks.values()) sink.flushRepeats();
+    void this.#streams.flush();
   }
 }

@@ -8,7 +8,10 @@ import { guarded } from '../warn.ts';
 const setInterval = unfaked(timers.setInterval, 'setInterval');
 const clearInterval = unfaked(timers.clearInterval, 'clearInterval');
 const { nodeTiming } = performance;
-const LONGEST_BEAT_MS = 10;
+const BUSY_BEAT_MS = 10;
+/** Each beat wakes the process, which is most of what the monitor costs while that is idle. */
+const IDLE_BEAT_MS = 25;
+const BEATS_BEFORE_IDLE = 30;
 const LOADER_START_UP_MS = 10_000;
 
 export type Gap = Pick<Stall, 'from' | 'to' | 'ms' | 'beforeLoop' | 'entryLoading'>;
@@ -30,20 +33,33 @@ export class Heartbeat {
   readonly #beat: () => void;
   #timer: NodeJS.Timeout | undefined;
   #idleMs = nodeTiming.idleTime;
+  #slowsWhenIdle = false;
+  #quietBeats = 0;
 
   constructor(state: SharedState, onStall: (gap: Gap) => void, afterBeat: (at: number) => void) {
     this.#state = state;
     this.#onStall = onStall;
-    this.#beat = guarded(() => afterBeat(this.measure()));
+    this.#beat = guarded(() => {
+      afterBeat(this.measure());
+      if (this.#timer) this.#schedule();
+    });
     const beforeLoop = nodeTiming.loopStart < 0;
     state.slots[SLOT.beforeLoop] = Number(beforeLoop);
     state.slots[SLOT.entryLoading] = state.slots[SLOT.startingUp] = Number(beforeLoop || entryMayBeLoading());
     this.skip();
   }
 
-  setThreshold(thresholdMs: number): void {
-    const beatMs = Math.max(1, Math.min(LONGEST_BEAT_MS, Math.floor(thresholdMs / 4)));
+  setThreshold(thresholdMs: number, slowsWhenIdle: boolean): void {
     this.#state.slots[SLOT.thresholdMs] = thresholdMs;
+    this.#slowsWhenIdle = slowsWhenIdle;
+    this.#schedule();
+  }
+
+  #schedule(): void {
+    const thresholdMs = this.#state.get(SLOT.thresholdMs);
+    const isIdle = this.#slowsWhenIdle && this.#quietBeats >= BEATS_BEFORE_IDLE;
+    const longestMs = isIdle ? Math.min(IDLE_BEAT_MS, thresholdMs / 2) : Math.min(BUSY_BEAT_MS, thresholdMs / 4);
+    const beatMs = Math.max(1, Math.floor(longestMs));
     if (this.#timer && beatMs === this.#state.get(SLOT.beatMs)) return;
     this.stop();
     this.#state.slots[SLOT.beatMs] = beatMs;
@@ -86,6 +102,7 @@ export class Heartbeat {
     this.#idleMs = idleMs;
     state.addBeat(to, state.get(SLOT.startingUp) ? Number.NaN : lateMs, idleMs);
     if (idledMs > (to - from) * 0.8) state.slots[SLOT.startingUp] = 0;
+    this.#quietBeats = idledMs > (to - from) * 0.4 ? this.#quietBeats + 1 : 0;
     if (ms < state.get(SLOT.thresholdMs)) return;
     this.#onStall({
       from,

@@ -1,9 +1,12 @@
+import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { threadId } from 'node:worker_threads';
 import { LoopscopeError, messageOf } from '../../model/errors.ts';
 import type { Finding } from '../../model/finding.ts';
 import { RecordingFile } from '../../model/recording-file.ts';
 import { now } from '../clock.ts';
+import { streamNamedBy } from '../output/standard-stream.ts';
+import { PRODUCTION_MS, RUN_MS } from '../sampling.ts';
 import { SLOT } from '../shared-state.ts';
 import { readStats, type Stats } from '../stats.ts';
 import { warn } from '../warn.ts';
@@ -11,12 +14,13 @@ import { Engine, runningEngine } from './engine.ts';
 import { expectedStallsProbe } from './expected-stalls.ts';
 import { DEFAULT_THRESHOLD_MS, type MonitorOptions, resolveOptions } from './options.ts';
 import { servingProbe } from './probes.ts';
+import { processInfo } from './process-info.ts';
 import { statusSettings, statusUrl } from './status-options.ts';
 
-/** How closely to look: production pays for less than a run at a desk does. */
-export type Pace = { samplingMs: number; windowMs: number; underRun?: boolean; traceFile?: string | undefined };
-// On Windows, V8 may wait out any period under 100 ms by spinning a core (cpu-profiler.cc).
-export const PRODUCTION: Pace = { samplingMs: process.platform === 'win32' ? 110 : 20, windowMs: 10_000 };
+/** Who started a monitor, which decides where its findings go and how closely it looks. */
+export type Starter = { by: 'monitor' | 'register' } | { by: 'run'; lossMarker?: string; traceFile?: string };
+
+const WINDOW_MS = { production: 10_000, run: 1000 };
 
 export type FindingListener = (finding: Finding) => void;
 
@@ -33,32 +37,37 @@ export type Monitor = {
   stop(): void;
 };
 
-export function startMonitor(options: MonitorOptions, pace: Pace, delivery: 'listeners' | 'stderr' | 'file'): Monitor {
-  const { thresholdMs = DEFAULT_THRESHOLD_MS, routes = false, source = false } = options;
-  const file = options.json && resolve(options.json);
-  if (file) new RecordingFile(file).close();
+/** Fails early for a recording that cannot be written. Opening a pipe to try it would end its reader's input. */
+function checkRecording(file: string): void {
+  if (!streamNamedBy(file) && !(existsSync(file) && statSync(file).isFIFO())) new RecordingFile(file).close();
+}
+
+const recordingPath = (json: string | undefined) => json && resolve(processInfo().cwd, json);
+
+export function startMonitor(options: MonitorOptions, starter: Starter): Monitor {
+  const { thresholdMs = DEFAULT_THRESHOLD_MS, routes = false, source = false, sampling = 'safe' } = options;
+  const underRun = starter.by === 'run';
+  const file = recordingPath(options.json);
+  if (file) checkRecording(file);
   const listeners = new Set<FindingListener>();
   const id = `${threadId}:${now()}`;
   const status = statusSettings(options);
-  const engine = Engine.obtain({
-    thresholdMs,
-    samplingMs: pace.samplingMs,
-    follow: routes,
-    underRun: pace.underRun ?? false,
-    traceFile: pace.traceFile,
-  });
+  const samplingMs = underRun ? RUN_MS : PRODUCTION_MS;
+  const traceFile = underRun ? starter.traceFile : undefined;
+  const engine = Engine.obtain({ thresholdMs, samplingMs, sampling, follow: routes, underRun, traceFile });
   engine.add({
     subscription: {
       id,
       thresholdMs,
       file,
       source,
-      windowMs: pace.windowMs,
+      lossMarker: underRun ? starter.lossMarker : undefined,
+      windowMs: underRun ? WINDOW_MS.run : WINDOW_MS.production,
       follow: routes,
       status,
       summaryMs: options.summaryMs,
-      stderr: delivery === 'stderr',
-      listens: delivery === 'listeners',
+      stderr: starter.by === 'register' && !file,
+      listens: starter.by === 'monitor',
     },
     deliver: (finding) => {
       for (const listener of listeners) void callListener(listener, finding);
@@ -110,8 +119,8 @@ async function callListener(listener: (finding: Finding) => unknown, finding: Fi
 export function monitor(options: MonitorOptions = {}): Monitor {
   const resolved = resolveOptions(options);
   // With `register` also running, the recording that the environment names has its writer already.
-  if (runningEngine()?.recordsTo(resolved.json && resolve(resolved.json))) resolved.json = undefined;
-  return startMonitor(resolved, PRODUCTION, 'listeners');
+  if (runningEngine()?.recordsTo(recordingPath(resolved.json))) resolved.json = undefined;
+  return startMonitor(resolved, { by: 'monitor' });
 }
 
 /** Runs `work` at once. A stall inside it is recorded as expected, and is neither announced nor counted. */

@@ -1,4 +1,5 @@
 import { LoopscopeError } from '../../model/errors.ts';
+import { environmentValue } from './pm2.ts';
 
 export const DEFAULT_THRESHOLD_MS = 50;
 const MIN_THRESHOLD_MS = 5;
@@ -13,6 +14,8 @@ export type MonitorOptions = {
   routes?: boolean | undefined;
   /** Put source lines, which can hold secrets, into findings. `LOOPSCOPE_SOURCE` */
   source?: boolean | undefined;
+  /** `fast` keeps sampling closely beside native code that sleeps, which can cut its sleeps short. `LOOPSCOPE_SAMPLING` */
+  sampling?: 'safe' | 'fast' | undefined;
   /** The status server's port; 0 picks a free one. Without it there is no server. `LOOPSCOPE_PORT` */
   port?: number | undefined;
   /** The status server's address; `127.0.0.1` by default. `LOOPSCOPE_HOST` */
@@ -44,6 +47,11 @@ function switchFrom(name: string, value: unknown): boolean {
   throw badOption(name, value, 'true or false');
 }
 
+function samplingFrom(name: string, value: unknown): string {
+  if (value === 'safe' || value === 'fast') return value;
+  throw badOption(name, value, 'safe or fast');
+}
+
 function pathFrom(name: string, value: unknown): string {
   if (typeof value === 'string' && value !== '') return value;
   throw badOption(name, value, "a file's path");
@@ -66,6 +74,7 @@ const OPTIONS = {
   json: ['LOOPSCOPE_JSON', pathFrom],
   routes: ['LOOPSCOPE_ROUTES', switchFrom],
   source: ['LOOPSCOPE_SOURCE', switchFrom],
+  sampling: ['LOOPSCOPE_SAMPLING', samplingFrom],
   port: ['LOOPSCOPE_PORT', wholeNumber('a port', 0, 65_535)],
   host: ['LOOPSCOPE_HOST', hostFrom],
   liveMaxBlockedMs: ['LOOPSCOPE_LIVE_MAX_BLOCKED_MS', msFrom(100)],
@@ -84,9 +93,11 @@ export function resolveOptions(given: MonitorOptions): MonitorOptions {
   }
   const entries = Object.entries(OPTIONS).map(([name, [variable, parse]]) => {
     const value = given[name as keyof MonitorOptions];
-    const fromEnvironment = process.env[variable]?.trim();
+    const fromEnvironment = environmentValue(variable);
     if (value !== undefined) return [name, parse(name, value)];
-    return [name, fromEnvironment ? parse(variable, fromEnvironment) : undefined];
+    // Kubernetes sets LOOPSCOPE_PORT to a URL for a Service that is named loopscope.
+    const isSet = fromEnvironment && !/^(?:tcp|udp|sctp):\/\//.test(fromEnvironment);
+    return [name, isSet ? parse(variable, fromEnvironment) : undefined];
   });
   return Object.fromEntries(entries);
 }

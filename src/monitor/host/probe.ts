@@ -25,8 +25,8 @@ export type ProbeContext = {
   settings: Readonly<Settings>;
   watchdog: WatchdogConnection;
   probes: ProbeSet;
-  /** Runs the monitor's own occasional work, without reporting it as the application's stall. */
-  ownWork<T>(this: void, work: () => T): T;
+  /** Runs the monitor's own occasional work, which is never the application's stall. With a `purpose`, a long pause is reported as the monitor's. */
+  ownWork<T>(this: void, work: () => T, purpose?: string): T;
   /** Handles a message or a question from the watchdog, for as long as the probe runs. */
   on<Payload, Answer>(this: void, topic: Topic<Payload, Answer>, handler: (payload: Payload) => Answer): void;
 };

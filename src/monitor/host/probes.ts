@@ -1,10 +1,15 @@
 import { accountProbe, wholeAccountProbe } from '../account/account-probe.ts';
 import { type Settings, SOURCE_MAPS } from '../messages.ts';
+import { consoleProbe } from './console-probe.ts';
 import { expectedStallsProbe } from './expected-stalls.ts';
+import { listenProbe } from './listen-probe.ts';
+import { outputProbe } from './output-probe.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
+import { poolUseProbe } from './pool-use-probe.ts';
 import type { Probe, ProbeType } from './probe.ts';
 import { followAfterStallProbe, followingProbe, requestProbe } from './request-probe.ts';
-import { samplerProbe } from './sampler.ts';
+import { heapProbe, threadTimeProbe } from './resource-probe.ts';
+import { samplerProbe } from './sampler-probe.ts';
 import { keepMapsUnderJest, sourceMapsInMemory } from './script-maps.ts';
 import { Serving } from './serving.ts';
 
@@ -22,7 +27,7 @@ const sourceMapsProbe: ProbeType = {
     // The debugger slows its host and keeps its scripts, so production never asks it.
     const mayUseDebugger = settings.underRun && !settings.noSampler;
     if (mayUseDebugger) ownWork(keepMapsUnderJest);
-    on(SOURCE_MAPS, (scripts) => ownWork(() => sourceMapsInMemory(scripts, mayUseDebugger)));
+    on(SOURCE_MAPS, (scripts) => ownWork(() => sourceMapsInMemory(scripts, mayUseDebugger), 'to read source maps'));
     return {};
   },
 };
@@ -32,7 +37,13 @@ export type ProbeNeeds = Pick<Settings, 'follow' | 'underRun'> & { servesStatus:
 /** The probes that one monitor needs on its thread. */
 export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
   return [
+    outputProbe,
+    consoleProbe,
+    heapProbe,
     samplerProbe,
+    threadTimeProbe,
+    listenProbe,
+    poolUseProbe,
     sourceMapsProbe,
     expectedStallsProbe,
     poolJobsProbe,

@@ -1,17 +1,31 @@
 import watchdogScript from 'embed:../watchdog/main.ts';
-import { threadId, Worker } from 'node:worker_threads';
+import { threadId, Worker, type WorkerOptions } from 'node:worker_threads';
 import { messageOf } from '../../model/errors.ts';
 import { now } from '../clock.ts';
 import { type AfterFlush, channelOf, FLUSH, HELLO, RECONNECT, type Settings, type WatchdogData } from '../messages.ts';
 import { Port, type Topic } from '../port.ts';
 import { FLAG, type SharedState } from '../shared-state.ts';
-import { guarded } from '../warn.ts';
+import { guarded, warn } from '../warn.ts';
 import { processInfo } from './process-info.ts';
+import { unsupportedRuntime } from './runtime.ts';
+import { wrapMethod } from './wrap-method.ts';
 
 const REPLY_TIMEOUT_MS = 2000;
 const WORKER_ATTACH_TIMEOUT_MS = 250;
 const FLUSH_TIMEOUT_MS = 3000;
 const MAX_UNSENT = 100;
+const MAX_RESTARTS = 3;
+
+/** Node announces each worker with a `worker` event on `process`, from a tick. This one is none of the host's business. */
+function unannouncedWorker(options: WorkerOptions): Worker {
+  const isAnnouncement = (tick: unknown) => String(tick).includes(".emit('worker'");
+  const restore = wrapMethod(process, 'nextTick', (call, [tick]) => isAnnouncement(tick) || call());
+  try {
+    return new Worker(watchdogScript, options);
+  } finally {
+    restore();
+  }
+}
 
 /** A watched thread's connection to the watchdog thread, which the first thread to be monitored also starts. */
 export class WatchdogConnection {
@@ -25,19 +39,19 @@ export class WatchdogConnection {
   readonly #state: SharedState;
   /** A channel drops what is posted before the other end opens it. */
   #unsent: (() => void)[] | null = [];
+  readonly #onRestart: () => void;
   #worker: Worker | undefined;
+  #restartsSeen: number;
+  #deaths = 0;
 
-  constructor(settings: Settings, state: SharedState, ownsWatchdog: boolean) {
+  constructor(settings: Settings, state: SharedState, ownsWatchdog: boolean, onRestart: () => void) {
+    this.#onRestart = onRestart;
+    this.#restartsSeen = Atomics.load(settings.restarts, 0);
     this.#settings = settings;
     this.#state = state;
     this.ownsWatchdog = ownsWatchdog;
     this.port = new Port(channelOf(settings, threadId));
-    try {
-      if (ownsWatchdog) this.#startWatchdog();
-      else this.#joinWatchdog();
-    } catch (error) {
-      this.lostBecause = messageOf(error);
-    }
+    this.#connect();
     // A profile has to be open before the application's code runs.
     this.waitFor(FLAG.attached, ownsWatchdog ? REPLY_TIMEOUT_MS : WORKER_ATTACH_TIMEOUT_MS);
   }
@@ -53,7 +67,9 @@ export class WatchdogConnection {
   }
 
   onBeat(): void {
-    if (this.session === 'dropped') {
+    if (this.#restartsSeen !== Atomics.load(this.#settings.restarts, 0)) {
+      this.#restart();
+    } else if (this.session === 'dropped') {
       this.session = 'connecting';
       this.send(RECONNECT, undefined);
     } else {
@@ -85,9 +101,40 @@ export class WatchdogConnection {
     this.port.close();
   }
 
+  #connect(): void {
+    try {
+      if (unsupportedRuntime()) this.lostBecause = 'it needs Node';
+      else if (this.ownsWatchdog) this.#startWatchdog();
+      else this.#joinWatchdog();
+    } catch (error) {
+      this.lostBecause = messageOf(error);
+    }
+  }
+
+  #restart(): void {
+    this.#restartsSeen = Atomics.load(this.#settings.restarts, 0);
+    this.session = 'connecting';
+    this.#unsent = [];
+    Atomics.store(this.#state.flags, FLAG.attached, 0);
+    Atomics.store(this.#state.flags, FLAG.profilesDropped, 1);
+    Atomics.store(this.#state.flags, FLAG.stallSamplers, 0);
+    this.#connect();
+    this.#onRestart();
+  }
+
+  #watchdogEnded(reason: string): void {
+    const mayRestart = ++this.#deaths <= MAX_RESTARTS;
+    const next = mayRestart ? 'It is starting again.' : 'Stalls are still timed, but name no line.';
+    warn('LOOPSCOPE_WATCHDOG_ENDED', `The watchdog thread ended (${reason}). ${next} Please report it.`);
+    if (mayRestart) this.#restart();
+    else this.lostBecause = reason;
+  }
+
   #noticeAttachment(): void {
     if (this.session !== 'connecting' || Atomics.load(this.#state.flags, FLAG.attached) === 0) return;
     this.session = 'connected';
+    // Workers can join a new watchdog only once it is there to hear them.
+    if (this.#deaths > this.#restartsSeen) this.#restartsSeen = Atomics.store(this.#settings.restarts, 0, this.#deaths);
     for (const send of this.#unsent ?? []) send();
     this.#unsent = null;
   }
@@ -100,7 +147,7 @@ export class WatchdogConnection {
       poolSizeSetting: process.env.UV_THREADPOOL_SIZE,
     };
     // Its own `stdout` and `stderr` keep Node from opening the host's streams to pipe them.
-    this.#worker = new Worker(watchdogScript, {
+    this.#worker = unannouncedWorker({
       name: 'loopscope',
       eval: true,
       execArgv: [],
@@ -114,7 +161,7 @@ export class WatchdogConnection {
     this.#worker.on('error', (error) => (reason = messageOf(error)));
     this.#worker.on(
       'exit',
-      guarded(() => this.#worker && (this.lostBecause = reason)),
+      guarded(() => this.#worker && this.#watchdogEnded(reason)),
     );
     this.#worker.unref();
   }

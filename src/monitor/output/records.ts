@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { roundMs } from '../../model/delay.ts';
 import type { Finding, Origin } from '../../model/finding.ts';
+import type { Lost } from '../../model/recording.ts';
 import { scopeOf } from '../../model/scope.ts';
 import { isoTime, now } from '../clock.ts';
 import type { Diagnosis } from '../diagnose/diagnosis.ts';
@@ -17,6 +18,13 @@ export function originAt(at: number, threadId: number): Origin {
   host ??= hostname();
   return { time: isoTime(at), hostname: host, pid: process.pid, threadId };
 }
+
+export const lostRecord = (count: number, reason: string, at: number): Lost => ({
+  type: 'lost',
+  ...originAt(at, 0),
+  count,
+  reason,
+});
 
 type Context = { threadId: number; launcher: boolean; id?: string | undefined; ongoing?: boolean };
 

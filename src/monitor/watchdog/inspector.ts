@@ -1,4 +1,5 @@
 import type { Profiler, Session } from 'node:inspector';
+import { threadId as ownThreadId } from 'node:worker_threads';
 
 type Reply = { id?: number; method?: string; params?: unknown; result?: unknown };
 type FinishedProfile = { title?: string; profile: Profiler.Profile };
@@ -9,23 +10,32 @@ type FinishedProfile = { title?: string; profile: Profiler.Profile };
  */
 export type ProfilerLine = {
   post(method: `Profiler.${string}`, params?: object): Promise<unknown>;
+  onProfileStart: (title: string | undefined) => void;
   onProfile: (finished: FinishedProfile) => void;
 };
 
+const DISCARD_CONSOLE = 'Runtime.discardConsoleEntries';
+const PROFILE_STARTED = 'Profiler.consoleProfileStarted';
 const PROFILE_FINISHED = 'Profiler.consoleProfileFinished';
 
 /** The watchdog's one session, with the main thread and, through it, with workers. */
 export class Inspector {
-  readonly main: ProfilerLine = { post: (method, params) => this.#post(method, params), onProfile: () => {} };
+  readonly main: ProfilerLine = {
+    post: (method, params) => this.#post(method, params),
+    onProfileStart() {},
+    onProfile() {},
+  };
   readonly #session: Session = new (process.getBuiltinModule('node:inspector').Session)();
   readonly #sessionOfThread = new Map<number, string>();
   readonly #waitingForThread = new Map<number, (sessionId: string) => void>();
   readonly #receivers = new Map<string, (reply: Reply) => void>();
   #watchesWorkers = false;
+  #isDiscarding = false;
 
   constructor() {
     const session = this.#session;
     session.connectToMainThread();
+    session.on(PROFILE_STARTED, ({ params }) => this.main.onProfileStart(params.title));
     session.on(PROFILE_FINISHED, ({ params }) => this.main.onProfile(params));
     session.on('NodeWorker.attachedToWorker', ({ params: { sessionId, workerInfo } }) => {
       // `workerId` is a counter of the inspector's own; only the title has the thread id.
@@ -48,7 +58,8 @@ export class Inspector {
     const waiting = new Map<number, (result: unknown) => void>();
     let nextId = 0;
     const line: ProfilerLine = {
-      onProfile: () => {},
+      onProfileStart() {},
+      onProfile() {},
       post: (method, params) =>
         new Promise((resolve) => {
           waiting.set(++nextId, resolve);
@@ -59,6 +70,7 @@ export class Inspector {
         }),
     };
     this.#receivers.set(sessionId, ({ id = 0, method, params, result }) => {
+      if (method === PROFILE_STARTED) line.onProfileStart((params as FinishedProfile).title);
       if (method === PROFILE_FINISHED) line.onProfile(params as FinishedProfile);
       waiting.get(id)?.(result);
       waiting.delete(id);
@@ -76,6 +88,19 @@ export class Inspector {
         gone(threadId);
       }
     });
+  }
+
+  /**
+   * Has V8 let go of the arguments of `console` calls that went around the console probe: through a method that was
+   * saved earlier, or in a worker that has no monitor. It runs no JavaScript.
+   */
+  discardConsoleEntries(): void {
+    if (this.#isDiscarding) return;
+    this.#isDiscarding = true;
+    void this.#post(DISCARD_CONSOLE).then(() => (this.#isDiscarding = false));
+    const message = JSON.stringify({ id: 0, method: DISCARD_CONSOLE });
+    for (const [thread, sessionId] of this.#sessionOfThread)
+      if (thread !== ownThreadId) void this.#post('NodeWorker.sendMessageToWorker', { sessionId, message });
   }
 
   disconnect(): void {

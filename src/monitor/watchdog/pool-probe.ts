@@ -1,19 +1,13 @@
-import { access, readdirSync } from 'node:fs';
+import { access } from 'node:fs';
 import { now } from '../clock.ts';
 import { DEFAULT_POOL_THREADS } from '../diagnose/pool.ts';
 import type { Interval } from '../messages.ts';
+import { type SharedState, SLOT } from '../shared-state.ts';
+import { PoolThreads } from './pool-threads.ts';
 
-/** After this long with its loop running, an application is not going to set UV_THREADPOOL_SIZE. */
-const SETTLED_MS = 3000;
 const MAX_POOL_THREADS = 1024;
-
-function threadCount(): number | null {
-  try {
-    return readdirSync('/proc/self/task').length;
-  } catch {
-    return null;
-  }
-}
+/** In a process that uses no CPU, a full pool is one that waits for something, and stays full for long. */
+const IDLE_PROBE_MS = 200;
 
 /** As libuv reads it. */
 const sizeFrom = (setting: string | undefined) =>
@@ -25,32 +19,33 @@ const sizeFrom = (setting: string | undefined) =>
 export class PoolProbe {
   /** When the job now in the pool was submitted. */
   waitingSince: number | null = null;
+  readonly #host: SharedState;
   readonly #settingAtStart: string | undefined;
   readonly #onWait: (wait: Interval) => void;
-  #threadsBefore: number | null = null;
-  #threadsAdded = 0;
-  #loopRunningAt: number | undefined;
+  readonly #threads = new PoolThreads();
+  #ticksWithThreads = 0;
+  #probedAt = 0;
   #mayProbe = false;
   #stopped = false;
 
-  constructor(settingAtStart: string | undefined, onWait: (wait: Interval) => void) {
+  constructor(host: SharedState, settingAtStart: string | undefined, onWait: (wait: Interval) => void) {
+    this.#host = host;
     this.#settingAtStart = settingAtStart;
     this.#onWait = onWait;
   }
 
-  /** The first use of the pool fixes its size, so wait until the application has used it, or has had the time to. */
-  tick(at: number, loopIsRunning: boolean, isKnownUsed: boolean): void {
-    if (!this.#mayProbe) {
-      if (loopIsRunning) this.#loopRunningAt ??= at;
-      const threads = threadCount();
-      this.#threadsBefore ??= threads;
-      this.#threadsAdded = (threads ?? 0) - (this.#threadsBefore ?? 0);
-      const isPoolStarted = isKnownUsed || this.#settingAtStart !== undefined || this.#threadsAdded >= 2;
-      this.#mayProbe = loopIsRunning && (isPoolStarted || at - (this.#loopRunningAt ?? at) > SETTLED_MS);
-    }
+  /** The first use of the pool fixes its size, and that use must be the application's. */
+  tick(at: number, isIdle: boolean): void {
+    this.#mayProbe ||= this.#host.get(SLOT.beforeLoop) === 0 && this.#hasStarted();
     if (!this.#mayProbe || this.#stopped || this.waitingSince !== null) return;
-    this.waitingSince = now();
+    if (isIdle && at - this.#probedAt < IDLE_PROBE_MS) return;
+    this.waitingSince = this.#probedAt = now();
     access('/', () => this.#endWait());
+  }
+
+  /** Nothing waits for a pool that is known not to have started. */
+  get isUnused(): boolean {
+    return !this.#mayProbe && this.#threads.canCount;
   }
 
   /** Ends the wait in progress, once: the job may still come back while the process is leaving. */
@@ -59,18 +54,31 @@ export class PoolProbe {
     this.#endWait();
   }
 
+  /** The pool's size, given the variable's value now. Setting it after the pool has started does nothing. */
+  threads(setting: string | undefined): number | null {
+    const counted = this.#countThreads();
+    if (counted > 0 && this.#threads.isExact) return counted;
+    const sizes = [sizeFrom(setting), sizeFrom(this.#settingAtStart)];
+    if (sizes[0] === sizes[1]) return sizes[0] as number;
+    // Other threads come and go too, so the count may be out by one.
+    const [size = null, rival] = sizes.filter((candidate) => Math.abs(candidate - counted) <= 1);
+    return rival === undefined ? size : null;
+  }
+
+  #countThreads(): number {
+    return this.#threads.count(this.#host.get(SLOT.workerThreads));
+  }
+
+  #hasStarted(): boolean {
+    if (this.#host.get(SLOT.poolUsed) === 1) return true;
+    this.#ticksWithThreads = this.#countThreads() > 0 ? this.#ticksWithThreads + 1 : 0;
+    // The host counts a worker a moment after its thread has appeared.
+    return this.#ticksWithThreads >= (this.#threads.isExact || this.#host.get(SLOT.workerThreads) === 0 ? 1 : 3);
+  }
+
   #endWait(): void {
     const from = this.waitingSince;
     this.waitingSince = null;
     if (from !== null) this.#onWait({ from, to: now() });
-  }
-
-  /** The pool's size, given the variable's value now. Setting it after the pool has started does nothing. */
-  threads(setting: string | undefined): number | null {
-    const sizes = [sizeFrom(setting), sizeFrom(this.#settingAtStart)];
-    if (sizes[0] === sizes[1]) return sizes[0] as number;
-    // Other threads come and go too, so the count may be out by one.
-    const [size = null, rival] = sizes.filter((candidate) => Math.abs(candidate - this.#threadsAdded) <= 1);
-    return rival === undefined ? size : null;
   }
 }

@@ -10,6 +10,7 @@ import { PoolProbe } from './pool-probe.ts';
 import type { Service, WatchdogContext } from './service.ts';
 import type { WatchedThread } from './watched-thread.ts';
 
+const IDLE_CPU_SHARE = 0.1;
 const STUCK_AFTER_MS = 1000;
 const UNSURE_WAIT_MS = 5;
 const ANSWER_TIMEOUT_MS = 1000;
@@ -31,19 +32,21 @@ export class PoolWatch implements Service {
 
   constructor(context: WatchdogContext) {
     this.#context = context;
-    this.#probe = new PoolProbe(context.poolSizeSetting, (wait) => this.#waited(wait));
+    this.#probe = new PoolProbe(context.owner.state, context.poolSizeSetting, (wait) => this.#waited(wait));
   }
 
   onTick(at: number): void {
     const { state } = this.#context.owner;
-    this.#probe.tick(at, state.get(SLOT.beforeLoop) === 0, state.get(SLOT.poolUsed) === 1);
+    const { clock, settings } = this.#context;
+    this.#probe.tick(at, !settings.underRun && clock.lastCpuShare < IDLE_CPU_SHARE);
     const since = this.#probe.waitingSince;
     const waitingMs = since === null ? -1 : this.#unfrozenMs({ from: since, to: at });
     while (at - (this.#longestWaits[0]?.at ?? at) > STATS_WINDOW_MS) this.#longestWaits.shift();
-    const longestMs = Math.max(waitingMs, this.#longestWaits[0]?.ms ?? -1);
+    const longestMs = Math.max(waitingMs, this.#longestWaits[0]?.ms ?? (this.#probe.isUnused ? 0 : -1));
     for (const thread of this.#context.threads.values()) thread.state.slots[SLOT.poolWaitMs] = longestMs;
     if (since === null || waitingMs < state.get(SLOT.thresholdMs)) return;
 
+    this.#context.owner.windows.addPoolWait(waitingMs);
     const saturation = this.#saturationSince(since);
     if (!saturation.takeTurnToReport(waitingMs)) return;
     saturation.isAnnounced = true;

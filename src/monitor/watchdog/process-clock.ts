@@ -58,6 +58,12 @@ export class ProcessClock {
     return tick.to;
   }
 
+  /** The CPU that the process used during the last tick, where 1 is a whole core. */
+  get lastCpuShare(): number {
+    const tick = this.#ticks.at(-1);
+    return tick ? tick.cpuMs / (tick.to - tick.from) : 1;
+  }
+
   /** How many times the watchdog's loop went round. */
   ticksIn({ from, to }: Interval): number {
     return this.#ticks.filter((tick) => tick.to > from && tick.to < to && tick.to - tick.from > this.tickMs / 2).length;

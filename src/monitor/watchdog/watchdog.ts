@@ -16,19 +16,23 @@ import {
   UNSUBSCRIBE,
   type WatchdogData,
 } from '../messages.ts';
-import { Outlet } from '../output/outlet.ts';
+import { FindingSink } from '../output/finding-sink.ts';
 import { countStall } from '../output/records.ts';
+import { StandardStreams } from '../output/streams.ts';
 import { Port } from '../port.ts';
-import { FLAG, SharedState } from '../shared-state.ts';
-import { guarded, warnOfFault } from '../warn.ts';
+import { FLAG, SharedState, SLOT } from '../shared-state.ts';
+import { guarded, printThrough, warnOfFault } from '../warn.ts';
+import { hostWriter } from './host-writer.ts';
 import { Inspector } from './inspector.ts';
 import { ProcessClock } from './process-clock.ts';
 import type { Service, WatchdogContext } from './service.ts';
 import { startServices } from './services.ts';
+import { StartUp } from './start-up.ts';
 import { WatchedThread } from './watched-thread.ts';
 
 const LONGEST_TICK_MS = 50;
 const REPEATS_MS = 10_000;
+const DISCARD_CONSOLE_MS = 1000;
 
 /** The one thread that watches all the others of a process. */
 export class Watchdog implements WatchdogContext {
@@ -40,19 +44,27 @@ export class Watchdog implements WatchdogContext {
   readonly threads = new Map<number, WatchedThread>();
   readonly owner: WatchedThread;
   readonly services: Service[] = [];
-  readonly #outlets = new Map<string, Outlet>();
+  readonly #sinks = new Map<string, FindingSink>();
+  readonly #streams: StandardStreams;
+  readonly #startUp = new StartUp(this, (finding, thread) => this.#publish(finding, thread));
   readonly #ticker: NodeJS.Timeout;
   #inspector: Inspector | undefined;
   #windowMs: number | null = null;
+  #discardConsoleAt = 0;
 
   constructor(data: WatchdogData) {
     this.settings = data.settings;
     this.process = data.process;
     this.poolSizeSetting = data.poolSizeSetting;
     this.clock = new ProcessClock(Math.min(LONGEST_TICK_MS, data.settings.samplingMs * 2.5));
+    this.#streams = new StandardStreams(
+      hostWriter(() => this.owner),
+      data.process.errorLog,
+    );
+    printThrough((line) => this.#streams.push(2, line));
     this.#connect();
     this.owner = this.#watch(data.owner);
-    this.services.push(...startServices(this));
+    this.services.push(...startServices(this), this.#startUp);
     for (const service of this.services) service.onThread?.(this.owner);
     new Port(data.settings.channel).on(HELLO, (hello) => void this.#watch(hello));
     this.#ticker = setInterval(
@@ -70,13 +82,17 @@ export class Watchdog implements WatchdogContext {
   }
 
   report(finding: Finding, thread: WatchedThread): void {
+    this.#startUp.report(finding, thread);
+  }
+
+  #publish(finding: Finding, thread: WatchedThread): void {
     countStall(thread.state, finding);
     for (const service of this.services) service.onFinding?.(finding, thread);
-    for (const outlet of this.#outlets.values()) outlet.finding(finding);
+    for (const sink of this.#sinks.values()) sink.finding(finding);
   }
 
   record(record: RecordingRecord): void {
-    for (const outlet of this.#outlets.values()) outlet.record(record);
+    for (const sink of this.#sinks.values()) sink.record(record);
     // A signal can end the process with no warning, so counts go out as often as windows do.
     if (record.type === 'window') this.#flushRepeats();
   }
@@ -116,29 +132,33 @@ export class Watchdog implements WatchdogContext {
   }
 
   #tick(at: number): void {
-    for (const thread of this.threads.values()) thread.tick(at);
+    for (const thread of this.threads.values()) thread.tick();
     for (const service of this.services) service.onTick?.(at);
+    void this.#streams.flush();
+    if (at < this.#discardConsoleAt || this.owner.state.get(SLOT.debuggerOpen)) return;
+    this.#discardConsoleAt = at + DISCARD_CONSOLE_MS;
+    this.#inspector?.discardConsoleEntries();
   }
 
   #flushRepeats(): void {
-    for (const outlet of this.#outlets.values()) outlet.flushRepeats();
+    for (const sink of this.#sinks.values()) sink.flushRepeats();
   }
 
   #subscribe(subscription: Subscription, thread: WatchedThread): void {
     const deliver = (finding: Finding) => thread.port.send(FINDING, { subscription: subscription.id, finding });
-    this.#outlets.set(subscription.id, new Outlet(subscription, this.process, deliver));
+    this.#sinks.set(subscription.id, new FindingSink(subscription, this.process, this.#streams, deliver));
     if (subscription.file) thread.state.signal(FLAG.flushed);
     this.#subscriptionsChanged();
   }
 
   #unsubscribe(id: string): void {
-    this.#outlets.get(id)?.close();
-    this.#outlets.delete(id);
+    this.#sinks.get(id)?.close();
+    this.#sinks.delete(id);
     this.#subscriptionsChanged();
   }
 
   #subscriptionsChanged(): void {
-    const subscriptions = [...this.#outlets.values()].map(({ subscription }) => subscription);
+    const subscriptions = [...this.#sinks.values()].map(({ subscription }) => subscription);
     const lengths = subscriptions.flatMap(({ file, windowMs }) => (file ? windowMs : []));
     this.#windowMs = lengths.length > 0 ? Math.min(...lengths) : null;
     this.settings.follow = subscriptions.some(({ follow }) => follow);
@@ -152,6 +172,7 @@ export class Watchdog implements WatchdogContext {
       for (const service of this.services) await service.onFlush?.(thread, next === 'end');
       if (isOwner) for (const other of this.threads.values()) other.closeWindow();
       this.#flushRepeats();
+      if (isOwner) await this.#streams.flush();
     } finally {
       if (isOwner && next !== 'continue') {
         this.#inspector?.disconnect();
@@ -159,10 +180,10 @@ export class Watchdog implements WatchdogContext {
         for (const other of this.threads.values()) other.detach();
         if (next === 'disconnect') Atomics.store(thread.state.flags, FLAG.attached, 0);
       }
-      if (next === 'end' && this.threads.delete(thread.threadId)) thread.port.close();
+      if (next === 'end' && this.threads.delete(thread.threadId)) thread.close();
       if (!isOwner && next === 'end') {
         // A worker can end without stopping its monitors.
-        for (const id of this.#outlets.keys()) if (id.startsWith(`${thread.threadId}:`)) this.#unsubscribe(id);
+        for (const id of this.#sinks.keys()) if (id.startsWith(`${thread.threadId}:`)) this.#unsubscribe(id);
       }
       if (isOwner && next === 'end') {
         clearInterval(this.#ticker);

@@ -6,24 +6,38 @@ import { askingFrames } from '../diagnose/asker.ts';
 import { busiestLines } from '../diagnose/busiest.ts';
 import { locate } from '../diagnose/culprit.ts';
 import { CauseHistory } from '../diagnose/history.ts';
-import type { Profile, Sample } from '../diagnose/profile.ts';
+import { blank, type Diagnosis } from '../diagnose/diagnosis.ts';
+import type { Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
-import { type Interval, SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
+import { SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
 import { toFinding } from '../output/records.ts';
 import type { Port } from '../port.ts';
-import { type Beat, type SharedState, SLOT } from '../shared-state.ts';
-import { warnOfFault } from '../warn.ts';
-import { HangWatch } from './hang-watch.ts';
+import { deliveryMs, UNSAMPLED, RESAMPLE, SPARSE_MS } from '../sampling.ts';
+import { type Beat, FLAG, type SharedState, SLOT } from '../shared-state.ts';
+import { guarded, warnOfFault } from '../warn.ts';
+import { type Hang, HangWatch } from './hang-watch.ts';
 import type { ProfilerLine } from './inspector.ts';
 import type { WatchdogContext } from './service.ts';
-import { ThreadProfiler } from './thread-profiler.ts';
+import { type EndedProfile, ThreadProfiler } from './thread-profiler.ts';
 import { Windows } from './windows.ts';
 
 const PROFILE_TIMEOUT_MS = 1500;
 const SOURCE_MAP_TIMEOUT_MS = 5000;
 const MAX_BACKLOG = 500;
 const BUSY_SHARE = 0.3;
+const CLOSE_WATCH_MS = 20;
+const TOO_MANY = 'stalls came faster than they could be explained';
+const UNSEEN =
+  'samples are signals, which could disturb native code or a SIGPROF listener here (see LOOPSCOPE_SAMPLING)';
+
+type EndedStall = { stall: Stall; hang: Hang | undefined };
+
+const ownPause = (stall: Stall, purpose: string): Diagnosis => ({
+  ...blank(stall, stall.ms),
+  kind: 'paused',
+  note: `loopscope itself held the loop, ${purpose}.`,
+});
 
 /** Turns one thread's beats, stalls and profiles into findings and windows. */
 export class WatchedThread {
@@ -33,7 +47,8 @@ export class WatchedThread {
   readonly windows: Windows;
   readonly #context: WatchdogContext;
   #profiler: ThreadProfiler | undefined;
-  #awaitingProfile: Stall[] = [];
+  #closeWatch: NodeJS.Timeout | undefined;
+  #awaitingProfile: EndedStall[] = [];
   /** Diagnoses run one at a time, so findings keep their order. */
   #work: Promise<void> = Promise.resolve();
   #backlog = 0;
@@ -49,16 +64,17 @@ export class WatchedThread {
     this.port = port;
     this.windows = new Windows(threadId);
     this.#context = context;
+    port.on(RESAMPLE, () => void this.#resample().catch(warnOfFault));
     port.on(STALL, (stall) => this.#stalled(stall));
     this.#hangs = new HangWatch(state, {
-      explain: (stall, samples) => this.#explain(stall, samples ?? this.#whyNoProfile()),
+      explain: (stall, samples) => this.#explain(this.#withHeap(stall), samples ?? this.#whyNoProfile()),
       report: (finding) => context.report(finding, this),
     });
   }
 
   async attach(line: ProfilerLine): Promise<void> {
-    const profiler = new ThreadProfiler(line, (period, read) => this.#profileEnded(period, read));
-    await profiler.enable(this.#context.settings.samplingMs);
+    const profiler = new ThreadProfiler(line, (ended) => this.#profileEnded(ended));
+    await profiler.reset(this.samplingMs);
     this.#profiler = profiler;
   }
 
@@ -66,25 +82,46 @@ export class WatchedThread {
     this.#profiler = undefined;
   }
 
-  #stalled(stall: Stall): void {
-    if (this.#profiler && this.#awaitingProfile.length < MAX_BACKLOG) this.#awaitingProfile.push(stall);
-    else this.#diagnose(stall, this.#whyNoProfile());
+  close(): void {
+    clearInterval(this.#closeWatch);
+    this.port.close();
   }
 
-  tick(at: number): void {
+  /** The time between two samples that the clock takes; infinite if it takes none. */
+  get samplingMs(): number {
+    return this.state.get(SLOT.samplingMs);
+  }
+
+  get #activeProfiler(): ThreadProfiler | undefined {
+    return this.samplingMs === UNSAMPLED ? undefined : this.#profiler;
+  }
+
+  async #resample(): Promise<void> {
+    await this.#profiler?.reset(this.samplingMs);
+    this.state.signal(FLAG.resampled);
+  }
+
+  #stalled(stall: Stall): void {
+    if (stall.ownWork) return this.#context.report(this.#toFinding(ownPause(stall, stall.ownWork)), this);
+    const ended = { stall: this.#withHeap(stall), hang: this.#hangs.take(stall) };
+    const hasProfile = this.#activeProfiler && !ended.hang?.sampler?.droppedAt;
+    if (hasProfile && this.#awaitingProfile.length < MAX_BACKLOG) this.#awaitingProfile.push(ended);
+    else this.#diagnose(ended);
+  }
+
+  tick(): void {
     this.#readBeats();
     if (this.windows.lengthMs >= (this.#context.windowMs() ?? 0)) this.closeWindow();
-    const lateMs = this.state.lateMs(at);
-    this.#hangs.tick(lateMs, this.#profiler);
+    this.#watchForHang();
+    if (this.#hangs.needsCloseWatch) this.#closeWatch ??= setInterval(this.#watchForHang, CLOSE_WATCH_MS);
     // The profile ends at a beat, so it is overdue only if beats have come without it.
     const lastBeatAt = this.state.get(SLOT.lastBeatAt);
-    if (
-      lastBeatAt - (this.#awaitingProfile[0]?.to ?? lastBeatAt) > PROFILE_TIMEOUT_MS &&
-      lateMs === 0 &&
-      this.#overdueTicks++ > 20
-    )
-      this.#giveUpOnProfile();
+    const waitedMs = lastBeatAt - (this.#awaitingProfile[0]?.stall.to ?? lastBeatAt);
+    const isOverdue = waitedMs > PROFILE_TIMEOUT_MS + deliveryMs(Math.min(this.samplingMs, SPARSE_MS)) * 2;
+    if (isOverdue && this.state.lateMs(now()) === 0 && this.#overdueTicks++ > 20) this.#giveUpOnProfile();
   }
+
+  readonly #watchForHang = guarded(() => this.state.get(SLOT.inOwnWork) || this.#hangs.tick(this.#activeProfiler));
 
   /** Finishes every diagnosis. The host has just ended a profile, which may still be on its way. */
   async settle(): Promise<void> {
@@ -110,11 +147,19 @@ export class WatchedThread {
   }
 
   #whyNoProfile(): string {
-    return this.#context.settings.noSampler ?? 'no profile covers it';
+    return this.#context.settings.noSampler ?? (this.samplingMs === UNSAMPLED ? UNSEEN : 'no profile covers it');
   }
 
   #giveUpOnProfile(): void {
-    for (const stall of this.#awaitingProfile.splice(0)) this.#diagnose(stall, this.#whyNoProfile());
+    for (const ended of this.#awaitingProfile.splice(0)) this.#diagnose(ended);
+  }
+
+  #withHeap(stall: Stall): Stall {
+    const { state } = this;
+    const [usedBytes, limitBytes] = [state.get(SLOT.heapUsedBytes), state.get(SLOT.heapLimitBytes)];
+    const growth = state.get(SLOT.heapGrowthBytesPerMin);
+    const heap = { usedBytes, limitBytes, growthBytesPerMin: Number.isNaN(growth) ? null : growth };
+    return limitBytes > 0 ? { ...stall, heap } : stall;
   }
 
   #readBeats(): void {
@@ -131,51 +176,55 @@ export class WatchedThread {
     }
   }
 
-  #profileEnded(period: Interval, read: () => Profile): void {
+  #profileEnded({ period, newestScriptId, read }: EndedProfile): void {
     this.#overdueTicks = 0;
+    this.state.slots[SLOT.newestScriptId] = Math.max(this.state.get(SLOT.newestScriptId), newestScriptId);
     this.port.drain();
-    const stalls = this.#awaitingProfile.filter((stall) => stall.to <= period.to + 1);
+    const stalls = this.#awaitingProfile.filter(({ stall }) => stall.to <= period.to + 1);
     this.#awaitingProfile = this.#awaitingProfile.slice(stalls.length);
     for (const service of this.#context.services) service.onProfile?.(this, period, read);
-    const wantsBusiest = this.#context.windowMs() !== null;
+    const wantsBusiest = this.#context.windowMs() !== null && this.samplingMs !== UNSAMPLED;
     if (stalls.length === 0 && !wantsBusiest) return;
     const { samples } = read();
-    for (const stall of stalls) {
-      const isCovered = stall.to > period.from;
-      this.#diagnose(
-        stall,
-        isCovered ? samples.filter(({ at }) => at >= stall.to - stall.ms && at <= stall.to) : this.#whyNoProfile(),
-      );
-    }
-    const isBusy = samples.filter(({ state }) => state === 'code').length > Math.max(5, samples.length * BUSY_SHARE);
-    if (wantsBusiest && isBusy && !stalls.some((stall) => stall.beforeLoop)) this.#noteBusiest(samples);
+    for (const ended of stalls) this.#diagnose(ended, ended.stall.to > period.from ? samples : undefined);
+    const timed = samples.filter(({ forced }) => !forced);
+    const isBusy = timed.filter(({ state }) => state === 'code').length > timed.length * BUSY_SHARE;
+    if (wantsBusiest && isBusy && !stalls.some(({ stall }) => stall.beforeLoop)) this.#noteBusiest(timed);
   }
 
   #noteBusiest(samples: Sample[]): void {
     this.#enqueue(async () => {
       await this.prepareSources(framesOf(samples));
-      this.windows.addBusiest(busiestLines(locate(samples, this.#context.scripts), this.#context.settings.samplingMs));
+      this.windows.addBusiest(busiestLines(locate(samples, this.#context.scripts), this.samplingMs));
     });
   }
 
-  #diagnose(stall: Stall, samples: Sample[] | string): void {
-    const evidence = this.#backlog < MAX_BACKLOG ? samples : 'stalls came faster than they could be explained';
+  /** Without the thread's own samples, it uses any that the watchdog took. */
+  #diagnose({ stall, hang }: EndedStall, ofThread?: Sample[]): void {
+    const isSwamped = this.#backlog >= MAX_BACKLOG;
     this.#enqueue(async () => {
+      const all = ofThread ?? hang?.sampler?.samples ?? [];
+      const samples = all.filter(({ at }) => at >= stall.to - stall.ms && at <= stall.to);
+      const evidence = isSwamped ? TOO_MANY : ofThread || samples.length > 0 ? samples : this.#whyNoProfile();
       if (typeof evidence !== 'string') await this.prepareSources([...framesOf(evidence), ...askingFrames(stall)]);
-      const id = this.#hangs.takeId(stall);
-      for (const [index, finding] of this.#explain(stall, evidence).entries()) {
-        this.#context.report(index === 0 && id ? { ...finding, id } : finding, this);
-      }
+      for (const [index, finding] of this.#explain(stall, evidence).entries())
+        this.#context.report(
+          index === 0 && hang?.isAnnounced ? { ...hang.annotate(finding), id: hang.id } : finding,
+          this,
+        );
     });
+  }
+
+  #toFinding(diagnosis: Diagnosis): Finding {
+    return toFinding(diagnosis, { threadId: this.threadId, launcher: this.#context.process.launcher });
   }
 
   #explain(stall: Stall, samples: Sample[] | string): Finding[] {
-    const { clock, scripts, settings } = this.#context;
-    const { launcher } = this.#context.process;
+    const { clock, scripts } = this.#context;
     clock.tick();
     const diagnoses = diagnoseStall(stall, {
       samples,
-      samplingMs: settings.samplingMs,
+      samplingMs: this.samplingMs,
       thresholdMs: this.state.get(SLOT.thresholdMs),
       freezes: clock.freezes,
       cpuMsIn: (interval) => clock.cpuMsIn(interval),
@@ -187,7 +236,7 @@ export class WatchedThread {
     const kept = this.#runsTasks
       ? diagnoses.flatMap((diagnosis) => (isParked(diagnosis) ? [] : { ...diagnosis, expected: true }))
       : diagnoses;
-    return kept.map((diagnosis) => toFinding(diagnosis, { threadId: this.threadId, launcher }));
+    return kept.map((diagnosis) => this.#toFinding(diagnosis));
   }
 
   #enqueue(job: () => Promise<void>): void {

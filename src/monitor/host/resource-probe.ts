@@ -1,0 +1,74 @@
+import fs from 'node:fs';
+import v8 from 'node:v8';
+import { SLOT } from '../shared-state.ts';
+import type { ProbeType } from './probe.ts';
+
+// Captured at load, so that a test's spies on `fs` do not hear the monitor.
+const { closeSync, openSync, readSync } = fs;
+const HEAP_MS = 1000;
+const TREND_STEP_MS = 5000;
+const TREND_STEPS = 24;
+
+/** Gives each stall the thread's own CPU time, and its time in the queue for a core. Only Linux tells. */
+export const threadTimeProbe: ProbeType = {
+  name: 'thread-time',
+  start() {
+    const buffer = Buffer.alloc(64);
+    let descriptor: number | null = null;
+    let length = 0;
+    const read = () => {
+      try {
+        length = descriptor === null ? 0 : readSync(descriptor, buffer, 0, buffer.length, 0);
+      } catch {
+        // The host has closed it, and the number is no longer ours.
+        [descriptor, length] = [null, 0];
+      }
+    };
+    const parse = () => /^(\d+) (\d+) \d+\n$/.exec(buffer.toString('latin1', 0, length));
+    try {
+      descriptor = openSync('/proc/thread-self/schedstat', 'r');
+    } catch {
+      return {};
+    }
+    read();
+    return {
+      onBeat: read,
+      onStall(stall) {
+        const before = parse();
+        read();
+        const after = parse();
+        if (!before || !after) return;
+        const spentMs = (field: number) => Math.min(stall.ms, (Number(after[field]) - Number(before[field])) / 1e6);
+        stall.threadTime = { cpuMs: spentMs(1), runQueueMs: spentMs(2) };
+      },
+      stop() {
+        read();
+        if (descriptor !== null && parse()) closeSync(descriptor);
+      },
+    };
+  },
+};
+
+/** Keeps the heap's size, limit and trend where the watchdog can read them, also during a hang. */
+export const heapProbe: ProbeType = {
+  name: 'heap',
+  start({ state: { slots } }) {
+    /** The least in use during each step, which is near to what survives a collection. */
+    const floors: { at: number; bytes: number }[] = [];
+    let readAt = 0;
+    const read = (at: number) => {
+      const { used_heap_size: bytes, heap_size_limit } = v8.getHeapStatistics();
+      readAt = at + HEAP_MS;
+      const last = floors.at(-1);
+      if (last && at - last.at < TREND_STEP_MS) last.bytes = Math.min(last.bytes, bytes);
+      else if (floors.push({ at, bytes }) > TREND_STEPS) floors.shift();
+      // The first step holds start-up, and the last is not over.
+      const [from, to] = [floors[1], floors.at(-2)];
+      slots[SLOT.heapUsedBytes] = bytes;
+      slots[SLOT.heapLimitBytes] = heap_size_limit;
+      slots[SLOT.heapGrowthBytesPerMin] =
+        from && to && to.at > from.at ? Math.round(((to.bytes - from.bytes) / (to.at - from.at)) * 60_000) : Number.NaN;
+    };
+    return { onBeat: (at) => at >= readAt && read(at), onStall: (stall) => read(stall.to) };
+  },
+};
