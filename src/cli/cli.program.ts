@@ -4,6 +4,7 @@ import { LoopscopeError } from '../model/errors.ts';
 import { printable } from '../model/format.ts';
 import { addAttachCommand } from './attach.ts';
 import { addExplainCommand } from './explain.ts';
+import { addLearnCommand } from './learn.ts';
 import { addReportCommand } from './report.ts';
 import { addRunCommand } from './run.ts';
 
@@ -24,6 +25,7 @@ addRunCommand(program);
 addAttachCommand(program);
 addReportCommand(program);
 addExplainCommand(program);
+addLearnCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {
