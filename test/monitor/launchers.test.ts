@@ -9,7 +9,11 @@ const PLANTED = `setTimeout(function planted() { ${spin(300)} console.log('ran')
 
 test("run starts an application under Yarn Plug'n'Play", async () => {
   const cwd = scratchDir();
-  const { devDependencies, scripts, ...manifest } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  const manifest = {
+    ...JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')),
+    scripts: {},
+    devDependencies: {},
+  };
   cpSync(join(root, 'dist'), join(cwd, 'package/dist'), { recursive: true, filter: (path) => !path.endsWith('types') });
   writeFileSync(join(cwd, 'package/package.json'), JSON.stringify(manifest));
   writeFileSync(join(cwd, 'package.json'), JSON.stringify({ dependencies: { loopscope: 'file:./package' } }));
