@@ -14,22 +14,32 @@ spec:
         app: app
     spec:
       terminationGracePeriodSeconds: 30
+      # As PID 1, Node would ignore SIGTERM unless it has a handler, and be killed only after the grace period.
+      shareProcessNamespace: true
       containers:
         - name: app
           image: app:1.0.0
           command: [node, --require, loopscope/register, server.js]
           env:
             - name: LOOPSCOPE_PORT
-              value: "9464"
+              value: "19464"
             # Probes and scrapes come to the pod's address, which the default, loopback, would refuse.
             # In an IPv6 cluster use "::".
             - name: LOOPSCOPE_HOST
               value: "0.0.0.0"
+            # The ports that must be listening before the pod is ready. For a queue worker, "none".
+            - name: LOOPSCOPE_READY_PORTS
+              value: "3000"
           ports:
             - name: http
               containerPort: 3000
             - name: loopscope
-              containerPort: 9464
+              containerPort: 19464
+          # SIGTERM waits until the pod has left its Services. This action needs Kubernetes 1.30.
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 5
           # Loading the application blocks the loop too. Liveness is not checked until it listens.
           startupProbe:
             httpGet:

@@ -18,6 +18,11 @@ scrape_configs:
         target_label: namespace
       - source_labels: [__meta_kubernetes_pod_name]
         target_label: instance
-      - source_labels: [__meta_kubernetes_pod_label_app]
-        regex: (.+)
+      # The job is "namespace/app", so that one application in two namespaces stays apart.
+      - source_labels: [__meta_kubernetes_namespace]
+        replacement: $1/loopscope
+        target_label: job
+      - source_labels: [__meta_kubernetes_namespace, __meta_kubernetes_pod_label_app]
+        separator: /
+        regex: (.+/.+)
         target_label: job

@@ -9,4 +9,4 @@ rule_files:
 scrape_configs:
   - job_name: loopscope
     static_configs:
-      - targets: ["127.0.0.1:9464"]
+      - targets: ["127.0.0.1:19464"]

@@ -53,6 +53,44 @@ tests:
         eval_time: 20m
         exp_samples: [{ labels: "{}", value: 0 }]
 
+  - name: the first stall after a restart counts, though it is no smaller than the total before
+    interval: 1m
+    input_series:
+      - { series: 'loopscope_processes{job="later"}', values: 1+0x40 }
+      - series: loopscope_culprit_lost_seconds_total{job="later", kind="block", scope="runtime", culprit="a.js:1"}
+        values: 2+0x9 stale _x9 2+0x20
+      - { series: 'loopscope_processes{job="at once"}', values: 1+0x40 }
+      - { series: 'loopscope_start_time_seconds{job="at once"}', values: 0+0x19 1190+0x20 }
+      - series: loopscope_culprit_lost_seconds_total{job="at once", kind="block", scope="runtime", culprit="a.js:1"}
+        values: 2+0x40
+      - { series: 'loopscope_processes{job="missed scrapes"}', values: 1+0x14 stale _x2 1+0x22 }
+      - series: loopscope_culprit_lost_seconds_total{job="missed scrapes", kind="block", scope="runtime", culprit="a.js:1"}
+        values: 2+0x14 stale _x2 2+0x22
+    promql_expr_test:
+      - expr: sum by (job) (job_culprit:loopscope_lost_seconds:increase5m)
+        eval_time: 21m
+        exp_samples:
+          - { labels: '{job="later"}', value: 2 }
+          - { labels: '{job="at once"}', value: 2 }
+          - { labels: '{job="missed scrapes"}', value: 0 }
+      - expr: sum(job_culprit:loopscope_lost_seconds:increase5m)
+        eval_time: 30m
+        exp_samples: [{ labels: "{}", value: 0 }]
+
+  - name: one job in two namespaces stays apart
+    interval: 1m
+    input_series:
+      - { series: 'nodejs_eventloop_utilization{namespace="live", job="api"}', values: 0.97+0x20 }
+      - { series: 'nodejs_eventloop_utilization{namespace="staging", job="api"}', values: 0.01+0x20 }
+    alert_rule_test:
+      - eval_time: 14m
+        alertname: EventLoopSaturated
+        exp_alerts:
+          - exp_labels: { namespace: live, job: api, severity: warning }
+            exp_annotations:
+              summary: The event loops of api are busy over 90% of the time.
+              description: Add capacity before requests begin to queue.
+
   - name: a line alerts by its share of all processes, unless its stalls are expected
     interval: 1m
     input_series:
@@ -67,7 +105,7 @@ tests:
       - eval_time: 18m
         alertname: EventLoopCostlyLine
         exp_alerts:
-          - exp_labels: { job: api, kind: block, culprit: "a.js:1", severity: warning }
+          - exp_labels: { job: api, culprit: "a.js:1", severity: warning }
             exp_annotations:
               summary: a.js:1 stalls api for 10% of its time.
               description: Its findings say what the line does and how to move it off the loop.

@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import {
   type BatchObservableCallback,
   isSpanContextValid,
+  type Meter,
   type MeterProvider,
   metrics,
   ROOT_CONTEXT,
@@ -9,9 +10,13 @@ import {
   TraceFlags,
 } from '@opentelemetry/api';
 import { type LoggerProvider, type LogRecord, logs, SeverityNumber } from '@opentelemetry/api-logs';
+import { causePlace } from '../model/causes.ts';
 import { headline } from '../model/describe.ts';
 import { LoopscopeError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
+import { scopeOf } from '../model/scope.ts';
+import type { RouteTimes } from '../monitor/account/messages.ts';
+import { BACKGROUND, REQUEST_STATES } from '../monitor/route-metrics.ts';
 import type { Monitor } from '../monitor/host/monitor.ts';
 import { hints, type TraceIds } from '../monitor/host/request-hints.ts';
 
@@ -34,26 +39,55 @@ export function reportToOpenTelemetry(monitor: Monitor, options: OpenTelemetryOp
   if (typeof monitor?.stats !== 'function') {
     throw new LoopscopeError('LOOPSCOPE_BAD_OPTION', 'Pass a running monitor: reportToOpenTelemetry(monitor()).');
   }
-  const stopMetrics = observeMetrics(monitor, options.meterProvider ?? metrics);
+  const meter = (options.meterProvider ?? metrics).getMeter(SCOPE);
+  const stopMetrics = observeMetrics(monitor, meter);
   const logger = (options.loggerProvider ?? logs).getLogger(SCOPE);
   const emit = (finding: Finding) => logger.emit(logRecordOf(finding));
   monitor.on('finding', emit);
-  const readTrace = () => activeTrace();
-  hints().readTrace = readTrace;
+  const own = {
+    readTrace: () => activeTrace(),
+    onRouteTimes: routeCounters(meter),
+    onQueuedTime: (ms: number) => void trace.getActiveSpan()?.setAttribute('loopscope.queued_ms', ms),
+  };
+  Object.assign(hints(), own);
   return () => {
     stopMetrics();
     monitor.off('finding', emit);
-    if (hints().readTrace === readTrace) hints().readTrace = undefined;
+    if (hints().readTrace !== own.readTrace) return;
+    Object.assign(hints(), { readTrace: undefined, onRouteTimes: undefined, onQueuedTime: undefined });
   };
 }
 
 function activeTrace(): TraceIds | undefined {
   const span = trace.getActiveSpan()?.spanContext();
-  return span && isSpanContextValid(span) ? { traceId: span.traceId, spanId: span.spanId } : undefined;
+  if (!span || !isSpanContextValid(span)) return undefined;
+  return { traceId: span.traceId, spanId: span.spanId, traceFlags: span.traceFlags };
 }
 
-function observeMetrics(monitor: Monitor, provider: MeterProvider): () => void {
-  const meter = provider.getMeter(SCOPE);
+function routeCounters(meter: Meter): (times: RouteTimes[]) => void {
+  const requests = meter.createCounter('loopscope.route.requests', {
+    unit: '{request}',
+    description: 'Requests, estimated from a sample.',
+  });
+  const time = meter.createCounter('loopscope.route.time', {
+    unit: 's',
+    description: 'The time of those requests, by state.',
+  });
+  const queued = meter.createCounter('loopscope.route.queued.time', {
+    unit: 's',
+    description: 'Their queued time, by the route that held the loop.',
+  });
+  return (times) => {
+    for (const each of times) {
+      const route = { 'loopscope.route': each.route };
+      requests.add(each.count, route);
+      for (const state of REQUEST_STATES) time.add(each[`${state}Ms`] / 1000, { ...route, 'loopscope.state': state });
+      for (const [by, ms] of each.behind) queued.add(ms / 1000, { ...route, 'loopscope.behind': by ?? BACKGROUND });
+    }
+  };
+}
+
+function observeMetrics(monitor: Monitor, meter: Meter): () => void {
   const delays = DELAY_STATISTICS.map((name) => {
     const description = `The ${name} of event loop delay over the last ten seconds.`;
     return { name, gauge: meter.createObservableGauge(`nodejs.eventloop.delay.${name}`, { unit: 's', description }) };
@@ -86,8 +120,8 @@ function observeMetrics(monitor: Monitor, provider: MeterProvider): () => void {
 
 /** A log record, because a finding arrives after the stalled request's span has ended. */
 function logRecordOf(finding: Finding): LogRecord {
-  const { culprit, caller, traceId, spanId } = finding;
-  const place = caller ?? culprit;
+  const { traceId, spanId, traceFlags = TraceFlags.NONE } = finding;
+  const place = causePlace(finding);
   const attributes = {
     'code.function.name': place?.function,
     'code.file.path': place?.file,
@@ -97,6 +131,7 @@ function logRecordOf(finding: Finding): LogRecord {
     'thread.id': finding.threadId,
     'loopscope.finding.id': finding.id,
     'loopscope.kind': finding.kind,
+    'loopscope.scope': scopeOf(finding),
     'loopscope.duration_ms': finding.durationMs,
     'loopscope.ongoing': finding.ongoing,
     'loopscope.phase': finding.phase,
@@ -114,9 +149,6 @@ function logRecordOf(finding: Finding): LogRecord {
       Object.entries(attributes).filter(([, value]) => value !== null && value !== undefined),
     ),
     // Never the context in which the finding happens to be delivered.
-    context:
-      traceId && spanId
-        ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: TraceFlags.NONE })
-        : ROOT_CONTEXT,
+    context: traceId && spanId ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags }) : ROOT_CONTEXT,
   };
 }

@@ -124,6 +124,8 @@ export type Finding = Origin & {
   inFlight?: string[];
   traceId?: string;
   spanId?: string;
+  /** The W3C trace flags: 1 if the trace is sampled. */
+  traceFlags?: number;
   gcMs?: number;
   /** Time that a container's CPU limit held the process back. */
   throttledMs?: number;

@@ -69,6 +69,7 @@ const finding = v.object({
   inFlight: v.optional(v.array(v.string())),
   traceId: v.optional(v.string()),
   spanId: v.optional(v.string()),
+  traceFlags: v.optional(v.number()),
   gcMs: v.optional(amount),
   throttledMs: v.optional(amount),
   pool: v.optional(

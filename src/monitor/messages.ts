@@ -3,7 +3,7 @@ import type { Frame } from '../source/function-source.ts';
 import { topic } from './port.ts';
 
 export type Interval = { from: number; to: number };
-export type RequestInfo = { route: string; traceId?: string; spanId?: string };
+export type RequestInfo = { route: string; traceId?: string; spanId?: string; traceFlags?: number };
 
 /** Something that the host timed itself: one long callback, or a long drain of ticks and microtasks. */
 export type Span = Interval & {
@@ -57,6 +57,7 @@ export type StatusSettings = {
   port: number;
   host: string;
   liveMaxBlockedMs: number;
+  readyMaxBlockedMs: number;
   readyMaxDelayMs: number | null;
   /** The primary's pid, in a cluster worker. */
   primaryPid: number | null;

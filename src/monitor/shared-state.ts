@@ -46,7 +46,8 @@ export const SLOT = {
   heapGrowthBytesPerMin: 47,
 } as const;
 
-export const SERVING = ['starting', 'listening', 'closing', 'draining'] as const;
+/** A process is `working` if it is ready with no server, and `undecided` while it may still turn out to be. */
+export const SERVING = ['starting', 'listening', 'closing', 'draining', 'undecided', 'working'] as const;
 
 export const FLAG = {
   attached: 0,

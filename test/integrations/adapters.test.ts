@@ -10,8 +10,8 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { expressTemplate } from '../../src/monitor/host/express-template.ts';
 import { loopscope as fastifyPlugin } from '../../src/integrations/adapters/fastify.ts';
 import { loopscope } from '../../src/integrations/adapters/http.ts';
-import { pathTable } from '../../src/integrations/shedding/paths.ts';
-import { eventually, REGISTER, startApp } from '../status/support.ts';
+import { pathTable, withoutIds } from '../../src/integrations/shedding/paths.ts';
+import { eventually, REGISTER, startApp } from '../monitor/status/support.ts';
 
 const SERVERS = 'test/integrations/fixtures/servers.mjs';
 const UPLOADS_LAST = { priority: { '/teams/upload/*': -1 } };
@@ -166,6 +166,11 @@ test.each([
 ])('exempting %s: %s is %s', (pattern, url, exempt) => {
   expect(pathTable([[pattern, true]])(url) ?? false).toBe(exempt);
 });
+
+test.each([
+  ['/v2/users/42/report?key=1', '/v2/users/:id/report'],
+  ['/orders/0b9c6f0e-51f2-4c9b-9d4e-7a1c2f3b4d5e', '/orders/:id'],
+])('the cost of %s is kept under %s', (url, route) => expect(withoutIds(url)).toBe(route));
 
 test.each([
   { maxDelayMs: '50' },

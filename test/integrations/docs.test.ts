@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../../bench/ports.mjs';
-import { eventually, get } from '../status/support.ts';
+import { freePort } from '../ports.ts';
+import { eventually, get } from '../monitor/status/support.ts';
 import { root, start } from '../support.ts';
 
 const examples = ['production', 'shedding', 'opentelemetry'].flatMap((page) => {

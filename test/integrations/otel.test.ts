@@ -32,10 +32,20 @@ test('the SDK exports the standard metrics, and the finding within its trace', a
     'idle',
   ]);
 
+  const { dataPoints } = metrics.find(({ name }) => name === 'loopscope.route.time').sum;
+  const running = dataPoints.find((point) => attributesOf(point)['loopscope.state'] === 'running');
+  expect([attributesOf(running)['loopscope.route'], running.asDouble > 0.25]).toEqual([
+    expect.stringMatching(/^GET \//),
+    true,
+  ]);
+
+  const [traceId, spanAttributes] = stdout.split('\n');
   const records = received['/v1/logs'].flatMap((batch) => batch.resourceLogs[0].scopeLogs[0].logRecords);
   const record = records.findLast((each) => attributesOf(each)['code.function.name'] === 'render');
-  expect(record.traceId).toBe(stdout.trim());
-  expect(record.body.stringValue).toContain('GET /page');
+  expect(record.traceId).toBe(traceId);
+  expect(record.flags).toBe(1);
+  expect(JSON.parse(spanAttributes)['loopscope.queued_ms']).toBeGreaterThanOrEqual(0);
+  expect(record.body.stringValue).toContain('GET /');
   expect(attributesOf(record)).toMatchObject({
     'code.file.path': APP,
     'code.line.number':

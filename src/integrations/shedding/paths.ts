@@ -1,3 +1,4 @@
+const pathOf = (url: string) => url.split('?', 1)[0] ?? '';
 const segmentsOf = (path: string) => path.split('/').filter(Boolean);
 
 /**
@@ -8,7 +9,7 @@ export function pathTable<Value>(rows: readonly (readonly [string, Value])[]): (
   const patterns = rows.map(([path, value]) => ({ parts: segmentsOf(encodeURI(path).replaceAll('%25', '%')), value }));
   return (url) => {
     if (patterns.length === 0) return undefined;
-    const segments = segmentsOf(url.split('?', 1)[0] ?? '');
+    const segments = segmentsOf(pathOf(url));
     return patterns.find(({ parts }) => matches(parts, segments))?.value;
   };
 }
@@ -18,4 +19,13 @@ function matches(pattern: string[], segments: string[]): boolean {
   const fixed = open ? pattern.slice(0, -1) : pattern;
   if (open ? segments.length < fixed.length : segments.length !== fixed.length) return false;
   return fixed.every((part, index) => part.startsWith(':') || part === segments[index]);
+}
+
+const MAX_PATH_LENGTH = 200;
+const isId = (segment: string) => (segment.length > 8 ? /\d/.test(segment) : /^\d+$/.test(segment));
+
+/** A guess at a URL's route, to keep its cost under. It is never shown, so it may hold private words. */
+export function withoutIds(url: string): string {
+  const segments = pathOf(url).slice(0, MAX_PATH_LENGTH).split('/');
+  return segments.map((segment) => (isId(segment) ? ':id' : segment)).join('/');
 }

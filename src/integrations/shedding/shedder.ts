@@ -1,10 +1,10 @@
 import { AsyncResource } from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 import { SHED_CHANNEL } from '../../model/channels.ts';
-import { routeLabel } from '../../monitor/route-label.ts';
 import { Gate } from './gate.ts';
 import { realLoop } from './loop.ts';
 import { resolveOptions, type SheddingOptions } from './options.ts';
+import { withoutIds } from './paths.ts';
 import { isAbandoned, type NodeResponse, onEnd, refuseBody } from './response.ts';
 
 /** How to read one framework's request or context. */
@@ -46,7 +46,7 @@ export function createShedder<Request>(
     const { method } = response.req;
     const template = templateOf?.(request);
     gate.wait({
-      route: template ? `${method} ${template}` : routeLabel(`${method} ${urlOf(request)}`),
+      route: `${method} ${template ?? withoutIds(urlOf(request))}`,
       priority: priorityOf(request),
       isAbandoned: () => isAbandoned(response),
       start(ended) {

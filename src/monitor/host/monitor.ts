@@ -73,6 +73,7 @@ export function startMonitor(options: MonitorOptions, starter: Starter): Monitor
       for (const listener of listeners) void callListener(listener, finding);
     },
   });
+  if (options.readyPorts) engine.probes.find(servingProbe)?.serving.requirePorts(options.readyPorts);
   let finalStats: Stats | undefined;
   const handle: Monitor = {
     on(event, listener) {

@@ -22,7 +22,11 @@ export type MonitorOptions = {
   host?: string | undefined;
   /** `/live` fails once the loop has been stuck for longer; 30,000 by default. `LOOPSCOPE_LIVE_MAX_BLOCKED_MS` */
   liveMaxBlockedMs?: number | undefined;
-  /** `/ready` fails while the mean delay is higher; off by default. `LOOPSCOPE_READY_MAX_DELAY_MS` */
+  /** `/ready` fails while the loop has been stuck for longer; 3,000 by default. `LOOPSCOPE_READY_MAX_BLOCKED_MS` */
+  readyMaxBlockedMs?: number | undefined;
+  /** `/ready` waits for a server on each of these ports; with `[]`, for no server. `LOOPSCOPE_READY_PORTS` */
+  readyPorts?: readonly number[] | undefined;
+  /** `/ready` fails while the median delay is higher; off by default. `LOOPSCOPE_READY_MAX_DELAY_MS` */
   readyMaxDelayMs?: number | undefined;
   /** Write a one-line delay summary to stderr this often; off by default. `LOOPSCOPE_SUMMARY_MS` */
   summaryMs?: number | undefined;
@@ -63,6 +67,11 @@ const wholeNumber = (what: string, min: number, max: number) => (name: string, v
 };
 const msFrom = (min: number) => wholeNumber('a whole number of milliseconds', min, 86_400_000);
 
+function portsFrom(name: string, value: unknown): number[] {
+  const ports: unknown[] = Array.isArray(value) ? value : value === 'none' ? [] : String(value).split(/\s*,\s*/);
+  return ports.map((port) => wholeNumber('"none", or a list of ports', 1, 65_535)(name, port));
+}
+
 function hostFrom(name: string, value: unknown): string {
   const isName = (text: string) => /^[\w.-]+$/.test(text) || process.getBuiltinModule('node:net').isIPv6(text);
   if (typeof value === 'string' && isName(value)) return value;
@@ -78,6 +87,8 @@ const OPTIONS = {
   port: ['LOOPSCOPE_PORT', wholeNumber('a port', 0, 65_535)],
   host: ['LOOPSCOPE_HOST', hostFrom],
   liveMaxBlockedMs: ['LOOPSCOPE_LIVE_MAX_BLOCKED_MS', msFrom(100)],
+  readyMaxBlockedMs: ['LOOPSCOPE_READY_MAX_BLOCKED_MS', msFrom(100)],
+  readyPorts: ['LOOPSCOPE_READY_PORTS', portsFrom],
   readyMaxDelayMs: ['LOOPSCOPE_READY_MAX_DELAY_MS', msFrom(1)],
   summaryMs: ['LOOPSCOPE_SUMMARY_MS', msFrom(100)],
 } as const satisfies Record<keyof MonitorOptions, readonly [string, (name: string, value: unknown) => unknown]>;

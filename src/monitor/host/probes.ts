@@ -17,7 +17,7 @@ export const servingProbe: ProbeType<Probe & { serving: Serving }> = {
   name: 'serving',
   start({ state, ownWork }) {
     const serving = ownWork(() => new Serving(state));
-    return { serving, onBeat: () => serving.update(), stop: () => serving.stop() };
+    return { serving, onBeat: () => serving.beat(), stop: () => serving.stop() };
   },
 };
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { RouteTimes } from '../account/messages.ts';
 
-export type TraceIds = { traceId: string; spanId: string };
+export type TraceIds = { traceId: string; spanId: string; traceFlags: number };
 export type RouteTemplate = string | (() => string | undefined);
 
 /** What adapters tell the monitor. Each entry point is a bundle of its own, so they meet on a global. */

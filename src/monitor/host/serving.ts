@@ -1,22 +1,44 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Server } from 'node:net';
 import { SHED_CHANNEL } from '../../model/channels.ts';
+import { now } from '../clock.ts';
 import { SERVING, type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
+import { clusterWorkersListening, conventionalPort, isSideServer, mayServe, meansToServe } from './server-signs.ts';
 
 const LISTENING_CHANNEL = 'tracing:net.server.listen:asyncEnd';
+const CONNECTION_CHANNEL = 'net.server.socket';
+/** A process with no server is taken for a worker after this long, or after the longer time if it has loaded HTTP. */
+const WORKER_AFTER_MS = 5000;
+const PATIENCE_MS = 30_000;
+/** A server that closes sooner, with no connection, was only looking for a free port. */
+const TRIAL_MS = 1000;
+const SIGNS_EVERY_MS = 250;
 
-/** Tells the status server whether the application listens, and how many requests it has shed. */
+type State = (typeof SERVING)[number];
+type Listener = { port: number | undefined; since: number; isReal: boolean; isClosed: boolean };
+
+/** Tells the status server whether the application is ready for work, and how many requests it has shed. */
 export class Serving {
   readonly #state: SharedState;
   /** From `listen` until the last connection has ended. */
-  readonly #servers = new Set<Server>();
-  #hasListened = false;
+  readonly #servers = new Map<Server, Listener>();
+  #requiredPorts: readonly number[] | undefined;
+  #firstBeatAt: number | undefined;
+  #hasServed = false;
+  #conventionsHold = false;
   #draining = false;
+  /** `isFinal` means that the process is known to be a server, and will never be taken for a worker. */
+  #withoutServer: { state: State; checkedAt: number; isFinal: boolean } = {
+    state: 'starting',
+    checkedAt: 0,
+    isFinal: false,
+  };
 
   constructor(state: SharedState) {
     this.#state = state;
     subscribe(LISTENING_CHANNEL, this.#onListening);
+    subscribe(CONNECTION_CHANNEL, this.#onConnection);
     subscribe(SHED_CHANNEL, this.#onShed);
     // The application may have begun to listen before it started the monitor.
     const { Server } = process.getBuiltinModule('node:net');
@@ -24,32 +46,102 @@ export class Serving {
     for (const handle of handles) if (handle instanceof Server) this.#add(handle);
   }
 
-  drain(): void {
-    this.#draining = true;
-    this.update();
+  /** Readiness then depends on these ports alone. With none, it depends on no server. */
+  requirePorts(ports: readonly number[]): void {
+    this.#requiredPorts = ports;
+    this.#hasServed = false;
+    this.#update();
   }
 
-  /** A server announces nothing when `close` is called, so this runs at each beat. */
-  update(): void {
-    let serving: (typeof SERVING)[number] =
-      this.#servers.size > 0 ? 'listening' : this.#hasListened ? 'closing' : 'starting';
-    for (const server of this.#servers) if (!server.listening) serving = 'closing';
-    this.#state.slots[SLOT.serving] = SERVING.indexOf(this.#draining ? 'draining' : serving);
+  drain(): void {
+    this.#draining = true;
+    this.#update();
+  }
+
+  /** A server announces nothing when `close` is called, so each beat looks. */
+  beat(): void {
+    this.#firstBeatAt ??= now();
+    this.#update();
   }
 
   stop(): void {
     unsubscribe(LISTENING_CHANNEL, this.#onListening);
+    unsubscribe(CONNECTION_CHANNEL, this.#onConnection);
     unsubscribe(SHED_CHANNEL, this.#onShed);
   }
 
+  #update(): void {
+    const at = now();
+    for (const [server, listener] of this.#servers) {
+      listener.isReal ||= server.listening && at - listener.since > TRIAL_MS;
+      // A cluster's primary also opens servers only to take their handles.
+      if (listener.isClosed || !(listener.isReal || server.listening)) this.#servers.delete(server);
+    }
+    this.#state.slots[SLOT.serving] = SERVING.indexOf(this.#draining ? 'draining' : this.#decide(at));
+  }
+
+  #decide(at: number): State {
+    if (this.#requiredPorts?.length === 0) return this.#firstBeatAt === undefined ? 'starting' : 'working';
+    const runningMs = at - (this.#firstBeatAt ?? at);
+    const servers = this.#applicationServers(runningMs);
+    if (servers.length > 0) {
+      this.#hasServed ||= servers.some(([, { isReal }]) => isReal);
+      return servers.every(([server]) => server.listening) ? 'listening' : 'closing';
+    }
+    if (this.#hasServed) return 'closing';
+    return this.#firstBeatAt === undefined ? 'starting' : this.#decideWithoutServer(at, runningMs);
+  }
+
+  /** The servers that readiness depends on, or none while one that is expected is missing. */
+  #applicationServers(runningMs: number): [Server, Listener][] {
+    const all = [...this.#servers];
+    const on = (wanted: number) => all.filter(([, { port }]) => port === wanted);
+    if (this.#requiredPorts) {
+      const found = this.#requiredPorts.map(on);
+      return found.every((servers) => servers.length > 0) ? found.flat() : [];
+    }
+    const port = all.length > 0 ? conventionalPort() : undefined;
+    const likely = port ? on(port) : all.filter(([server, listener]) => !isSideServer(server, listener.port));
+    // The conventions are only a guess, so they never keep a process that listens unready for good.
+    this.#conventionsHold ||= likely.some(([, { isReal }]) => isReal);
+    return likely.length > 0 || this.#conventionsHold || runningMs < PATIENCE_MS ? likely : all;
+  }
+
+  #decideWithoutServer(at: number, runningMs: number): State {
+    const last = this.#withoutServer;
+    if (at - last.checkedAt < SIGNS_EVERY_MS) return last.state;
+    last.checkedAt = at;
+    const workers = clusterWorkersListening();
+    if (workers.includes(true)) last.state = 'listening';
+    else if (last.isFinal || this.#requiredPorts || last.state === 'listening') {
+      last.state = 'starting';
+      last.isFinal = true;
+    } else if (last.state !== 'working') {
+      const canServe = mayServe() || this.#servers.size > 0 || workers.length > 0;
+      if (runningMs < (canServe ? PATIENCE_MS : WORKER_AFTER_MS)) last.state = canServe ? 'starting' : 'undecided';
+      else if (canServe && meansToServe()) last.isFinal = true;
+      else last.state = 'working';
+    }
+    return last.state;
+  }
+
   #add(server: Server): void {
-    if (!this.#servers.has(server)) server.once('close', () => this.#servers.delete(server));
-    this.#servers.add(server);
-    this.#hasListened = true;
-    this.update();
+    const address = server.address();
+    const port = typeof address === 'object' ? address?.port : undefined;
+    const listener = { port, since: now(), isReal: false, isClosed: false };
+    server.once('close', () => (listener.isClosed = true));
+    this.#servers.set(server, listener);
+    this.#update();
   }
 
   readonly #onListening = guarded((message: unknown) => this.#add((message as { server: Server }).server));
+
+  readonly #onConnection = guarded((message: unknown) => {
+    const listener = this.#servers.get((message as { socket: { server: Server } }).socket.server);
+    if (!listener || listener.isReal) return;
+    listener.isReal = true;
+    this.#update();
+  });
 
   readonly #onShed = (): void => {
     this.#state.slots[SLOT.shed] = this.#state.get(SLOT.shed) + 1;

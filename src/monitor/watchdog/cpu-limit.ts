@@ -1,8 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { dirname, join } from 'node:path';
-
-const CGROUPS = '/sys/fs/cgroup';
+import { dirname, join, resolve } from 'node:path';
 
 function read(file: string): string {
   try {
@@ -19,29 +17,35 @@ function quotaIn(folder: string): number {
   return Number(quota) > 0 ? Number(quota) / Number(period) : Number.POSITIVE_INFINITY;
 }
 
-/** This process's cgroup and those above it. A container sees its own as the root. */
-function* cgroupFolders(): Generator<string> {
-  for (const [, controllers = '', path = ''] of read('/proc/self/cgroup').matchAll(/^\d+:([^:]*):(.*)$/gm)) {
-    if (controllers !== '' && !controllers.split(',').includes('cpu')) continue;
-    const root = controllers === '' ? CGROUPS : join(CGROUPS, 'cpu');
-    for (let folder = join(root, path); folder.startsWith(root); folder = dirname(folder)) yield folder;
-  }
-}
-
-/** The CPU quota of a Linux container, under cgroup version 1 or 2. */
+/** The CPU quota of a Linux container, under cgroup version 1 or 2. Nothing is cached, as a quota can change. */
 export class CpuLimit {
-  readonly cores: number;
-  readonly #statFile: string | undefined;
+  readonly #root: string;
 
-  constructor() {
-    const limits = [...cgroupFolders()].map((folder) => ({ folder, quota: quotaIn(folder) }));
-    const [tightest] = limits.filter(({ quota }) => Number.isFinite(quota)).sort((a, b) => a.quota - b.quota);
-    this.cores = Math.min(availableParallelism(), tightest?.quota ?? Number.POSITIVE_INFINITY);
-    this.#statFile = tightest && join(tightest.folder, 'cpu.stat');
+  /** @param root where `proc` and `sys` are */
+  constructor(root = '/') {
+    this.#root = root;
   }
 
-  /** How many times the quota has run out. */
+  get cores(): number {
+    return Math.min(availableParallelism(), ...Array.from(this.#folders(), quotaIn));
+  }
+
+  /** How many times a quota has run out. A parent's can, though this cgroup's own is tighter: it is shared. */
   throttles(): number {
-    return this.#statFile ? Number(/^nr_throttled (\d+)/m.exec(read(this.#statFile))?.[1] ?? 0) : 0;
+    let count = 0;
+    for (const folder of this.#folders()) {
+      count += Number(/^nr_throttled (\d+)/m.exec(read(join(folder, 'cpu.stat')))?.[1] ?? 0);
+    }
+    return count;
+  }
+
+  /** This process's cgroup and those above it. A container sees its own as the root. */
+  *#folders(): Generator<string> {
+    const lines = read(join(this.#root, 'proc/self/cgroup')).matchAll(/^\d+:([^:]*):(.*)$/gm);
+    for (const [, controllers = '', path = ''] of lines) {
+      if (controllers !== '' && !controllers.split(',').includes('cpu')) continue;
+      const top = join(this.#root, 'sys/fs/cgroup', controllers === '' ? '' : 'cpu');
+      for (let folder = resolve(top, `.${path}`); folder.startsWith(top); folder = dirname(folder)) yield folder;
+    }
   }
 }

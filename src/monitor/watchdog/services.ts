@@ -12,6 +12,7 @@ function statusService({ owner, process }: WatchdogContext): Service {
     onTick: () => status.tick(),
     onBeat: (beat, thread) => status.beat(beat, thread),
     onFinding: (finding) => status.finding(finding),
+    onRouteTimes: (times) => status.routeTimes(times),
   };
 }
 

@@ -1,5 +1,4 @@
 import { DelayTally, roundMs } from '../../../model/delay.ts';
-import { formatMs } from '../../../model/format.ts';
 import type { Recent } from '../../stats.ts';
 import type { Snapshot } from './report.ts';
 
@@ -38,32 +37,3 @@ export const describe = ({ blockedMs, delay, utilization, poolWaitMs }: Reading)
   utilization: Number(utilization.toFixed(3)),
   poolWaitMs,
 });
-
-/** Once something listens, child processes that never did are helpers, and blocking is their job. */
-export function withoutHelpers(processes: readonly Snapshot[]): readonly Snapshot[] {
-  if (processes.every(({ serving }) => serving === 'starting')) return processes;
-  const primaries = new Set(processes.map(({ primaryPid }) => primaryPid));
-  return processes.filter(({ serving, primaryPid, pid }) => serving !== 'starting' || primaryPid || primaries.has(pid));
-}
-
-export function whyNotLive(processes: readonly Snapshot[], maxBlockedMs: number): string | undefined {
-  const hung = processes.find(({ blockedMs }) => blockedMs > maxBlockedMs);
-  return hung && `the event loop of process ${hung.pid} has been stuck for ${formatMs(hung.blockedMs)}`;
-}
-
-/** @param primaries a cluster's primary listens for its workers, and would seem to go on without them */
-export function whyNotReady(
-  processes: readonly Snapshot[],
-  primaries: ReadonlySet<number>,
-  maxMeanDelayMs: number | null,
-): string | undefined {
-  // One worker may drain while the others serve. Any other process speaks for the whole.
-  if (processes.some(({ serving, primaryPid }) => serving === 'draining' && !primaryPid)) return 'draining';
-  const servers = processes.filter(({ pid }) => !primaries.has(pid));
-  const listening = servers.filter(({ serving }) => serving === 'listening');
-  if (listening.length === 0) {
-    return servers.every(({ serving }) => serving === 'starting') ? 'not listening yet' : 'draining';
-  }
-  if (maxMeanDelayMs === null) return undefined;
-  return listening.every(({ delay }) => delay.meanMs > maxMeanDelayMs) ? 'overloaded' : undefined;
-}

@@ -1,25 +1,28 @@
 import { basename, parse } from 'node:path';
-import { isApart } from '../../../model/causes.ts';
+import { causePlace } from '../../../model/causes.ts';
 import type { Finding, FindingKind } from '../../../model/finding.ts';
 import { shortPath } from '../../../model/format.ts';
+import { type Scope, scopeOf } from '../../../model/scope.ts';
 
 const MAX_LABEL_LENGTH = 200;
+
+export const cutLabel = (text: string): string => text.slice(0, MAX_LABEL_LENGTH);
 
 /** All that the status port ever says about a stall: no source, no stack and no absolute path. */
 export type StallLabels = {
   kind: FindingKind;
-  scope: 'runtime' | 'startup' | 'expected';
+  scope: Scope;
   culprit: string | null;
   route: string | null;
 };
 
 export function labelsOf(finding: Finding, cwd: string): StallLabels {
-  const place = finding.caller ?? finding.culprit;
+  const place = causePlace(finding);
   return {
     kind: finding.kind,
-    scope: finding.expected ? 'expected' : isApart(finding) ? 'startup' : 'runtime',
+    scope: scopeOf(finding),
     culprit: place && `${shortName(place.file, cwd).slice(-MAX_LABEL_LENGTH)}:${place.line}`,
-    route: finding.route?.slice(0, MAX_LABEL_LENGTH) ?? null,
+    route: finding.route ? cutLabel(finding.route) : null,
   };
 }
 

@@ -5,8 +5,9 @@ import { messageOf } from '../../../model/errors.ts';
 import { now } from '../../clock.ts';
 import type { StatusSettings } from '../../messages.ts';
 import { warn } from '../../warn.ts';
-import { Board } from './board.ts';
-import { ancestors, join, lead, send } from './family.ts';
+import { GroupState } from './group-state.ts';
+import { ancestors } from './membership.ts';
+import { join, lead, send } from './process-group.ts';
 import { statusPages } from './pages.ts';
 import type { Report, Snapshot } from './report.ts';
 import { createStatusServer } from './server.ts';
@@ -14,16 +15,16 @@ import { createStatusServer } from './server.ts';
 const RETRY_MS = 1000;
 const MAX_UNDELIVERED = 1000;
 
-/** Holds the status port, or reports to the relative that does, and takes over when that one ends. */
+/** Holds the status port, or reports to the process of its group that does, and takes over when that one ends. */
 export class StatusPort {
   /** Null while this process does not know of an open port. */
   port: number | null = null;
   readonly #settings: StatusSettings;
   readonly #own: () => Snapshot;
-  readonly #board = new Board();
+  readonly #group = new GroupState();
   #undelivered: Report[] = [];
   #holder: Socket | undefined;
-  #familyServer: Server | undefined;
+  #groupServer: Server | undefined;
   #server: HttpServer | undefined;
   #retry: NodeJS.Timeout | undefined;
   #closed = false;
@@ -31,7 +32,7 @@ export class StatusPort {
   constructor(settings: StatusSettings, own: () => Snapshot) {
     this.#settings = settings;
     this.#own = own;
-    if (settings.primaryPid) this.#board.primaries.add(settings.primaryPid);
+    if (settings.primaryPid) this.#group.primaries.add(settings.primaryPid);
   }
 
   get isMember(): boolean {
@@ -41,7 +42,7 @@ export class StatusPort {
   /** Never rejects. What fails is said once and tried again: the process that has the port may be about to end. */
   async open(): Promise<void> {
     try {
-      if (!this.#familyServer) await this.#findPlace();
+      if (!this.#groupServer) await this.#findPlace();
       if (!this.#holder) await this.#listen();
       for (const report of this.#undelivered.splice(0)) this.report(report);
     } catch (error) {
@@ -53,7 +54,7 @@ export class StatusPort {
 
   report(report: Report): void {
     if (this.#holder) send(this.#holder, report);
-    else if (this.#familyServer || this.#server) this.#board.receive(this, report, now());
+    else if (this.#groupServer || this.#server) this.#group.receive(this, report, now());
     else if (this.#undelivered.length < MAX_UNDELIVERED) this.#undelivered.push(report);
   }
 
@@ -62,7 +63,7 @@ export class StatusPort {
     clearTimeout(this.#retry);
     this.#holder?.destroy();
     this.#server?.close().closeAllConnections();
-    this.#familyServer?.close();
+    this.#groupServer?.close();
     for (const member of this.#members) member.destroy();
   }
 
@@ -77,14 +78,14 @@ export class StatusPort {
       if (holder) return this.#follow(holder);
     }
     try {
-      this.#familyServer = await lead(own, {
+      this.#groupServer = await lead(own, {
         receive: (member, report) => {
           this.#members.add(member);
-          this.#board.receive(member, report, now());
+          this.#group.receive(member, report, now());
         },
         leave: (member) => {
           this.#members.delete(member);
-          this.#board.leave(member);
+          this.#group.leave(member);
         },
       });
     } catch {
@@ -109,7 +110,7 @@ export class StatusPort {
 
   async #listen(): Promise<void> {
     const { port, host } = this.#settings;
-    const server = createStatusServer(statusPages(this.#settings, this.#board, this.#own));
+    const server = createStatusServer(statusPages(this.#settings, this.#group, this.#own));
     await once(server.listen({ port, host, exclusive: true, backlog: 4096 }), 'listening');
     // A failed accept, as when descriptors run out, passes.
     this.#server = server.on('error', () => {});

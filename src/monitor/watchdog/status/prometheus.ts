@@ -1,5 +1,5 @@
 import type { Reading } from './health.ts';
-import type { Labels, Tally } from './tally.ts';
+import type { Labels, Row, Tally } from './tally.ts';
 import type { Totals } from './totals.ts';
 
 export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -20,13 +20,34 @@ const single = (type: string) => (name: string, help: string, value: number) =>
 const gauge = single('gauge');
 const counter = single('counter');
 
+const timeSamples = (name: string, rows: Row[]) => rows.map((row) => sample(name, row.labels, seconds(row.ms)));
+
 function stalls(prefix: string, by: string, { rows }: Tally): string {
   const [count, time] = [`${prefix}_stalls_total`, `${prefix}_lost_seconds_total`];
   const counts = rows.map((row) => sample(count, row.labels, row.count));
-  const times = rows.map((row) => sample(time, row.labels, seconds(row.ms)));
   return (
     family(count, 'counter', `Stalls, by ${by}.`, counts) +
-    family(time, 'counter', `Time lost to stalls, by ${by}.`, times)
+    family(time, 'counter', `Time lost to stalls, by ${by}.`, timeSamples(time, rows))
+  );
+}
+
+function requests({ requestTimes, queuedBehind }: Totals): string {
+  const count = 'loopscope_route_requests_total';
+  const time = 'loopscope_route_time_seconds_total';
+  const queued = 'loopscope_route_queued_seconds_total';
+  const counts = (requestTimes[0]?.tally.rows ?? []).map((row) =>
+    sample(count, { route: row.labels.route ?? '' }, row.count),
+  );
+  const times = requestTimes.flatMap(({ tally }) => timeSamples(time, tally.rows));
+  return (
+    family(count, 'counter', 'Requests, estimated from a sample.', counts) +
+    family(time, 'counter', 'The time of those requests, by state.', times) +
+    family(
+      queued,
+      'counter',
+      'Their queued time, by the route that held the loop.',
+      timeSamples(queued, queuedBehind.rows),
+    )
   );
 }
 
@@ -63,10 +84,13 @@ export function prometheusText(reading: Reading, processes: number, totals: Tota
       ? ''
       : gauge('loopscope_pool_wait_seconds', 'The longest recent wait for a pool thread.', seconds(poolWaitMs)),
     gauge('loopscope_processes', 'Processes that this port speaks for, without a cluster primary.', processes),
+    gauge('loopscope_start_time_seconds', 'When the counters began.', seconds(totals.startedAtMs)),
     histogram(totals),
     stalls('loopscope', 'kind', totals.byKind),
+    stalls('loopscope_uncounted', 'why they are not held against the application', totals.uncounted),
     stalls('loopscope_culprit', 'line', totals.byCulprit),
     stalls('loopscope_route', 'route template', totals.byRoute),
+    requests(totals),
     counter('loopscope_requests_shed_total', 'Requests rejected under overload.', totals.shed),
   ].join('');
 }

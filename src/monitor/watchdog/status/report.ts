@@ -1,10 +1,12 @@
 import type { Delay } from '../../../model/recording.ts';
+import type { RouteTimes } from '../../account/messages.ts';
 import type { SERVING } from '../../shared-state.ts';
 import type { Recent } from '../../stats.ts';
 import type { StallLabels } from './labels.ts';
 
 export type Snapshot = Recent & {
   pid: number;
+  uptimeMs: number;
   /** The primary's pid, in a cluster worker. */
   primaryPid: number | null;
   /** How long the stall in progress has lasted; 0 if there is none. */
@@ -17,4 +19,5 @@ export type Report =
   | { type: 'snapshot'; snapshot: Snapshot }
   | { type: 'delay'; delay: Delay }
   | { type: 'stall'; labels: StallLabels; count: number; ms: number }
+  | { type: 'route'; times: RouteTimes }
   | { type: 'shed'; count: number };

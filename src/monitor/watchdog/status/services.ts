@@ -1,4 +1,5 @@
 import type { Finding } from '../../../model/finding.ts';
+import type { RouteTimes } from '../../account/messages.ts';
 import type { ProcessInfo, Subscription } from '../../messages.ts';
 import { type Beat, FLAG, type SharedState, SLOT } from '../../shared-state.ts';
 import { guarded, say, warn } from '../../warn.ts';
@@ -47,6 +48,10 @@ export class StatusServices {
 
   finding(finding: Finding): void {
     this.#status?.finding(finding);
+  }
+
+  routeTimes(times: RouteTimes[]): void {
+    this.#status?.routeTimes(times);
   }
 
   #summarize(everyMs: number | undefined): void {

@@ -1,13 +1,15 @@
 import { DelayTally } from '../../../model/delay.ts';
 import type { Finding } from '../../../model/finding.ts';
+import type { RouteTimes } from '../../account/messages.ts';
 import { now } from '../../clock.ts';
 import type { StatusSettings } from '../../messages.ts';
 import { type Beat, type SharedState, SLOT } from '../../shared-state.ts';
+import { blockedMs } from '../../stats.ts';
 import { labelsOf } from './labels.ts';
 import { StatusPort } from './port.ts';
-import { blockedMs, takeSnapshot } from './snapshot.ts';
+import { takeSnapshot } from './snapshot.ts';
 
-/** A member also reports whenever a stall begins or ends. */
+/** A member of a process group also reports whenever a stall begins or ends. */
 const REPORT_EVERY_MS = 500;
 const MAX_ONGOING = 1000;
 
@@ -34,8 +36,8 @@ export class Status {
     });
   }
 
-  beat({ lateMs }: Beat): void {
-    if (lateMs >= 0) this.#delays.record(lateMs);
+  beat({ lateMs, periodMs }: Beat): void {
+    if (lateMs >= 0) this.#delays.recordGap(lateMs, periodMs);
   }
 
   finding(finding: Finding): void {
@@ -54,6 +56,10 @@ export class Status {
       count: countedMs === undefined ? 1 : 0,
       ms,
     });
+  }
+
+  routeTimes(times: RouteTimes[]): void {
+    for (const route of times) this.port.report({ type: 'route', times: route });
   }
 
   tick(): void {

@@ -1,20 +1,20 @@
 export const MAX_LABEL_SETS = 200;
-/** A full tally gives up a label set only after this long without a stall, which bounds churn in the scraper. */
+/** A full tally gives up a label set only after this long without a change, which bounds churn in the scraper. */
 const STALE_MS = 3_600_000;
 
 export type Labels = Readonly<Record<string, string>>;
 export type Row = { labels: Labels; count: number; ms: number; updatedAt: number };
 
-/** Stalls and the time they took, for a bounded number of label sets. The rest go under `other`. */
+/** Counts and times, for a bounded number of label sets. The rest go under `other`. */
 export class Tally {
   /** Least recently updated first. */
   readonly #rows = new Map<string, Row>();
   readonly #other = new Map<string, Row>();
-  readonly #openLabel: string;
+  readonly #overflowLabels: Labels;
 
-  /** @param openLabel the one label that can take any number of values */
-  constructor(openLabel: string) {
-    this.#openLabel = openLabel;
+  /** @param openLabels the labels that can take any number of values */
+  constructor(...openLabels: string[]) {
+    this.#overflowLabels = Object.fromEntries(openLabels.map((name) => [name, 'other']));
   }
 
   get rows(): Row[] {
@@ -24,7 +24,7 @@ export class Tally {
   add(wanted: Labels, count: number, ms: number, now: number): void {
     const fits = this.#rows.has(JSON.stringify(wanted)) || this.#makeRoom(now);
     const rows = fits ? this.#rows : this.#other;
-    const labels = fits ? wanted : { ...wanted, [this.#openLabel]: 'other' };
+    const labels = fits ? wanted : { ...wanted, ...this.#overflowLabels };
     const key = JSON.stringify(labels);
     const before = rows.get(key) ?? { count: 0, ms: 0 };
     rows.delete(key);

@@ -3,8 +3,8 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load, loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { freePort } from '../../bench/ports.mjs';
-import { findProgram, root, scratchDir, start } from '../support.ts';
+import { freePort } from '../../ports.ts';
+import { findProgram, root, scratchDir, start } from '../../support.ts';
 import { APP, culprit, eventually, get, startApp } from './support.ts';
 
 const promtool = findProgram('promtool');
@@ -21,7 +21,10 @@ test("the manifest's command and environment answer each of its probes", async (
   const [container] = loadAll(read('kubernetes.yaml'))[0].spec.template.spec.containers;
   const env = Object.fromEntries(container.env.map(({ name, value }) => [name, value]));
   expect(env.LOOPSCOPE_HOST).toBe('0.0.0.0');
-  const app = await startApp({ ...env, LOOPSCOPE_PORT: await freePort() }, [...container.command.slice(1, -1), APP]);
+  expect(Number(env.LOOPSCOPE_READY_PORTS)).toBe(container.ports[0].containerPort);
+  const port = await freePort();
+  const ports = { LOOPSCOPE_PORT: await freePort(), LOOPSCOPE_READY_PORTS: port, PORT: port };
+  const app = await startApp({ ...env, ...ports }, [...container.command.slice(1, -1), APP]);
   await app.ready();
   for (const { httpGet } of [container.startupProbe, container.readinessProbe, container.livenessProbe]) {
     expect(container.ports.find(({ name }) => name === httpGet.port).containerPort).toBe(Number(env.LOOPSCOPE_PORT));
@@ -56,7 +59,10 @@ test.skipIf(!prometheus)(
 
     for (const { expr } of JSON.parse(read('grafana-dashboard.json')).panels.flatMap(({ targets }) => targets)) {
       const filled = expr.replaceAll(/\$(?:job|instance)/g, '.*').replaceAll(/\$__(?:range|rate_interval)/g, '1m');
-      await eventually(async () => expect(await query(filled), filled).not.toEqual([]));
+      await eventually(async () => {
+        await Promise.all(['/report/20', '/search/20', '/'].map(apps[0].ask));
+        expect(await query(filled), filled).not.toEqual([]);
+      });
     }
   },
 );

@@ -1,12 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { DelayTally } from '../../src/model/delay.ts';
-import { Board } from '../../src/monitor/watchdog/status/board.ts';
-import { labelsOf } from '../../src/monitor/watchdog/status/labels.ts';
-import { prometheusText } from '../../src/monitor/watchdog/status/prometheus.ts';
-import { MAX_LABEL_SETS, Tally } from '../../src/monitor/watchdog/status/tally.ts';
-import { Totals } from '../../src/monitor/watchdog/status/totals.ts';
-import { findProgram } from '../support.ts';
+import { DelayTally } from '../../../src/model/delay.ts';
+import { GroupState } from '../../../src/monitor/watchdog/status/group-state.ts';
+import { labelsOf } from '../../../src/monitor/watchdog/status/labels.ts';
+import { prometheusText } from '../../../src/monitor/watchdog/status/prometheus.ts';
+import { MAX_LABEL_SETS, Tally } from '../../../src/monitor/watchdog/status/tally.ts';
+import { Totals } from '../../../src/monitor/watchdog/status/totals.ts';
+import { findProgram } from '../../support.ts';
 
 const promtool = findProgram('promtool');
 const quiet = { delay: new DelayTally().read(), blockedMs: 0, utilization: 0, poolWaitMs: null };
@@ -63,7 +63,22 @@ test("users' text stays inside its label", () => {
 });
 
 test('a member that falls silent counts as blocked', () => {
-  const board = new Board();
-  board.receive({}, { type: 'snapshot', snapshot: { ...quiet, pid: 1, primaryPid: null, serving: 'listening' } }, 0);
-  expect([board.processes(1000)[0].blockedMs, board.processes(40_000)[0].blockedMs]).toEqual([0, 40_000]);
+  const group = new GroupState();
+  group.receive({}, { type: 'snapshot', snapshot: { ...quiet, pid: 1, primaryPid: null, serving: 'listening' } }, 0);
+  expect([group.processes(1000)[0].blockedMs, group.processes(40_000)[0].blockedMs]).toEqual([0, 40_000]);
+});
+
+test('request times add up by route, state and cause of queueing', () => {
+  const totals = new Totals();
+  const behind = [
+    ['GET /b', 30],
+    [null, 10],
+  ];
+  const times = { route: 'GET /a', count: 2, runningMs: 4, queuedMs: 40, waitingMs: 100, clientMs: 0, behind };
+  for (let count = 0; count < 2; count++) totals.add({ type: 'route', times }, 0);
+  const text = prometheusText(quiet, 1, totals);
+  expect(text).toContain('loopscope_route_requests_total{route="GET /a"} 4\n');
+  expect(text).toContain('loopscope_route_time_seconds_total{route="GET /a",state="waiting"} 0.2\n');
+  expect(text).toContain('loopscope_route_queued_seconds_total{route="GET /a",behind="background"} 0.02\n');
+  if (promtool) execFileSync(promtool, ['check', 'metrics'], { input: text });
 });

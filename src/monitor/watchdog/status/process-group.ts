@@ -1,10 +1,11 @@
 import { once } from 'node:events';
-import { readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
+import { proveIdentity, verifierFor } from './membership.ts';
 import type { Report } from './report.ts';
 
 /** Part of the socket's name, so that releases that report differently never meet. */
-const PROTOCOL = 1;
+const PROTOCOL = 2;
 const GREETING_TIMEOUT_MS = 5000;
 const MAX_MEMBERS = 1024;
 /** A holder that has stopped reading must not make its members grow. */
@@ -13,41 +14,21 @@ const MAX_UNSENT_BYTES = 1 << 20;
 const net = () => process.getBuiltinModule('node:net');
 
 /**
- * Processes that share a status port are a family, named after the process they descend from. Whoever first
- * listens on the family's local socket holds the port, and the others report to it over that socket.
+ * Processes that share a status port are a group, named after the process they descend from. Whoever first
+ * listens on the group's local socket holds the port, and the others report to it over that socket.
  */
-export type Family = { pid: number; port: number };
+export type ProcessGroup = { pid: number; port: number };
 
-function addressOf({ pid, port }: Family): string {
+function addressOf({ pid, port }: ProcessGroup): string {
   const name = `loopscope-${PROTOCOL}-${pid}-${port}`;
   // An abstract socket needs no writable folder, and leaves nothing behind.
   if (process.platform === 'linux') return `\0${name}`;
   return process.platform === 'win32' ? `\\\\.\\pipe\\${name}` : `/tmp/${name}.sock`;
 }
 
-function readProc(pid: number, file: string, encoding: BufferEncoding): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, encoding);
-  } catch {
-    return '';
-  }
-}
-
-/** Anyone can reach an abstract socket, but only the same user can read this file, which holds random addresses. */
-const greetingOf = ({ pid }: Family) => `${readProc(pid, 'auxv', 'base64')}\n`;
-
-/** Nearest first. Without /proc, only the parent. */
-export function ancestors(): number[] {
-  const pids = [];
-  for (let pid = process.ppid; pid > 0; pid = Number(/^PPid:\s*(\d+)/m.exec(readProc(pid, 'status', 'utf8'))?.[1])) {
-    pids.push(pid);
-  }
-  return pids;
-}
-
-/** A connection to the family's holder, or undefined if it has none. */
-export async function join(family: Family): Promise<Socket | undefined> {
-  const address = addressOf(family);
+/** A connection to the group's holder, or undefined if it has none. */
+export async function join(group: ProcessGroup): Promise<Socket | undefined> {
+  const address = addressOf(group);
   const socket = net().connect(address);
   try {
     await once(socket, 'connect');
@@ -58,7 +39,7 @@ export async function join(family: Family): Promise<Socket | undefined> {
     return undefined;
   }
   socket.on('error', () => socket.destroy()).resume();
-  socket.write(greetingOf(family));
+  socket.write(`${proveIdentity()}\n`);
   return socket;
 }
 
@@ -68,19 +49,20 @@ export function send(socket: Socket, report: Report): void {
 
 export type Members = { receive(member: Socket, report: Report): void; leave(member: Socket): void };
 
-/** Becomes the family's holder. Rejects with EADDRINUSE if another process got there first. */
-export async function lead(family: Family, members: Members): Promise<Server> {
-  const greeting = greetingOf(family);
+/** Becomes the group's holder. Rejects with EADDRINUSE if another process got there first. */
+export async function lead(group: ProcessGroup, members: Members): Promise<Server> {
+  const isMember = verifierFor(group.pid);
   const server = net().createServer((socket) => {
     socket.on('error', () => socket.destroy()).on('close', () => members.leave(socket));
     socket.setEncoding('utf8').setTimeout(GREETING_TIMEOUT_MS, () => socket.destroy());
     socket.once('data', (first: string) => {
-      if (first.startsWith(greeting)) readReports(socket.setTimeout(0), first.slice(greeting.length), members);
+      const [greeting = ''] = first.split('\n', 1);
+      if (isMember(greeting)) readReports(socket.setTimeout(0), first.slice(greeting.length + 1), members);
       else socket.destroy();
     });
   });
   server.maxConnections = MAX_MEMBERS;
-  await once(server.listen({ path: addressOf(family), exclusive: true }), 'listening');
+  await once(server.listen({ path: addressOf(group), exclusive: true }), 'listening');
   // A failed accept, as when descriptors run out, passes.
   return server.on('error', () => {});
 }

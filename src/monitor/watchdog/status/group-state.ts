@@ -5,9 +5,12 @@ import { Totals } from './totals.ts';
 const SILENT_MS = 3000;
 
 /** What the holder of the port knows about the other processes, and the totals of them all. */
-export class Board {
+export class GroupState {
   readonly totals = new Totals();
   readonly primaries = new Set<number>();
+  /** Whether any process has listened, and whether the group has been ready with no server. */
+  hasServed = false;
+  hasWorked = false;
   readonly #members = new Map<object, { snapshot: Snapshot; at: number }>();
 
   receive(member: object, report: Report, now: number): void {
@@ -15,6 +18,12 @@ export class Board {
     const { snapshot } = report;
     this.#members.set(member, { snapshot, at: now });
     if (snapshot.primaryPid) this.primaries.add(snapshot.primaryPid);
+  }
+
+  remember(processes: readonly Snapshot[]): void {
+    const states = new Set(processes.filter(({ pid }) => !this.primaries.has(pid)).map(({ serving }) => serving));
+    this.hasServed ||= states.has('listening') || states.has('closing');
+    this.hasWorked ||= states.has('working') && !states.has('starting');
   }
 
   leave(member: object): void {

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort, occupyPort } from '../../bench/ports.mjs';
-import { MAX_CONNECTIONS } from '../../src/monitor/watchdog/status/server.ts';
-import { findProgram, node, root } from '../support.ts';
+import { freePort, occupyPort } from '../../ports.ts';
+import { MAX_CONNECTIONS } from '../../../src/monitor/watchdog/status/server.ts';
+import { findProgram, node, root } from '../../support.ts';
 import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
 
 const promtool = findProgram('promtool');
@@ -26,6 +26,8 @@ test('an endless loop is reported while it lasts, and fails /live only after the
   await eventually(async () => expect((await app.status('/live')).status).toBe(503));
   expect((await app.health()).blockedMs).toBeGreaterThan(1500);
   expect((await app.status('/health')).status).toBe(200);
+  await eventually(async () => expect((await app.status('/ready')).text).toContain('has been stuck'));
+  expect((await app.health()).blockedMs).toBeGreaterThan(3000);
   await eventually(async () => expect(await app.metric(lostAt('hang'))).toBeGreaterThan(0.4));
   expect(await app.metric('loopscope_eventloop_blocked_seconds')).toBeGreaterThan(1.5);
   if (promtool) execFileSync(promtool, ['check', 'metrics'], { input: (await app.status('/metrics')).text });
@@ -38,7 +40,11 @@ test('a program that hangs before its loop ever turns is blocked too', async () 
 });
 
 test('one stall fails no probe, is counted once, and stays in the window however often it is read', async () => {
-  const app = await startApp({ LOOPSCOPE_READY_MAX_DELAY_MS: '200', LOOPSCOPE_ROUTES: '1' });
+  const app = await startApp({
+    LOOPSCOPE_READY_MAX_DELAY_MS: '200',
+    LOOPSCOPE_READY_MAX_BLOCKED_MS: '20000',
+    LOOPSCOPE_ROUTES: '1',
+  });
   await app.ready();
   await eventually(async () => expect(await app.metric('loopscope_eventloop_delay_seconds_count')).toBeGreaterThan(20));
   let answered = false;
@@ -54,6 +60,17 @@ test('one stall fails no probe, is counted once, and stays in the window however
   ).toBeGreaterThan(0.45);
   const bucket = (le) => app.metric(`loopscope_eventloop_delay_seconds_bucket{le="${le}"}`);
   await eventually(async () => expect((await bucket('+Inf')) - (await bucket('0.5'))).toBeGreaterThanOrEqual(1));
+});
+
+test('/metrics counts the stalls that stats() counts', async () => {
+  const app = await startApp();
+  await app.stallUntil('/expected/200', 'loopscope_uncounted_stalls_total{scope="expected"}');
+  await app.stallUntil('/search/200', 'loopscope_stalls_total{kind="block"}');
+  await eventually(async () => {
+    const counts = (await app.status('/metrics')).text.matchAll(/^loopscope_stalls_total\S* (\d+)$/gm);
+    const total = [...counts].reduce((sum, [, count]) => sum + Number(count), 0);
+    expect(total).toBe(JSON.parse((await app.ask('/stats')).text).stalls);
+  });
 });
 
 test("an idle loop reads its own lateness, not the timer's period", async () => {
@@ -134,6 +151,7 @@ test.each([
   ['LOOPSCOPE_PORT', '70000'],
   ['LOOPSCOPE_HOST', 'http://localhost'],
   ['LOOPSCOPE_SUMMARY_MS', '5s'],
+  ['LOOPSCOPE_READY_PORTS', '3000;3001'],
 ])('%s=%s gets one clear line, and the program runs', async (name, value) => {
   const result = await node([...REGISTER, '-p', '42'], { env: { [name]: value } });
   expect(result).toMatchObject({ stdout: '42\n', status: 0 });

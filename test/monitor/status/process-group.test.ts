@@ -1,7 +1,8 @@
-import { writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { dist, root, scratchDir } from '../support.ts';
+import { proveIdentity, verifierFor } from '../../../src/monitor/watchdog/status/membership.ts';
+import { dist, root, scratchDir } from '../../support.ts';
 import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
 
 const stallsAt = (marker) =>
@@ -102,4 +103,34 @@ test('loopscope run serves the port from the application', async () => {
   const app = await startApp({}, [dist('cli'), 'run', APP]);
   await app.ready();
   expect(await app.metric('loopscope_processes')).toBe(1);
+});
+
+test('a cluster with the monitor only in its primary is ready once a worker listens', async () => {
+  const script = `
+    const cluster = require('node:cluster');
+    cluster.setupPrimary({ exec: '${APP}', execArgv: [] });
+    cluster.fork();`;
+  const app = await startApp({}, [...REGISTER, '-e', script]);
+  await app.ready();
+  expect(await app.metric('loopscope_processes')).toBe(1);
+});
+
+test.runIf(process.getuid() === 0)('a cluster whose primary drops root is ready', async () => {
+  const dir = scratchDir();
+  cpSync(join(root, 'dist'), join(dir, 'dist'), { recursive: true });
+  cpSync(join(root, APP), join(dir, 'app.cjs'));
+  writeFileSync(
+    join(dir, 'main.cjs'),
+    "process.chdir(__dirname); process.getuid() || process.setuid(65534); require('./app.cjs');",
+  );
+  chmodSync(dir, 0o755);
+  const app = await startApp({ WORKERS: '2' }, ['--require', join(dir, 'dist/register.cjs'), join(dir, 'main.cjs')]);
+  await workersUp(app, 2);
+  await app.ready();
+});
+
+test.runIf(process.platform === 'linux')('only a descendant that can name its thread joins a group', () => {
+  const [ours, others] = [verifierFor(process.ppid), verifierFor(2 ** 22 + 1)];
+  const greeting = proveIdentity();
+  expect([ours(greeting), others(greeting), ours(`${greeting}0`), ours('')]).toEqual([true, false, false, false]);
 });
