@@ -28,10 +28,15 @@ const threadPoolFull: Rule = (part) =>
     ? `The work${atLine(part)} waits for a thread of Node's pool, which files, DNS, crypto and zlib share. Run fewer heavy jobs at once, or raise UV_THREADPOOL_SIZE if there are cores to spare.`
     : undefined;
 
-const callsInALoop: Rule = (part) =>
-  isCall(part) && part.at && part.times >= LOOP_TIMES
-    ? `Each request waits${atLine(part)} ${part.times} times, one after another. Fetch everything in one query or batch, or start the calls together with Promise.all.`
-    : undefined;
+/** Against a fast server, the driver's work on each call can outweigh the waits. */
+const callsInALoop: Rule = (part, { slow }) => {
+  const isHere = (other: Part) => other === part || (part.kind === 'running' && lineOf(other) === lineOf(part));
+  const loop = slow.find((other) => isHere(other) && isCall(other) && other.at && other.times >= LOOP_TIMES);
+  return (
+    loop &&
+    `Each request waits${atLine(loop)} ${loop.times} times, one after another. Fetch everything in one query or batch, or start the calls together with Promise.all.`
+  );
+};
 
 const awaitsInARow: Rule = (part, { slow, slowMs }) => {
   const waits = slow.filter(
@@ -62,7 +67,7 @@ const slowClient: Rule = (part) =>
 
 const ownWork: Rule = (part) =>
   part.kind === 'running' && part.at
-    ? `The time goes on this route's own code, most of all${atLine(part)}. Do less there, cache the result, or move it to a worker thread.`
+    ? `Its own work${atLine(part)} takes the time. Do less there, cache the result, or move the work to a worker thread.`
     : undefined;
 
 const RULES = [poolTooSmall, threadPoolFull, callsInALoop, awaitsInARow, noisyNeighbour, slowPeer, slowClient, ownWork];
@@ -76,5 +81,5 @@ export function adviceForRoute(account: Account): string[] {
     const rule = RULES.find((each) => each(part, account));
     if (rule && (index === 0 || rule !== slowPeer)) advice.push(rule(part, account) as string);
   }
-  return advice.slice(0, MAX_ADVICE);
+  return [...new Set(advice)].slice(0, MAX_ADVICE);
 }

@@ -22,10 +22,12 @@ const SLOW_SHARE = 0.1;
 const LINE_SHARE = 0.25;
 const FIGURES = ['ms', 'requests', 'times', 'estimatedMs', 'contendedMs'] as const;
 
+type LineTime = { at: CallingPlace | null; ms: number };
 type Sum = Pick<Part, 'kind' | 'behind' | 'on' | 'peer'> &
   Record<(typeof FIGURES)[number], number> & {
     at: CallingPlace | null;
-    lines: Map<string, { at: CallingPlace | null; ms: number }>;
+    lines: Map<string, LineTime>;
+    untraced: boolean;
   };
 type Sums = Map<string, Sum>;
 type Tally = {
@@ -40,15 +42,23 @@ const keyOf = (place: CallingPlace | null) => (place ? `${place.file}:${place.li
 const total = (amounts: Iterable<number>) => [...amounts].reduce((sum, amount) => sum + amount, 0);
 const tenths = (value: number) => (value < 1 ? Number(value.toPrecision(2)) : Math.round(value * 10) / 10);
 
+/** One line can make several calls, and is named after the one with most of the time. */
+function addLine(lines: Map<string, LineTime>, { at, ms }: LineTime): void {
+  const known = lines.get(keyOf(at));
+  lines.set(keyOf(at), { at: known && known.ms >= ms ? known.at : at, ms: (known?.ms ?? 0) + ms });
+}
+
 function toSum({ kind, behind, on, peer, at, lines = [], ...figures }: RecordedPart, places: CallingPlace[]): Sum {
-  const named = lines.map(([index, ms]) => ({ at: places[index] ?? null, ms }));
+  const named = new Map<string, LineTime>();
+  for (const [index, ms] of lines) addLine(named, { at: places[index] ?? null, ms });
   return {
     kind,
     behind: behind ?? null,
     on: on ?? null,
     peer: peer ?? null,
     at: places[at ?? -1] ?? null,
-    lines: new Map(named.map((line) => [keyOf(line.at), line])),
+    lines: named,
+    untraced: false,
     requests: 0,
     times: 0,
     estimatedMs: 0,
@@ -59,21 +69,17 @@ function toSum({ kind, behind, on, peer, at, lines = [], ...figures }: RecordedP
 
 /** Adds `factor` times `part` to the sum of its kind. Past the limit, it joins one that names nothing. */
 function addPart(sums: Sums, part: Sum, factor: number): void {
-  const key = `${part.kind} ${part.behind} ${part.on} ${keyOf(part.at)}`;
+  const key = `${part.kind} ${part.behind} ${part.on} ${keyOf(part.at)} ${part.untraced && part.peer}`;
   let sum = sums.get(key);
-  if (!sum && sums.size >= MAX_PARTS && (part.behind || part.at))
+  if (!sum && sums.size >= MAX_PARTS && (part.behind || part.at || part.peer))
     return addPart(sums, { ...part, behind: null, at: null, peer: null, lines: new Map() }, factor);
   if (!sum) {
     sum = { ...part, ms: 0, requests: 0, times: 0, estimatedMs: 0, contendedMs: 0, lines: new Map() };
     sums.set(key, sum);
   }
+  if (part.ms * factor > sum.ms) Object.assign(sum, { at: part.at, peer: part.peer ?? sum.peer });
   for (const figure of FIGURES) sum[figure] += part[figure] * factor;
-  sum.peer ??= part.peer;
-  if (part.at?.call && !sum.at?.call) sum.at = part.at;
-  for (const [lineKey, { at, ms }] of part.lines) {
-    const known = sum.lines.get(lineKey);
-    sum.lines.set(lineKey, { at: known?.at?.call ? known.at : at, ms: (known?.ms ?? 0) + ms * factor });
-  }
+  for (const { at, ms } of part.lines.values()) addLine(sum.lines, { at, ms: ms * factor });
   if (sum.lines.size > MAX_LINES * 2)
     sum.lines = new Map([...sum.lines].sort(([, a], [, b]) => b.ms - a.ms).slice(0, MAX_LINES));
 }
@@ -103,6 +109,27 @@ function toPart(sum: Sum, scale: number, count: number): Part {
   };
 }
 
+/** Shares out an untraced wait among the lines at which traced requests of nearly the same latency waited for the same thing. */
+function placed(wait: Sum, band: number, bands: Tally['bands']): Sum[] {
+  const alikeIn = (near: number) =>
+    [...(bands.get(near)?.sums.values() ?? [])].filter(
+      ({ kind, untraced, on, peer }) => kind === 'waiting' && !untraced && on === wait.on && peer === wait.peer,
+    );
+  const anywhere = [...bands.keys()].flatMap(alikeIn);
+  const hasOneLine = new Set(anywhere.map(({ at }) => keyOf(at))).size === 1;
+  const alike = [alikeIn(band), [band - 1, band + 1].flatMap(alikeIn), hasOneLine ? anywhere : []].find(
+    ({ length }) => length > 0,
+  );
+  if (!alike) return [{ ...wait, untraced: false }];
+  const alikeMs = total(alike.map(({ ms }) => ms));
+  const mostRequests = Math.max(...alike.map(({ requests }) => requests));
+  return alike.map((traced) => {
+    const [share, scale] = [traced.ms / alikeMs, wait.requests / mostRequests];
+    const counts = { requests: traced.requests * scale, times: traced.times * scale };
+    return { ...traced, ...counts, ms: wait.ms * share, contendedMs: wait.contendedMs * share };
+  });
+}
+
 /** The mean over the slowest tenth of a route's requests. */
 function slowestTenth({ latencies, bands }: Tally): Pick<Route, 'slowMs' | 'slow'> {
   const wanted = Math.ceil(total(latencies.values()) * SLOW_SHARE - 1e-9);
@@ -115,7 +142,9 @@ function slowestTenth({ latencies, bands }: Tally): Pick<Route, 'slowMs' | 'slow
   const sums: Sums = new Map();
   let count = 0;
   for (const [band, ms] of msInBand) {
-    const parts = [...(bands.get(band)?.sums.values() ?? [])];
+    const parts = [...(bands.get(band)?.sums.values() ?? [])].flatMap((part) =>
+      part.untraced ? placed(part, band, bands) : part,
+    );
     const bandMs = total(parts.map((part) => part.ms));
     if (bandMs === 0) continue;
     for (const part of parts) addPart(sums, part, ms / bandMs);

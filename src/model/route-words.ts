@@ -17,7 +17,7 @@ type Described = Pick<Part, 'kind' | 'at' | 'behind' | 'on'> & Partial<Part>;
 export function describeHolder(route: string | null, at: Place | null, cwd: string, call?: string | null): string {
   const name = call ?? (at?.function === '(anonymous)' ? null : at?.function);
   const line = at && `${name ? `${name} at ` : ''}${formatPlace(at, cwd)}`;
-  return [route, line].filter(Boolean).join(': ') || 'work outside any request';
+  return [route, line].filter(Boolean).join(': ') || 'other work';
 }
 
 /** Such as `waiting at feed.js:38, db.query, 150 times in a row, for 127.0.0.1:5432`. */

@@ -14,6 +14,7 @@ const part = v.object({
   behind: v.exactOptional(v.string()),
   on: v.exactOptional(on),
   peer: v.exactOptional(v.string()),
+  untraced: v.exactOptional(v.boolean()),
   ...v.entriesFromList(['at', 'requests', 'times', 'estimatedMs', 'contendedMs'], v.exactOptional(amount)),
   lines: v.exactOptional(v.array(v.tuple([v.number(), amount]))),
 });

@@ -67,6 +67,8 @@ export type RecordedPart = {
   on?: WaitedOn;
   at?: number;
   peer?: string;
+  /** Waiting: no stacks were captured for these requests, so the lines are those of similar ones. */
+  untraced?: boolean;
   /** Waiting: how many requests waited here, and how many times in all. */
   requests?: number;
   times?: number;

@@ -54,7 +54,7 @@ export class Accountant {
   #timerDueAt = 0;
   /** Our clock less the one of Node's timers, at most. */
   #timerOffsetMs = Number.POSITIVE_INFINITY;
-  #last = { request: -1, origin: 0, to: 0 };
+  #last = { request: -1, origin: 0, to: 0, turn: 0 };
 
   constructor(batcher: Batcher, keepsEachCallback: boolean) {
     this.#batcher = batcher;
@@ -134,13 +134,27 @@ export class Accountant {
     if (this.#turnType === OWN_TURN) return;
     const last = this.#last;
     const { timeline } = this.#batcher;
-    const continues = last.request === number && last.origin === originId && from - last.to < JOINED_WITHIN_MS;
+    // Nobody's time stays apart from turn to turn, as a request may yet claim it.
+    const continues =
+      last.request === number &&
+      (number !== 0 || last.turn === this.#turn) &&
+      last.origin === originId &&
+      from - last.to < JOINED_WITHIN_MS;
     last.to = to;
+    last.turn = this.#turn;
     if (continues && !this.#keepsEachCallback) return timeline.lengthenLast(to);
     last.request = number;
     last.origin = originId;
     const detail = packDetail(this.#turnType, this.#turnPhase, queue);
     timeline.add(from, to, number, request ? request.root.number : 0, originId, detail);
+  }
+
+  /** The socket's callback that began this turn, and served nobody known, has read this request's answer. */
+  claim(request: FollowedRequest): void {
+    const last = this.#last;
+    if (last.request !== 0 || last.turn !== this.#turn || this.#keepsEachCallback) return;
+    this.#batcher.timeline.giveLastTo(request.number, request.root.number);
+    last.request = request.number;
   }
 
   /** `isNow` says that it ends in the running callback, and has not merely been found to be over. */
@@ -201,7 +215,7 @@ export class Accountant {
     // An HTTP/2 stream's writes go through no socket of its own.
     if (kind.type === 'WRITEWRAP' && !root.incoming && root.response) step.on = 'client';
     const isOwnSocket = exchange !== null && kind.serves === 'writer';
-    if (isOwnSocket && root.isTraced) {
+    if (isOwnSocket) {
       if (exchange.peer === undefined && this.#turnResource) exchange.peer = peerOf(this.#turnResource);
       step.peer = exchange.peer ?? null;
     }

@@ -8,11 +8,15 @@ const MAX_LINES = 4;
 /** A part with less than this share of its band's time is left out of the record. */
 const SMALLEST_SHARE = 0.004;
 
-type Sum = Pick<RecordedPart, 'kind' | 'behind' | 'on' | 'peer'> &
+/** A shorter wait for a thread may only be a wait for a core. */
+const FULL_POOL_MS = 10;
+
+type Sum = Pick<RecordedPart, 'kind' | 'behind' | 'on' | 'peer' | 'untraced'> &
   Record<'ms' | 'requests' | 'times' | 'estimatedMs' | 'contendedMs', number> & {
     at: CallingPlace | null;
     lines: LineShares;
     countedFor: Described | null;
+    longestMs: number;
   };
 
 export const rounded = (value: number): number => Number(value.toPrecision(4));
@@ -30,14 +34,16 @@ export function sumBand(
     const { weight } = request;
     for (const { kind, from, to, behind, whole, estimated, wait } of request.pieces) {
       const at = wait ? lines.ofOrigin(wait.origin) : null;
-      const key = `${kind} ${behind} ${wait?.on} ${at?.file}:${at?.line}`;
+      const isUntraced = wait !== null && !request.path.isTraced;
+      const key = `${kind} ${behind} ${wait?.on} ${at?.file}:${at?.line} ${at ? '' : wait?.peer} ${isUntraced}`;
       let sum = sums.get(key);
       if (!sum) {
-        const zeros = { ms: 0, requests: 0, times: 0, estimatedMs: 0, contendedMs: 0 };
+        const zeros = { ms: 0, requests: 0, times: 0, estimatedMs: 0, contendedMs: 0, longestMs: 0 };
         sum = {
           kind,
           ...(behind && { behind }),
           ...(wait?.on && { on: wait.on }),
+          ...(isUntraced && { untraced: true }),
           ...zeros,
           at,
           lines: new Map(),
@@ -50,11 +56,13 @@ export function sumBand(
       if (estimated) sum.estimatedMs += ms * weight;
       if (whole) lines.addShares(sum.lines, whole, ms * weight);
       if (!wait) continue;
-      if (wait.peer) sum.peer = wait.peer;
+      // One line can make several calls.
+      if (ms > sum.longestMs) Object.assign(sum, { longestMs: ms, at }, wait.peer && { peer: wait.peer });
       if (wait.isNewCall || sum.countedFor !== request) sum.times += weight;
       if (sum.countedFor !== request) sum.requests += weight;
       sum.countedFor = request;
-      sum.contendedMs += Math.min(ms, wait.on === 'pool' ? poolWaitMs : wait.contendedMs) * weight;
+      sum.contendedMs +=
+        Math.min(ms, wait.on === 'pool' && poolWaitMs >= FULL_POOL_MS ? poolWaitMs : wait.contendedMs) * weight;
     }
   }
   const totalMs = [...sums.values()].reduce((total, { ms }) => total + ms, 0);
@@ -67,7 +75,7 @@ export function sumBand(
 }
 
 function recorded(sum: Sum, places: Table<CallingPlace>): RecordedPart {
-  const { ms, requests, times, estimatedMs, contendedMs, at, lines, countedFor: _, ...names } = sum;
+  const { ms, requests, times, estimatedMs, contendedMs, at, lines, countedFor: _, longestMs: __, ...names } = sum;
   const busiest = [...lines].sort(([, a], [, b]) => b - a).slice(0, MAX_LINES);
   return {
     ...names,

@@ -1,10 +1,9 @@
 import type { Place } from '../../model/finding.ts';
 import type { CallingPlace } from '../../model/routes.ts';
-import { ownershipOf } from '../../source/frames.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import { askerOf } from '../diagnose/asker.ts';
-import { busiestLines } from '../diagnose/busiest.ts';
-import { locate } from '../diagnose/culprit.ts';
+import { blameFor, placeOf } from '../diagnose/culprit.ts';
+import { isApplication, locate } from '../diagnose/samples.ts';
 import type { CallPath, Profile, Sample } from '../diagnose/profile.ts';
 import type { CallSite, Interval } from '../messages.ts';
 import type { Timeline } from './timeline.ts';
@@ -19,7 +18,7 @@ export class Lines {
   readonly #origins: readonly CallSite[];
   readonly #samples: Sample[];
   readonly #samplingMs: number;
-  readonly #ofPath = new Map<CallPath, Place | null>();
+  readonly #ofPath = new Map<CallPath, CallingPlace | null>();
   readonly #ofOrigin = new Map<number, CallingPlace | null>();
   readonly #places = new Map<string, CallingPlace>();
 
@@ -86,12 +85,7 @@ export class Lines {
   #ofSample(sample: Sample): CallingPlace | null {
     let place = this.#ofPath.get(sample.path);
     if (place === undefined) {
-      const alike = this.#samples.filter(({ path }) => path === sample.path);
-      const [line] = busiestLines(locate(alike, this.#scripts), this.#samplingMs);
-      place =
-        line && ownershipOf(line.file) === 'application'
-          ? this.#shared({ file: line.file, line: line.line, function: line.function })
-          : null;
+      place = this.#onStack(this.#samples.filter(({ path }) => path === sample.path));
       this.#ofPath.set(sample.path, place);
     }
     if (place) return place;
@@ -100,17 +94,23 @@ export class Lines {
     return segment && segment.from <= sample.at ? this.ofOrigin(segment.origin) : null;
   }
 
+  #onStack(alike: Sample[]): CallingPlace | null {
+    const blame = blameFor(locate(alike, this.#scripts));
+    const step = blame?.steps.findLast(({ source }) => isApplication(source));
+    if (!blame || !step) return null;
+    const call = step === blame.steps.at(-1) ? blame.native : null;
+    return this.#shared({ ...placeOf(step), ...(call && { call }) });
+  }
+
   #find(site: CallSite): CallingPlace | null {
     const asker = askerOf([site], this.#scripts);
     return asker && this.#shared({ ...asker.place, ...(asker.call && { call: asker.call }) });
   }
 
-  /** One object for each line, so that maps can go by identity. */
+  /** One object for each call, so that maps can go by identity. */
   #shared(place: CallingPlace): CallingPlace {
-    const key = `${place.file}:${place.line}`;
-    const known = this.#places.get(key);
-    if (known && place.call) known.call ??= place.call;
-    if (!known) this.#places.set(key, place);
-    return known ?? place;
+    const key = `${place.file}:${place.line} ${place.call}`;
+    if (!this.#places.has(key)) this.#places.set(key, place);
+    return this.#places.get(key) as CallingPlace;
   }
 }

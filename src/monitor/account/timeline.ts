@@ -54,6 +54,12 @@ export class Timeline {
     this.#times[((this.count - 1) % SEGMENTS) * 2 + TO] = to;
   }
 
+  giveLastTo(request: number, root: number): void {
+    const slot = (this.count - 1) % SEGMENTS;
+    this.#owners[slot * 4 + REQUEST] = request;
+    this.#owners[slot * 4 + ROOT] = root;
+  }
+
   setRoute(request: number, route: number): void {
     this.#routes[request % REQUESTS] = route;
   }

@@ -263,6 +263,7 @@ export class CallbackTracker {
     if (this.#isUnclaimed) {
       this.#isUnclaimed = false;
       if (scope !== NO_SCOPE) this.timer.claim(this.#turnStartedAt, scope.request, scope.origin);
+      if (scope.request) this.account?.claim(scope.request);
     }
     this.#enter(scope, MICROTASK, now());
   }

@@ -23,6 +23,12 @@ export type Origin = {
   readonly isDirect: boolean;
   /** How long a wait that starts here takes while the loop is free; NaN until that has been seen. */
   usualWaitMs: number;
+  /** How often it has been the first line to start something in a callback. */
+  uses: number;
+  /** Where it is always awaited, and ends its callback: the least number of further things that it then makes. */
+  following: number;
+  /** Stacks captured in packages that were working for it, since one last showed the application. */
+  fruitlessStacks: number;
 };
 
 /** Where a stack says that work comes from, when it names no line. */
@@ -77,6 +83,9 @@ export class Origins {
       line: own[0] as CallSite,
       isDirect: !callee,
       usualWaitMs: Number.NaN,
+      uses: 0,
+      following: Number.POSITIVE_INFINITY,
+      fruitlessStacks: 0,
     };
     this.all.push(origin);
     this.#byKey.set(key, origin);

@@ -1,3 +1,4 @@
+import { now } from '../clock.ts';
 import { isSameLine, type Origin, type Origins } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
 import type { StackBudget } from './stack-budget.ts';
@@ -6,6 +7,16 @@ import { NO_SCOPE, PromiseTag, Scope } from './tags.ts';
 /** How many stacks one turn may capture in callbacks of a package, and in those that may be the application's. */
 const STACKS_IN_PACKAGE = 16;
 const STACKS_IN_APPLICATION = 128;
+
+/** Once a line's ways are known, only one of this many stacks is captured, to check that they still hold. */
+const CHECK_EVERY = 16;
+const USES_TO_LEARN = 4;
+const FRUITLESS_TO_LEARN = 200;
+/** A package that has called back into the application once is watched for this long. */
+const STACKS_AFTER_CALLBACK = 5000;
+
+/** One call of the application's, which as a rule makes several promises, a write and a tick. */
+type Call = { scope: Scope; origin: Origin; made: number; isAwaited: boolean; isKnown: boolean };
 
 type Hook = (...args: never[]) => unknown;
 
@@ -24,6 +35,7 @@ export class Scopes {
   #nextCaptureAt = 0;
   /** Past the limit, only some stacks are captured. What is made between two has a line only if they agree. */
   #unconfirmed: Scope | null = null;
+  #call: Call | null = null;
   #last = NO_SCOPE;
 
   constructor(origins: Origins, budget: StackBudget) {
@@ -39,6 +51,7 @@ export class Scopes {
   switchTo(scope: Scope): void {
     this.running = scope;
     if (this.#unconfirmed) this.#confirm(null);
+    if (this.#call) this.#endCall(this.#call, true);
   }
 
   /** Lets go of the latest request. */
@@ -51,13 +64,12 @@ export class Scopes {
     const { running } = this;
     const { request } = running;
     if (request && !request.isTraced) return this.#scope(null, false, 0);
-    if (running.origin && !running.isOwn) {
-      if (this.#madeInPackage++ >= STACKS_IN_PACKAGE || !this.#take(request)) return this.#inherit(running);
-      return this.#capture(hook, parent);
-    }
+    const call = this.#call;
+    if (call?.isKnown && call.made++ < call.origin.following) return call.scope;
+    if (running.origin && !running.isOwn && !call) return this.#inPackage(running.origin, hook, parent);
     const made = ++this.#madeInApplication;
     if (made < this.#nextCaptureAt) return this.#unconfirmed ?? this.#scope(null, false, 0);
-    if (!this.#take(request)) {
+    if (!this.#mayCapture(request)) {
       this.#confirm(null);
       return this.#scope(null, false, 0);
     }
@@ -75,9 +87,38 @@ export class Scopes {
     return this.#scope(origin, isOwn, askedIn);
   }
 
-  #take(request: FollowedRequest | null): boolean {
-    if (request) return this.#budget.takeForRequest();
-    return this.#budget.takeForOtherWork(this.#isTimerTurn || this.running.origin !== null);
+  /** Most packages never call back into the application, so their stacks soon stop being worth a look. */
+  #inPackage(origin: Origin, hook: Hook, parent: object | undefined): Scope {
+    const { running } = this;
+    const isKnown = ++origin.fruitlessStacks > FRUITLESS_TO_LEARN && origin.fruitlessStacks % (CHECK_EVERY + 1) !== 0;
+    if (isKnown || this.#madeInPackage++ >= STACKS_IN_PACKAGE || !this.#mayCapture(running.request))
+      return this.#inherit(running);
+    const scope = this.#capture(hook, parent);
+    if (scope.origin !== origin) origin.fruitlessStacks = -STACKS_AFTER_CALLBACK;
+    return scope;
+  }
+
+  #noteCall(scope: Scope, origin: Origin, hasParent: boolean): void {
+    const call = this.#call;
+    const isAwait = origin.isDirect && hasParent;
+    if (call && !call.isKnown && (isAwait || isSameLine(origin, call.origin))) {
+      call.made++;
+      call.isAwaited ||= isAwait;
+      return;
+    }
+    if (call) this.#endCall(call, false);
+    const isKnown = ++origin.uses > USES_TO_LEARN && origin.following > 0 && origin.uses % CHECK_EVERY !== 0;
+    this.#call = { scope, origin, made: 0, isAwaited: isAwait, isKnown };
+  }
+
+  #endCall({ origin, made, isAwaited, isKnown }: Call, endsCallback: boolean): void {
+    if (!isKnown) origin.following = endsCallback && isAwaited ? Math.min(origin.following, made) : 0;
+    this.#call = null;
+  }
+
+  #mayCapture(request: FollowedRequest | null): boolean {
+    if (request) return this.#budget.allowsRequest;
+    return this.#budget.allowsOtherWork(this.#isTimerTurn || this.running.origin !== null);
   }
 
   #confirm(origin: Origin | null): void {
@@ -88,13 +129,17 @@ export class Scopes {
   #capture(hook: Hook, parent: object | undefined): Scope {
     const { running } = this;
     const { request } = running;
+    const startedAt = now();
     const found = this.#origins.capture(hook, running.origin === null);
+    this.#budget.spend(now() - startedAt, request !== null);
     if (found === 'nobody') return this.#scope(null, false, 0);
     if (typeof found !== 'string') {
       const step = request?.root.step;
       if (request) request.root.lastAsked = found;
       if (step) step.asked = found;
-      return this.#scope(found, true, step?.index ?? 0);
+      const scope = this.#scope(found, true, step?.index ?? 0);
+      this.#noteCall(scope, found, parent !== undefined);
+      return scope;
     }
     // An async function that returns a promise waits for it in a job of the engine's, with no frame of its own.
     if (parent && (found === 'await-helper' || running.origin?.isDirect)) {

@@ -1,10 +1,14 @@
 import { performance } from 'node:perf_hooks';
 import { now } from '../clock.ts';
 
-// A stack costs about 10 µs, so these spend about 1% of a busy loop's time and 15% of the time that it is idle.
-const STACKS_PER_MS = 1;
-const STACKS_PER_IDLE_MS = 15;
-const MAX_SAVED = 4000;
+/** A stack costs 10 to 100 µs. They may take this share of all time, and of idle time while requests are few. */
+const SHARE_OF_TIME = 0.004;
+const SHARE_OF_IDLE_TIME = 0.15;
+const FEW_REQUESTS_PER_MS = 0.2;
+const RATE_WINDOW_MS = 500;
+const MAX_SAVED_MS = 60;
+/** A capture that takes longer was interrupted. */
+const LONGEST_CAPTURE_MS = 0.2;
 const KINDS_OF_REQUEST = 256;
 /** A kind of request that has not been traced for this long goes ahead of the common ones. */
 const RARE_AFTER_MS = 250;
@@ -30,27 +34,35 @@ export function kindOfRequest(target: string): number {
 
 /** Decides which work may capture stacks. A request is traced from start to end, or not at all. */
 export class StackBudget {
-  #forRequests = MAX_SAVED;
-  #forOtherWork = MAX_SAVED;
+  #forRequestsMs = MAX_SAVED_MS;
+  #forOtherWorkMs = MAX_SAVED_MS;
   #refilledAt = now();
   #idleMs = nodeTiming.idleTime;
+  /** Each counts for less as it grows older. */
+  #recentRequests = 0;
   readonly #tracedAt = new Float64Array(KINDS_OF_REQUEST);
   readonly #wantedUntil = new Float64Array(KINDS_OF_REQUEST);
 
   refill(at: number): void {
     const idleMs = nodeTiming.idleTime;
-    const earned = (at - this.#refilledAt) * STACKS_PER_MS + (idleMs - this.#idleMs) * STACKS_PER_IDLE_MS;
-    this.#forRequests = Math.min(MAX_SAVED, this.#forRequests + earned);
-    this.#forOtherWork = Math.min(MAX_SAVED, this.#forOtherWork + earned / 2);
+    const ms = at - this.#refilledAt;
+    const quietness = Math.min(1, (FEW_REQUESTS_PER_MS * RATE_WINDOW_MS) / this.#recentRequests) ** 2;
+    const earnedMs = ms * SHARE_OF_TIME + (idleMs - this.#idleMs) * SHARE_OF_IDLE_TIME * quietness;
+    this.#forRequestsMs = Math.min(MAX_SAVED_MS, this.#forRequestsMs + earnedMs);
+    this.#forOtherWorkMs = Math.min(MAX_SAVED_MS, this.#forOtherWorkMs + earnedMs);
+    this.#recentRequests *= Math.exp(-ms / RATE_WINDOW_MS);
     this.#refilledAt = at;
     this.#idleMs = idleMs;
   }
 
   tracesRequest(kind: number, at: number): boolean {
+    this.#recentRequests++;
     const isRare = at - (this.#tracedAt[kind] as number) > RARE_AFTER_MS;
     const isWanted = at < (this.#wantedUntil[kind] as number);
-    const floor = isWanted ? (isRare ? -MAX_SAVED : MAX_SAVED / 4) : isRare ? 0 : MAX_SAVED / 2;
-    if (this.#forRequests <= floor) return false;
+    const floor = isRare ? (isWanted ? -1 : 0) : 0.5;
+    if (this.#forRequestsMs <= floor * MAX_SAVED_MS) return false;
+    // Paid in advance, or all the requests that come together would be traced.
+    this.#forRequestsMs -= LONGEST_CAPTURE_MS;
     this.#tracedAt[kind] = at;
     return true;
   }
@@ -60,16 +72,17 @@ export class StackBudget {
     this.#wantedUntil[kind] = at + WANTED_FOR_MS;
   }
 
-  takeForRequest(): boolean {
-    if (this.#forRequests <= -2 * MAX_SAVED) return false;
-    this.#forRequests--;
-    return true;
+  get allowsRequest(): boolean {
+    return this.#forRequestsMs > -2 * MAX_SAVED_MS;
   }
 
   /** Half is kept for work that is likely to be the application's, as against a server's own upkeep of its sockets. */
-  takeForOtherWork(isLikelyOwn: boolean): boolean {
-    if (this.#forOtherWork <= (isLikelyOwn ? 0 : MAX_SAVED / 2)) return false;
-    this.#forOtherWork--;
-    return true;
+  allowsOtherWork(isLikelyOwn: boolean): boolean {
+    return this.#forOtherWorkMs > (isLikelyOwn ? 0 : MAX_SAVED_MS / 2);
+  }
+
+  spend(ms: number, isForRequest: boolean): void {
+    if (isForRequest) this.#forRequestsMs -= Math.min(ms, LONGEST_CAPTURE_MS);
+    else this.#forOtherWorkMs -= Math.min(ms, LONGEST_CAPTURE_MS);
   }
 }
