@@ -1,9 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { once } from 'node:events';
 import { chownSync, existsSync, readdirSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
+import { freePort } from './ports.ts';
 import { findProgram, scratchDir, start } from './support.ts';
 
 const DEBIAN = '/usr/lib/postgresql';
@@ -11,17 +10,9 @@ const versions = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => join(
 export const initdb = findProgram('initdb', versions);
 export const redisServer = findProgram('redis-server');
 
-async function unusedPort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}
-
 /** Starts a database of the test's own, with the user `postgres`, and returns its port. PostgreSQL will not run as root. */
 export async function startPostgres() {
-  const [dir, port] = [scratchDir(), await unusedPort()];
+  const [dir, port] = [scratchDir(), await freePort()];
   const user = process.getuid() === 0 ? { uid: 65_534, gid: 65_534 } : {};
   if (user.uid) chownSync(dir, user.uid, user.gid);
   const run = (program, ...args) =>
@@ -34,7 +25,7 @@ export async function startPostgres() {
 
 /** Starts a Redis of the test's own, and returns its port. */
 export async function startRedis() {
-  const port = await unusedPort();
+  const port = await freePort();
   const { output } = start(redisServer, ['--port', String(port), '--bind', '127.0.0.1', '--save', ''], {
     cwd: scratchDir(),
   });

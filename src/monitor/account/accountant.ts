@@ -46,11 +46,12 @@ export class Accountant {
   #turnResource: object | null = null;
   #turnPhase = UNKNOWN;
   #turnType = 0;
-  /** The first request to run in this turn. */
+  /** The first request to have a promise resumed in this turn. */
   #turnRoot = 0;
   /** As they were when the turn began, since a driver may write again on reading an answer. */
   #turnWrittenAt = 0;
-  #turnWasHandedOver = false;
+  #turnWriter = 0;
+  #turnWasWrittenOnReading = false;
   #timerDueAt = 0;
   /** Our clock less the one of Node's timers, at most. */
   #timerOffsetMs = Number.POSITIVE_INFINITY;
@@ -73,7 +74,8 @@ export class Accountant {
     this.#turnResource = resource;
     this.#turnRoot = 0;
     this.#turnWrittenAt = tag.exchange?.writtenAt ?? 0;
-    this.#turnWasHandedOver = tag.exchange?.wasHandedOver ?? false;
+    this.#turnWriter = tag.exchange?.writer ?? 0;
+    this.#turnWasWrittenOnReading = tag.exchange?.wasWrittenOnReading ?? false;
     if (this.#keepsEachCallback) {
       const { types } = this.#batcher;
       this.#turnType = tag.isOlder ? OWN_TURN : types.indexOf(tag.kind.type) + 1 || types.push(tag.kind.type);
@@ -109,7 +111,7 @@ export class Accountant {
   /** A callback is about to run for `request`. The first in a turn is the one that it was waiting for. */
   resume({ root }: FollowedRequest, scope: Scope, at: number, isPromise: boolean): void {
     const latest = root.step;
-    if (this.#turnRoot === 0) this.#turnRoot = root.number;
+    if (isPromise && this.#turnRoot === 0) this.#turnRoot = root.number;
     if (!latest) return;
     if (latest.turn !== this.#turn) {
       root.step = this.#step(root, scope.step ?? latest, scope.origin, scope.askedIn, at);
@@ -149,10 +151,10 @@ export class Accountant {
     timeline.add(from, to, number, request ? request.root.number : 0, originId, detail);
   }
 
-  /** The socket's callback that began this turn, and served nobody known, has read this request's answer. */
+  /** The socket's callback that began this turn has read this request's answer. */
   claim(request: FollowedRequest): void {
     const last = this.#last;
-    if (last.request !== 0 || last.turn !== this.#turn || this.#keepsEachCallback) return;
+    if (last.turn !== this.#turn || this.#keepsEachCallback) return;
     this.#batcher.timeline.giveLastTo(request.number, request.root.number);
     last.request = request.number;
   }
@@ -213,19 +215,24 @@ export class Accountant {
     const { exchange, kind } = this.#turnTag;
     const { origin } = step;
     // An HTTP/2 stream's writes go through no socket of its own.
-    if (kind.type === 'WRITEWRAP' && !root.incoming && root.response) step.on = 'client';
+    if (kind.type === 'WRITEWRAP' && root.isHttp2) step.on = 'client';
     const isOwnSocket = exchange !== null && kind.serves === 'writer';
     if (isOwnSocket) {
       if (exchange.peer === undefined && this.#turnResource) exchange.peer = peerOf(this.#turnResource);
       step.peer = exchange.peer ?? null;
     }
-    if (isOwnSocket && this.#turnRoot !== root.number && exchange.pipelinedUntil < polls.returnedAt) {
+    const isTakenInTurns = isOwnSocket && exchange.pipelinedUntil < polls.returnedAt;
+    const wasWrittenByAnother = this.#turnWriter !== root.number;
+    const answersAnother =
+      this.#turnRoot === 0 ? wasWrittenByAnother && this.#turnWrittenAt < since : this.#turnRoot !== root.number;
+    if (isTakenInTurns && answersAnother && this.#turnWriter !== 0) {
       // Another request's answer ended this one's wait: it was waiting for that connection.
       const readyAt = polls.readiness(Math.max(since, this.#turnWrittenAt), Number.NaN);
       step.contendedMs = readyAt - since;
       return readyAt;
     }
-    const sentAt = isOwnSocket && this.#turnWasHandedOver ? Math.max(since, this.#turnWrittenAt) : since;
+    const wasHandedOver = isTakenInTurns && wasWrittenByAnother && this.#turnWasWrittenOnReading;
+    const sentAt = wasHandedOver ? Math.max(since, this.#turnWrittenAt) : since;
     step.contendedMs = sentAt - since;
     const usualMs = origin && !Number.isNaN(origin.usualWaitMs) ? origin.usualWaitMs : exchange?.usualWaitMs;
     const readyAt = polls.readiness(sentAt, usualMs ?? Number.NaN);

@@ -136,7 +136,7 @@ export class ThreadAccount {
     const frames = [...[...paths].flatMap((path) => path.frames), ...this.#origins.map(({ frame }) => frame)];
     await this.#thread.prepareSources(frames, SOURCE_MAP_TIMEOUT_MS);
 
-    const lines = new Lines(scripts, this.#timeline as Timeline, this.#origins, profiles, settings.samplingMs);
+    const lines = new Lines(scripts, this.#timeline as Timeline, this.#origins, profiles, this.#thread.samplingMs);
     const places = new Table<CallingPlace>();
     const holds = new Map(batches.flatMap((batch) => [...batch.holds]));
     const routes = [...new Set(all.map(({ route }) => route))].map((name) =>
@@ -192,7 +192,7 @@ export class ThreadAccount {
     const { settings, scripts, process } = this.#context;
     if (!settings.traceFile || process.launcher) return;
     this.#trace ??= new TraceWriter(settings.traceFile, process, this.#thread.threadId);
-    const lines = new Lines(scripts, timeline, this.#origins, [], settings.samplingMs);
+    const lines = new Lines(scripts, timeline, this.#origins, [], this.#thread.samplingMs);
     this.#trace.write(timeline, segments, { types, routeOf: this.#nameOf, lineOf: (id) => lines.ofOrigin(id) });
   }
 }

@@ -117,11 +117,15 @@ export class CallbackTimer {
     if (origin) this.#turnOrigins.add(origin, ms);
   }
 
-  /** A socket's callback that served nobody known, from `from` on, turns out to have read this request's answer. */
+  /** The socket's callback that began this turn, at `from`, turns out to have read this request's answer. */
   claim(from: number, request: FollowedRequest | null, origin: Origin | null): void {
     const span = this.#spans.at(-1);
     if (span && span.from >= from) Object.assign(span, this.#owners(span.from, request, origin));
-    else if (origin) this.#turnOrigins.add(origin, this.#turnMs);
+    this.#turnRequests.take(0);
+    this.#turnRequests.add(request, this.#turnMs);
+    if (!origin) return;
+    this.#turnOrigins.clear();
+    this.#turnOrigins.add(origin, this.#turnMs);
   }
 
   /** What happened since the last beat. Start-up can end at the same beat as later spans, which are kept. */

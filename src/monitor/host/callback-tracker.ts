@@ -33,6 +33,12 @@ const { executionAsyncResource } = asyncHooks;
 const TICK_SCOPE = Symbol('scope');
 type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
 
+/** Makes a request of each stream that an HTTP/2 server is about to emit, and hears when its answer has been written. */
+type Http2Streams = {
+  streamOpened(stream: object, headers: object): FollowedRequest | undefined;
+  streamEnded(request: FollowedRequest): void;
+};
+
 /** Kept between spells of following, so that an origin's number never changes. */
 const origins = new Origins();
 
@@ -44,7 +50,7 @@ export class CallbackTracker {
   account: Accountant | undefined;
   poolJobs: PoolJobs | undefined;
   readonly #state: SharedState;
-  readonly #onStream: (tickArguments: unknown[]) => FollowedRequest | undefined;
+  readonly #streams: Http2Streams;
   readonly #budget = new StackBudget();
   readonly #scopes = new Scopes(origins, this.#budget);
   readonly #sockets = new SocketOwners(this.#scopes);
@@ -55,18 +61,17 @@ export class CallbackTracker {
   #from = 0;
   #queue = UNKNOWN;
   #turnStartedAt = 0;
-  /** The turn began with a socket that serves nobody known, and no promise has run in it yet. */
-  #isUnclaimed = false;
+  /** The last writer of the socket that began this turn, if that may not be its owner, until a promise runs. */
+  #doubtedWriter: Scope | null = null;
   /** When the application's own hooks track promises, ours hear of each one twice. This is the one to ignore. */
   #trackedPromiseId = 0;
-  /** An HTTP/2 stream has been made, and the tick that announces it may follow. Node 20 has no channel for that. */
+  /** An HTTP/2 session began the turn, and may queue a tick that announces a stream. Node 20 has no channel for that. */
   #awaitsStream = false;
   #isSpawning = false;
 
-  /** `onStream` is given the arguments of the tick that will hand a new HTTP/2 stream to its session. */
-  constructor(state: SharedState, onStream: (tickArguments: unknown[]) => FollowedRequest | undefined) {
+  constructor(state: SharedState, streams: Http2Streams) {
     this.#state = state;
-    this.#onStream = onStream;
+    this.#streams = streams;
     this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
     // A throw in a hook would end the process.
     const init = (id: number, type: string, _trigger: number, resource: object) => {
@@ -78,7 +83,7 @@ export class CallbackTracker {
     };
     const initPromise = (promise: object, parent: object | undefined) => {
       try {
-        const scope = this.#scopes.forNew(initPromise, parent);
+        const scope = this.#scopes.forNew(initPromise, parent ?? null);
         if (scope === NO_SCOPE) return;
         new PromiseTag(promise, scope);
         scope.request?.lookForTrace();
@@ -164,6 +169,7 @@ export class CallbackTracker {
       return;
     }
     this.#sockets.callbackEnded();
+    if (request?.root.isHttp2 && request.root.response?.writableEnded) this.#streams.streamEnded(request.root);
     this.#endStretch(now());
     this.#scopes.switchTo(NO_SCOPE);
   }
@@ -207,7 +213,6 @@ export class CallbackTracker {
       return this.request?.lookForTrace();
     }
     let kind = kindOf(type, resource);
-    if (type === 'HTTP2STREAM') this.#awaitsStream = this.request === null;
     this.#isSpawning = type === 'PROCESSWRAP' || (this.#isSpawning && type === 'PIPEWRAP');
     if (this.#isSpawning && type === 'PIPEWRAP') kind = CHILD_PIPE;
     if (type === 'WRITEWRAP' && this.#sockets.lastWriteWasToClient) kind = CLIENT_WRITE;
@@ -219,12 +224,12 @@ export class CallbackTracker {
     this.request?.lookForTrace();
   }
 
-  #streamIn({ args }: Tick): Scope | undefined {
-    const request = args?.[1] === 'stream' ? this.#onStream(args) : undefined;
+  #streamIn({ args = [] }: Tick): Scope | undefined {
+    const [session, stream, headers] = args.filter((each) => each !== 'stream') as Record<string | symbol, unknown>[];
+    if (session?.constructor?.name !== 'ServerHttp2Session' || !stream || !headers?.[':method']) return undefined;
+    const request = this.#streams.streamOpened(stream, headers);
     if (!request) return undefined;
-    this.#awaitsStream = false;
     const scope = this.#begin(request, undefined);
-    const stream = args?.[2] as Record<symbol, unknown>;
     const handleKey = Object.getOwnPropertySymbols(stream).find(({ description }) => description === 'kHandle');
     const handle = handleKey && stream[handleKey];
     if (handle) ResourceTag.set(handle, new Tag(SERVER_STREAM, scope));
@@ -252,17 +257,22 @@ export class CallbackTracker {
       this.#sockets.startTurn(tag, at);
       this.account?.startTurn(tag, resource, phase, at);
       this.#turnStartedAt = at;
-      this.#isUnclaimed = kind.serves === 'writer' && tag.scope === NO_SCOPE;
-      this.#isSpawning = this.#awaitsStream = false;
+      const isInDoubt = kind.serves === 'writer' && (tag.scope === NO_SCOPE || tag.exchange?.wasWrittenOnReading);
+      this.#doubtedWriter = isInDoubt ? tag.scope : null;
+      this.#isSpawning = false;
+      this.#awaitsStream = kind.type === 'HTTP2SESSION';
     }
     this.#enter(tag.scope, kind.queue, at);
   }
 
   #beforePromise(scope: Scope): void {
     this.#sockets.promiseResumed();
-    if (this.#isUnclaimed) {
-      this.#isUnclaimed = false;
-      if (scope !== NO_SCOPE) this.timer.claim(this.#turnStartedAt, scope.request, scope.origin);
+    const writer = this.#doubtedWriter;
+    if (writer) {
+      this.#doubtedWriter = null;
+      // Around a call that takes a callback, the application's own promise says less than the write did.
+      const isCorrection = scope.request !== writer.request || !writer.origin || !scope.origin?.isDirect;
+      if (scope !== NO_SCOPE && isCorrection) this.timer.claim(this.#turnStartedAt, scope.request, scope.origin);
       if (scope.request) this.account?.claim(scope.request);
     }
     this.#enter(scope, MICROTASK, now());

@@ -25,7 +25,7 @@ export const trackerProbe: ProbeType<Probe & { tracker: CallbackTracker }> = {
   start({ state, probes }) {
     const { requests } = probes.acquire(requestProbe);
     const pool = probes.acquire(poolJobsProbe);
-    const tracker = new CallbackTracker(state, (tickArguments) => requests.streamOpened(tickArguments));
+    const tracker = new CallbackTracker(state, requests);
     requests.tracker = tracker;
     pool.currentRequest = () => tracker.request;
     return {

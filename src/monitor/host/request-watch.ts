@@ -18,9 +18,6 @@ const MAX_LONG_RUNS = 200;
 const nextTick = process.nextTick.bind(process);
 const RESOLVED = Promise.resolve();
 
-type Http2Stream = Response & { session?: { type: number } };
-const SERVER_SESSION = 0;
-
 /**
  * Hears of each request and each labelled piece of work. While callbacks are not followed, it still knows whose
  * code runs in the turn that reads a request, which is cheap and names many stalls and hangs.
@@ -43,17 +40,20 @@ export class RequestWatch {
     hints().onLabel = (name, work) => this.#label(name, work);
   }
 
-  /** Takes the arguments with which Node emits an HTTP/2 stream. */
-  streamOpened([, , given, headers]: unknown[]): FollowedRequest | undefined {
-    const stream = given as Http2Stream;
+  streamOpened(given: object, headers: object): FollowedRequest | undefined {
+    const stream = given as Response;
     const { ':method': method, ':path': path } = headers as Record<string, string | undefined>;
     // CONNECT opens a tunnel or a WebSocket, which is no request.
-    if (stream.session?.type !== SERVER_SESSION || method === 'CONNECT') return undefined;
+    if (method === 'CONNECT') return undefined;
     const request = this.#start(`${method} ${path}`, stream, now());
     request.kind = kindOfRequest(path ?? '');
     RequestTag.set(stream, request);
-    stream.on('prefinish', this.#onResponseEnd);
+    request.isHttp2 = true;
     return request;
+  }
+
+  streamEnded(request: FollowedRequest): void {
+    this.#end(request, now(), true);
   }
 
   onStall(stall: Stall): void {

@@ -36,6 +36,7 @@ export class FollowedRequest {
   /** Its kind, as the budget of stacks sorts requests, and whether that budget lets it capture any. */
   kind = 0;
   isTraced = false;
+  isHttp2 = false;
   lastAsked: Origin | null = null;
   /** While it is being accounted for: its latest step, when it reached the server by estimate, and its connection. */
   step: Step | null = null;

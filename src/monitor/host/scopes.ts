@@ -10,6 +10,7 @@ const STACKS_IN_APPLICATION = 128;
 
 /** Once a line's ways are known, only one of this many stacks is captured, to check that they still hold. */
 const CHECK_EVERY = 16;
+const PATTERNS = 1024;
 const USES_TO_LEARN = 4;
 const FRUITLESS_TO_LEARN = 200;
 /** A package that has called back into the application once is watched for this long. */
@@ -33,8 +34,12 @@ export class Scopes {
   #madeInPackage = 0;
   #madeInApplication = 0;
   #nextCaptureAt = 0;
-  /** Past the limit, only some stacks are captured. What is made between two has a line only if they agree. */
+  /** Past the limit, only some stacks are captured. What is made between two loses its line if they differ. */
   #unconfirmed: Scope | null = null;
+  /** The kinds of the last few things made, two bits each, and the callback in which each such pattern was last seen. */
+  #pattern = 0;
+  readonly #patternSeenIn = new Uint32Array(PATTERNS);
+  #callback = 1;
   #call: Call | null = null;
   #last = NO_SCOPE;
 
@@ -50,7 +55,8 @@ export class Scopes {
 
   switchTo(scope: Scope): void {
     this.running = scope;
-    if (this.#unconfirmed) this.#confirm(null);
+    this.#unconfirmed = null;
+    this.#callback = (this.#callback + 1) & 0x3fffffff;
     if (this.#call) this.#endCall(this.#call, true);
   }
 
@@ -59,8 +65,8 @@ export class Scopes {
     this.#last = NO_SCOPE;
   }
 
-  /** `hook` is the outermost of our frames. `parent` is the promise that a new one continues. */
-  forNew(hook: Hook, parent?: object): Scope {
+  /** `hook` is the outermost of our frames. `parent` is the promise that a new one continues, or null for one that continues none. */
+  forNew(hook: Hook, parent?: object | null): Scope {
     const { running } = this;
     const { request } = running;
     if (request && !request.isTraced) return this.#scope(null, false, 0);
@@ -68,7 +74,12 @@ export class Scopes {
     if (call?.isKnown && call.made++ < call.origin.following) return call.scope;
     if (running.origin && !running.isOwn && !call) return this.#inPackage(running.origin, hook, parent);
     const made = ++this.#madeInApplication;
-    if (made < this.#nextCaptureAt) return this.#unconfirmed ?? this.#scope(null, false, 0);
+    // A loop makes the same things over and over, so a new pattern may be the line after it.
+    this.#pattern = ((this.#pattern << 2) | (parent ? 1 : parent === null ? 2 : 3)) & (PATTERNS - 1);
+    const isRepeat = this.#patternSeenIn[this.#pattern] === this.#callback;
+    this.#patternSeenIn[this.#pattern] = this.#callback;
+    if (made < this.#nextCaptureAt && (isRepeat || !this.#unconfirmed))
+      return this.#unconfirmed ?? this.#scope(null, false, 0);
     if (!this.#mayCapture(request)) {
       this.#confirm(null);
       return this.#scope(null, false, 0);
@@ -88,7 +99,7 @@ export class Scopes {
   }
 
   /** Most packages never call back into the application, so their stacks soon stop being worth a look. */
-  #inPackage(origin: Origin, hook: Hook, parent: object | undefined): Scope {
+  #inPackage(origin: Origin, hook: Hook, parent?: object | null): Scope {
     const { running } = this;
     const isKnown = ++origin.fruitlessStacks > FRUITLESS_TO_LEARN && origin.fruitlessStacks % (CHECK_EVERY + 1) !== 0;
     if (isKnown || this.#madeInPackage++ >= STACKS_IN_PACKAGE || !this.#mayCapture(running.request))
@@ -126,7 +137,7 @@ export class Scopes {
     this.#unconfirmed = null;
   }
 
-  #capture(hook: Hook, parent: object | undefined): Scope {
+  #capture(hook: Hook, parent?: object | null): Scope {
     const { running } = this;
     const { request } = running;
     const startedAt = now();
@@ -138,7 +149,7 @@ export class Scopes {
       if (request) request.root.lastAsked = found;
       if (step) step.asked = found;
       const scope = this.#scope(found, true, step?.index ?? 0);
-      this.#noteCall(scope, found, parent !== undefined);
+      this.#noteCall(scope, found, Boolean(parent));
       return scope;
     }
     // An async function that returns a promise waits for it in a job of the engine's, with no frame of its own.

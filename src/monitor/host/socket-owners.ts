@@ -39,11 +39,10 @@ export class SocketOwners {
     this.#hasResumedPromise = this.#wroteBack = false;
     const { kind, scope, exchange } = tag;
     if (kind.serves === 'maker') return;
-    if (scope.request?.hasEnded)
-      tag.scope =
-        kind.serves === 'writer' && scope.origin && !exchange?.wroteBack
-          ? new Scope(null, scope.origin, scope.isOwn, null, 0)
-          : NO_SCOPE;
+    if (scope.request?.hasEnded) {
+      const keepsLine = kind.serves === 'writer' && scope.origin && !exchange?.wasWrittenOnReading;
+      tag.scope = keepsLine ? new Scope(null, scope.origin, scope.isOwn, null, 0) : NO_SCOPE;
+    }
     if (kind.serves !== 'writer' || !exchange) return;
     if (exchange.readAt > exchange.writtenAt && at - exchange.readAt > SILENCE_MS) tag.scope = NO_SCOPE;
     exchange.readAt = at;
@@ -60,10 +59,7 @@ export class SocketOwners {
 
   /** The answer is complete, so what the driver wrote on reading it was the next one's query, taken from a queue. */
   promiseResumed(): void {
-    if (this.#wroteBack && this.#turn?.exchange) {
-      this.#turn.scope = NO_SCOPE;
-      this.#turn.exchange.wasHandedOver = true;
-    }
+    if (this.#wroteBack && this.#turn) this.#turn.scope = NO_SCOPE;
     this.#wroteBack = false;
     this.#hasResumedPromise = true;
   }
@@ -93,8 +89,9 @@ export class SocketOwners {
       earlier.request?.root !== writer.request?.root || (!writer.request && !isSameLine(earlier.origin, writer.origin));
     if (isUnanswered && isAnother && at - exchange.writtenAt < SILENCE_MS)
       exchange.pipelinedUntil = at + PIPELINED_FOR_MS;
-    exchange.wroteBack = this.#wroteBack = tag === this.#turn && !this.#hasResumedPromise && !writer.isOwn;
-    exchange.wasHandedOver = false;
+    this.#wroteBack = tag === this.#turn && !this.#hasResumedPromise && !writer.isOwn;
+    exchange.wasWrittenOnReading = tag === this.#turn;
+    exchange.writer = writer.request ? writer.request.root.number : 0;
     exchange.writtenAt = at;
     tag.scope = at < exchange.pipelinedUntil ? NO_SCOPE : writer;
   }

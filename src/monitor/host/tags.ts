@@ -49,10 +49,10 @@ export class Tag {
 export class Exchange {
   writtenAt = 0;
   readAt = 0;
-  /** The last write was made for one request in the turn of another, as when a pool passes a connection on. */
-  wasHandedOver = false;
-  /** The last write was a package's reply to what it read. */
-  wroteBack = false;
+  /** The number of the request that wrote last, or 0. */
+  writer = 0;
+  /** The last write came in the turn that read an answer, which is when a pool passes a connection on. */
+  wasWrittenOnReading = false;
   /** Several writers have been waiting for answers at once, so nobody can tell whose comes next. */
   pipelinedUntil = 0;
   usualWaitMs = Number.NaN;

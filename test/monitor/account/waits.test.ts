@@ -11,7 +11,7 @@ const script = fixture('waits.cjs');
 async function startUpstream() {
   const server = createServer(({ url }, response) => setTimeout(() => response.end(), Number(url.slice(1))));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return `127.0.0.1:${server.address().port}`;
 }
 
