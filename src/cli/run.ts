@@ -10,7 +10,7 @@ import { LiveFindings } from '../report/live-findings.ts';
 import { summaryText } from '../report/summary-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { type CommandLine, commandLineFor, type Ending, runCommand, withPreload } from './child-command.ts';
-import { addJudgeOptions, type JudgeOptions, judge, readBaseline } from './judgement.ts';
+import { addJudgeOptions, announce, type JudgeOptions, judge, readBaseline } from './judgement.ts';
 import { whileRecording } from './live-recording.ts';
 import { whileTracing } from './trace-file.ts';
 
@@ -65,7 +65,8 @@ async function run(operands: CommandLine, options: RunOptions): Promise<void> {
   const judgement = judge(recording, baseline, options);
   console.error(`\n${summaryText(judgement.summary, judgement.comparisons, paint)}`);
   if (options.html !== undefined) writeStallsPage(options.html, judgement);
-  endAs(ending, Number(judgement.failed));
+  announce(judgement);
+  endAs(ending, judgement.status);
 }
 
 /** Ends as the command did, or with `statusIfClean`. */

@@ -1,55 +1,139 @@
-import type { Finding, Place } from './finding.ts';
+import type { Finding, StallPart } from './finding.ts';
+import { causeKey } from './cause-key.ts';
+import { groupFindings } from './cause-groups.ts';
 import type { Repeats } from './recording.ts';
 
-/** Stalls that share a culprit. */
-export type Cause = {
+export { causeKey, causePackage, causePlace } from './cause-key.ts';
+
+/** Some stalls, added up. `ownMs` leaves out the time that was spent waiting for a core. */
+export type Tally = { count: number; totalMs: number; ownMs: number; maxMs: number };
+
+/** Stalls that are charged to one line. Its figures include repeats that were only counted. */
+export type Cause = Tally & {
   key: string;
-  /** The longest stall, which speaks for the rest. */
+  /** The longest stall with the cause's usual diagnosis, which speaks for the rest. */
   worst: Finding;
   findings: Finding[];
-  /** These three include repeats that were only counted. */
-  count: number;
-  totalMs: number;
-  maxMs: number;
+  /** Most time lost first. Stalls whose route is unknown have `null`. */
+  routes: (Tally & { route: string | null })[];
+  /** Summed over `findings`, largest first. */
+  parts: StallPart[];
 };
 
-const position = (place: Place | null) => (place ? `${place.file}:${place.line}` : '');
+/** The rule name of the cause that holds stalls whose own causes were not kept. */
+export const OTHER = 'other';
 
-/** The line that a stall is charged to: the application's, wherever one is known. */
-export const causePlace = ({ caller, culprit }: Pick<Finding, 'caller' | 'culprit'>): Place | null => caller ?? culprit;
+const emptyTally = (): Tally => ({ count: 0, totalMs: 0, ownMs: 0, maxMs: 0 });
 
-/** Work inside a dependency is one cause for each application line that asks for it, wherever the samples fell. */
-export function causeKey(finding: Finding): string {
-  const where = position(causePlace(finding));
-  return [finding.kind, where, isApart(finding), finding.expected].join('|');
+export function addUp(tally: Tally, more: Tally): void {
+  tally.count += more.count;
+  tally.totalMs += more.totalMs;
+  tally.ownMs += more.ownMs;
+  tally.maxMs = Math.max(tally.maxMs, more.maxMs);
 }
 
-/** Start-up and launchers delay no request, so they are listed apart. */
-export const isApart = (finding: Finding): boolean =>
-  finding.phase === 'main' || finding.startUp === true || finding.launcher;
+const tallyOfFinding = ({ durationMs, runQueueMs = 0 }: Finding): Tally => ({
+  count: 1,
+  totalMs: durationMs,
+  ownMs: durationMs - runQueueMs,
+  maxMs: durationMs,
+});
+const tallyOfRepeats = (repeats: Repeats): Tally => ({
+  ...repeats,
+  ownMs: repeats.totalMs - (repeats.runQueueMs ?? 0),
+});
 
-/** Groups findings by cause, most time lost first. */
-export function rankCauses(findings: readonly Finding[], repeats: readonly Repeats[] = []): Cause[] {
-  const causes = new Map<string, Cause>();
-  const causeOfId = new Map<string, Cause>();
+/** Each distinct key, with the sum of its amounts, largest first. */
+function sumsBy<Item, Key>(items: readonly Item[], keyOf: (item: Item) => Key, amountOf: (item: Item) => number) {
+  const sums = new Map<Key, number>();
+  for (const item of items) sums.set(keyOf(item), (sums.get(keyOf(item)) ?? 0) + amountOf(item));
+  return [...sums].sort((a, b) => b[1] - a[1]);
+}
+
+function speakerFor(key: string, all: Finding[]): Finding {
+  const own = all.filter((finding) => causeKey(finding) === key);
+  const findings = own.length > 0 ? own : all;
+  const diagnosisOf = ({ kind, rule }: Finding) => `${kind}|${rule}`;
+  const usual = sumsBy(findings, diagnosisOf, ({ durationMs }) => durationMs)[0]?.[0];
+  return findings
+    .filter((finding) => diagnosisOf(finding) === usual)
+    .reduce((longest, finding) => (finding.durationMs > longest.durationMs ? finding : longest));
+}
+
+/** Adds up findings that are known to share a cause. `repeats` are by the id of their finding. */
+export function causeOf(key: string, findings: Finding[], repeats: ReadonlyMap<string, Repeats[]>): Cause {
+  const total = emptyTally();
+  const routes = new Map<string | null, Tally>();
   for (const finding of findings) {
-    const key = causeKey(finding);
-    const cause = causes.get(key) ?? { key, worst: finding, findings: [], count: 0, totalMs: 0, maxMs: 0 };
-    causes.set(key, cause);
-    causeOfId.set(finding.id, cause);
-    cause.findings.push(finding);
-    if (finding.durationMs > cause.worst.durationMs) cause.worst = finding;
-    add(cause, { count: 1, totalMs: finding.durationMs, maxMs: finding.durationMs });
+    const onRoute = routes.get(finding.route) ?? emptyTally();
+    routes.set(finding.route, onRoute);
+    for (const tally of [tallyOfFinding(finding), ...(repeats.get(finding.id) ?? []).map(tallyOfRepeats)]) {
+      addUp(total, tally);
+      addUp(onRoute, tally);
+    }
   }
-  for (const repeat of repeats) {
-    const cause = causeOfId.get(repeat.of);
-    if (cause) add(cause, repeat);
-  }
-  return [...causes.values()].sort((a, b) => b.totalMs - a.totalMs);
+  const parts = findings.flatMap((finding) => finding.parts ?? []);
+  return {
+    key,
+    worst: speakerFor(key, findings),
+    findings,
+    ...total,
+    routes: [...routes].map(([route, tally]) => ({ route, ...tally })).sort((a, b) => b.totalMs - a.totalMs),
+    parts: sumsBy(
+      parts,
+      ({ name }) => name,
+      ({ ms }) => ms,
+    ).map(([name, ms]) => ({ name, ms })),
+  };
 }
 
-function add(cause: Cause, more: Pick<Cause, 'count' | 'totalMs' | 'maxMs'>): void {
-  cause.count += more.count;
-  cause.totalMs += more.totalMs;
-  cause.maxMs = Math.max(cause.maxMs, more.maxMs);
+/** Repeats whose finding is not known: there were too many causes, or the log was cut before it. */
+export function otherCause(repeats: Repeats[]): Cause {
+  const total = emptyTally();
+  for (const each of repeats) addUp(total, tallyOfRepeats(each));
+  const { time, hostname, pid, threadId } = repeats[0] as Repeats;
+  const worst: Finding = {
+    type: 'finding',
+    id: '',
+    time,
+    hostname,
+    pid,
+    threadId,
+    kind: 'block',
+    activity: 'unknown',
+    rule: OTHER,
+    phase: null,
+    queue: null,
+    culprit: null,
+    caller: null,
+    native: null,
+    route: null,
+    stack: [],
+    advice: '',
+    durationMs: total.maxMs,
+    ongoing: false,
+    launcher: false,
+    expected: false,
+    note: 'These stalls were only counted: there were too many causes to keep apart, or the log lacks their findings.',
+  };
+  return { key: OTHER, worst, findings: [], ...total, routes: [{ route: null, ...total }], parts: [] };
+}
+
+/** Groups findings by cause, most time lost first. `cwdOf` gives the folder that a finding's process ran in. */
+export function rankCauses(
+  findings: readonly Finding[],
+  repeats: readonly Repeats[] = [],
+  cwdOf: (finding: Finding) => string | undefined = () => undefined,
+): Cause[] {
+  const ids = new Set(findings.map(({ id }) => id));
+  const repeatsOf = new Map<string, Repeats[]>();
+  for (const each of repeats) {
+    const id = ids.has(each.of) ? each.of : '';
+    if (!repeatsOf.get(id)?.push(each)) repeatsOf.set(id, [each]);
+  }
+  const causes = groupFindings(findings, cwdOf).map(({ key, own, joined }) =>
+    causeOf(key, [...own, ...joined], repeatsOf),
+  );
+  const others = repeatsOf.get('');
+  return [...causes, ...(others ? [otherCause(others)] : [])].sort((a, b) => b.totalMs - a.totalMs);
 }

@@ -35,6 +35,7 @@ export const ACTIVITIES = [
   'pool',
   'gc',
   'suspended',
+  'monitor',
   'unknown',
 ] as const;
 export type Activity = (typeof ACTIVITIES)[number];

@@ -1,104 +1,131 @@
 import { LoopscopeError } from './errors.ts';
-import type { Finding } from './finding.ts';
+import type { Finding, Origin } from './finding.ts';
+import { FindingStore, mergeNeighbours } from './finding-store.ts';
+import { mergeWindows } from './load.ts';
 import type { Pending } from './pending.ts';
+import { RecordScanner } from './record-scanner.ts';
 import {
   FORMAT_VERSION,
   type Header,
   type Lost,
+  processKey,
   type Recording,
   type RecordingRecord,
-  type Repeats,
+  threadKey,
   type Window,
 } from './recording.ts';
-import { asRecord } from './recording-schema.ts';
+import { RouteTally } from './route-tally.ts';
+import { SeenSet } from './seen-set.ts';
 
-/** Far above any record. Longer lines are other programs' output, and are dropped as they arrive. */
-const MAX_LINE_LENGTH = 8 * 1024 * 1024;
-const RECORD_TYPE = /"type\\?"\s*:\s*\\?"(?:header|finding|window|repeats|listening|lost|pending)\\?"/;
+/** A process that first listens later than this was doing its work before, not starting. */
+const LONGEST_START_UP_MS = 60_000;
 
-function parseOrNull(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
-}
+/** How much is kept one by one. A summary needs less than a page with a timeline does. */
+export const DETAIL = {
+  summary: { findingBytes: 12e6, windows: 6000 },
+  page: { findingBytes: 200e6, windows: 100_000 },
+};
 
-/** Finds a record behind a log prefix, or as a string in a JSON log line such as Docker's. */
-function recordIn(line: string): RecordingRecord | undefined {
-  if (!RECORD_TYPE.test(line)) return undefined;
-  const end = line.lastIndexOf('}') + 1;
-  const outer = parseOrNull(line.slice(line.indexOf('{'), end));
-  if (outer === null) return asRecord(parseOrNull(line.slice(line.lastIndexOf('{"type":'), end)));
-  const wrapped = Object.values(outer as object).filter((value) => typeof value === 'string');
-  return asRecord(outer) ?? wrapped.map(recordIn).find(Boolean);
-}
+/** Changes a record before it is counted. */
+export type Revise = (record: RecordingRecord) => RecordingRecord;
 
-/** Gathers records from text in any number of pieces. The same record read twice counts once. */
+const inTimeOrder = <T extends Origin>(records: Iterable<T>) =>
+  [...records].sort((a, b) => (a.time < b.time ? -1 : Number(a.time > b.time)));
+
+/** Gathers records from text in any number of pieces, in bounded memory. The same record read twice counts once. */
 export class RecordingReader {
-  /** Lines that were records once, but are cut off or altered. */
-  damaged = 0;
-  readonly #headers = new Map<string, Header>();
-  readonly #findings = new Map<string, Finding>();
-  readonly #windows = new Map<string, Window>();
-  readonly #repeats = new Map<string, Repeats>();
+  readonly #scanner = new RecordScanner();
+  readonly #seen = new SeenSet();
+  readonly #store: FindingStore;
+  readonly #headers: Header[] = [];
   readonly #lost = new Map<string, Lost>();
+  /** When each process first listened, in milliseconds since the epoch. */
+  readonly #listenedAt = new Map<string, number[]>();
   readonly #pending = new Map<string, Pending>();
-  #partialLine = '';
+  readonly #routes = new RouteTally();
+  readonly #revise: Revise;
+  #windows: Window[] = [];
+  #maxWindows: number;
 
-  /** Returns the records on the lines that `text` completes. */
-  write(text: string): RecordingRecord[] {
-    const lines = text.split(/[\r\n]/);
-    lines[0] = this.#partialLine + lines[0];
-    this.#partialLine = lines.pop() as string;
-    if (this.#partialLine.length > MAX_LINE_LENGTH) this.#partialLine = '';
-    const records = lines.flatMap((line) => {
-      const record = recordIn(line);
-      if (!record && RECORD_TYPE.test(line) && line.includes('threadId')) this.damaged++;
-      return record ?? [];
-    });
-    for (const record of records) this.#add(record);
+  constructor(detail = DETAIL.page, revise: Revise = (record) => record) {
+    this.#revise = revise;
+    this.#store = new FindingStore(detail.findingBytes);
+    this.#maxWindows = detail.windows;
+  }
+
+  /** Records that are cut off or altered. */
+  get damaged(): number {
+    return this.#scanner.damaged;
+  }
+
+  /** Returns the records that `text` completes. `isLast` ends a file, so that a record cut off there counts as damaged. */
+  write(text: string, isLast = false): RecordingRecord[] {
+    const records = this.#scanner.write(text, isLast);
+    for (const record of records) this.#add(this.#revise(record));
     return records;
   }
 
   read(): Recording {
-    const inTimeOrder = <T extends RecordingRecord>(records: Map<string, T>) =>
-      [...records.values()].sort((a, b) => (a.time < b.time ? -1 : Number(a.time > b.time)));
+    const findings = [...this.#store.findings.values()].map((finding) => this.#withStartUp(finding));
+    const reason = 'they were cut off or damaged, and could not be read';
+    const unread: Lost = { type: 'lost', time: '', hostname: '', pid: 0, threadId: 0, count: this.damaged, reason };
     return {
       headers: inTimeOrder(this.#headers),
-      findings: inTimeOrder(this.#findings),
-      windows: inTimeOrder(this.#windows),
-      repeats: inTimeOrder(this.#repeats),
-      lost: inTimeOrder(this.#lost),
-      pending: inTimeOrder(this.#pending),
+      findings: inTimeOrder(findings),
+      windows: inTimeOrder(this.#windows.filter((window) => !this.#isStartUp(window, window.durationMs / 2))),
+      repeats: inTimeOrder(this.#store.repeats),
+      pending: inTimeOrder(this.#pending.values()),
+      routes: this.#routes.read(),
+      lost: [...this.#lost.values(), ...(this.damaged > 0 ? [unread] : [])],
     };
   }
 
+  /** Whether the moment `offsetMs` into a record came before its process first listened. Process ids repeat. */
+  #isStartUp(record: Origin, offsetMs = 0): boolean {
+    const at = Date.parse(record.time) + offsetMs;
+    const listenedAt = this.#listenedAt.get(processKey(record))?.find((time) => time > at);
+    if (listenedAt === undefined) return false;
+    const isOwn = (header: Header) =>
+      processKey(header) === processKey(record) && Date.parse(header.time) <= listenedAt;
+    const startedAt = Date.parse(this.#headers.findLast(isOwn)?.time ?? record.time);
+    return listenedAt - startedAt <= LONGEST_START_UP_MS && at >= startedAt - 1000;
+  }
+
+  #withStartUp(finding: Finding): Finding {
+    return !finding.route && !finding.startUp && this.#isStartUp(finding) ? { ...finding, startUp: true } : finding;
+  }
+
   #add(record: RecordingRecord): void {
-    const key = `${record.hostname}/${record.pid}/${record.threadId}/${record.time}`;
+    if (record.type === 'finding') return this.#store.addFinding(this.#withStartUp(record));
+    if (record.type === 'repeats') return this.#store.addRepeats(record);
+    if (record.type === 'pending') return void this.#pending.set(threadKey(record), record);
+    if (!this.#seen.add(`${record.type}/${threadKey(record)}/${record.time}`)) return;
     switch (record.type) {
       case 'header':
         if (record.version > FORMAT_VERSION) {
           const message = `This recording has format version ${record.version}, newer than ${FORMAT_VERSION}. Upgrade loopscope to read it.`;
           throw new LoopscopeError('LOOPSCOPE_NEWER_FORMAT', message);
         }
-        this.#headers.set(key, record);
-        break;
-      case 'finding':
-        // Merged logs can put a report of a stall in progress after its final one.
-        if (!record.ongoing || this.#findings.get(record.id)?.ongoing !== false) this.#findings.set(record.id, record);
+        this.#headers.push(record);
         break;
       case 'window':
-        this.#windows.set(key, record);
+        if (this.#windows.push(record) < this.#maxWindows) break;
+        this.#windows = mergeNeighbours(inTimeOrder(this.#windows), threadKey, (a, b) => mergeWindows([a, b]));
+        this.#maxWindows = Math.max(this.#maxWindows, this.#windows.length * 1.5);
         break;
-      case 'pending':
-        this.#pending.set(`${record.hostname}/${record.pid}/${record.threadId}`, record);
+      case 'listening': {
+        const times = [...(this.#listenedAt.get(processKey(record)) ?? []), Date.parse(record.time)];
+        this.#listenedAt.set(
+          processKey(record),
+          times.sort((a, b) => a - b),
+        );
+        break;
+      }
+      case 'routes':
+        this.#routes.add(record);
         break;
       case 'lost':
-        this.#lost.set(key, record);
-        break;
-      case 'repeats':
-        this.#repeats.set(`${key}/${record.of}`, record);
+        this.#lost.set(record.reason, { ...record, count: record.count + (this.#lost.get(record.reason)?.count ?? 0) });
     }
   }
 }

@@ -132,6 +132,8 @@ const routes = v.object({ ...routesFields, ...origin });
 
 const record = v.variant('type', [header, finding, window, repeats, listening, lost, pending, routes]);
 
+export const RECORD_TYPES: string[] = record.options.map(({ entries }) => entries.type.literal);
+
 /** The record that a parsed value holds, if it is one of ours. */
 export function asRecord(value: unknown): RecordingRecord | undefined {
   const result = v.safeParse(record, value, { abortEarly: true });

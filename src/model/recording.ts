@@ -1,6 +1,6 @@
 import type { Finding, Origin, Place } from './finding.ts';
 import type { Pending } from './pending.ts';
-import type { RoutesRecord } from './routes.ts';
+import type { Route, RoutesRecord } from './routes.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -40,6 +40,8 @@ export type Window = Origin & {
   utilization: number;
   /** The longest wait for a pool thread; null if the pool was not probed. */
   poolWaitMs: number | null;
+  /** Only in a window that a reader has merged from several: how long those were nearly full. */
+  overloadedMs?: number;
   /** Lines that used the most time in the window, stalls or not. */
   busiest?: (Place & { ms: number })[];
 };
@@ -75,13 +77,9 @@ export type Recording = {
   lost: Lost[];
   /** The latest of each thread. */
   pending: Pending[];
+  /** Added up over all `routes` records. */
+  routes: Route[];
 };
 
-/** Lengthens the stalls that never ended, up to the moment when their processes did. */
-export function endOngoing(recording: Recording, endedAtEpochMs: number): Recording {
-  const lengthened = (finding: Finding) => ({
-    ...finding,
-    durationMs: Math.max(finding.durationMs, endedAtEpochMs - Date.parse(finding.time)),
-  });
-  return { ...recording, findings: recording.findings.map((each) => (each.ongoing ? lengthened(each) : each)) };
-}
+export const processKey = ({ hostname, pid }: Origin): string => `${hostname}/${pid}`;
+export const threadKey = (origin: Origin): string => `${processKey(origin)}/${origin.threadId}`;

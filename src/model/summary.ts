@@ -1,128 +1,118 @@
-import { type Cause, isApart, rankCauses } from './causes.ts';
-import { DelayTally } from './delay.ts';
-import type { Origin, Place } from './finding.ts';
+import { type Cause, rankCauses } from './causes.ts';
 import { formatMs, formatPercent, plural } from './format.ts';
-import type { Delay, Recording, Window } from './recording.ts';
+import { type Load, loadOf, type Stalled, windowsForLastStalls } from './load.ts';
+import { type Lost, processKey, type Recording } from './recording.ts';
+import type { Route } from './routes.ts';
+import { type Scope, scopeOf } from './scope.ts';
 
-const OVERLOADED_UTILIZATION = 0.85;
 const WAITING_UTILIZATION = 0.5;
 /** A thread is overloaded if it spent this share of its life near full use; a service also idles before and after. */
 const OVERLOADED_SHARE = 0.3;
-const BUSIEST_LINES = 5;
+const SHORTEST_RUN_MS = 100;
+/** For a log, which has no header to say. */
+const USUAL_THRESHOLD_MS = 50;
 
-export type Verdict = 'blocked' | 'overloaded' | 'busy' | 'waiting' | 'too-short';
+export type LoadVerdict = 'overloaded' | 'busy' | 'waiting' | 'too-short';
 
-export type Summary = {
-  verdict: Verdict;
+export type Summary = Load & {
+  verdict: 'blocked' | LoadVerdict;
+  /** The verdict on the time outside stalls, which is there whether or not the loop was blocked. */
+  load: LoadVerdict;
   /** The application's causes once it has started, most time lost first. */
   causes: Cause[];
   /** Start-up and launchers. */
-  apart: Cause[];
+  startUp: Cause[];
   expected: Cause[];
   suspensions: Cause[];
-  /** Over every application thread. */
-  delay: Delay;
-  /** Of the busiest thread. */
-  utilization: number;
-  overloadedMs: number;
-  watchedMs: number;
-  poolWaitMs: number | null;
-  busiest: (Place & { ms: number })[];
+  routes: Route[];
+  lost: Lost[];
+  thresholdMs: number;
   processes: number;
   /** What paths are shown relative to. */
   cwd: string;
 };
 
-const processKey = ({ hostname, pid }: Origin) => `${hostname}/${pid}`;
-const sum = <T>(items: T[], of: (item: T) => number) => items.reduce((total, item) => total + of(item), 0);
-
-export function summarize({ headers, findings, windows, repeats }: Recording): Summary {
-  const launchers = new Set(headers.filter((header) => header.launcher).map(processKey));
-  const ownWindows = windows.filter((window) => !launchers.has(processKey(window)));
-  const groups = { causes: [] as Cause[], apart: [] as Cause[], expected: [] as Cause[], suspensions: [] as Cause[] };
-  for (const cause of rankCauses(findings, repeats)) groups[groupOf(cause)].push(cause);
-
-  const tally = new DelayTally();
-  let poolWaitMs: number | null = null;
-  for (const window of ownWindows) {
-    tally.merge(window.delay);
-    if (window.poolWaitMs !== null) poolWaitMs = Math.max(poolWaitMs ?? 0, window.poolWaitMs);
-  }
-  // A signal can end a process before its last window is written, and a hang never closes one.
-  const lastWindowEnd = ownWindows.reduce(
-    (end, { time, durationMs }) => Math.max(end, Date.parse(time) + durationMs),
-    0,
-  );
-  for (const { kind, time, durationMs } of groups.causes.flatMap((cause) => cause.findings)) {
-    if (headers.length > 0 && kind !== 'pool' && Date.parse(time) + durationMs / 2 > lastWindowEnd)
-      tally.record(durationMs);
-  }
-  const load = loadOfBusiestThread(ownWindows);
+export function summarize(recording: Recording): Summary {
+  const { headers, findings, windows, repeats, routes, lost } = recording;
+  const headerOf = new Map(headers.map((header) => [processKey(header), header]));
+  const ranked = rankCauses(findings, repeats, (finding) => headerOf.get(processKey(finding))?.cwd);
+  const inScope = (scope: Scope) => ranked.filter(({ worst }) => scopeOf(worst) === scope);
+  const causes = inScope('runtime');
+  const ownWindows = windows.filter((window) => !headerOf.get(processKey(window))?.launcher);
+  // A log holds findings and no windows, so there the stalls are not the whole of the time.
+  const recorded = causes.flatMap((cause) => cause.findings).filter((finding) => headerOf.has(processKey(finding)));
+  const load = loadOf([...ownWindows, ...windowsForLastStalls(ownWindows, recorded)], stalledTimes(recording));
+  const main = headers.find((header) => !header.launcher) ?? headers[0];
   return {
-    verdict: groups.causes.length > 0 ? 'blocked' : verdictOn(load),
-    ...groups,
-    delay: tally.read(),
+    verdict: causes.length > 0 ? 'blocked' : verdictOn(load),
+    load: verdictOn(load),
+    causes,
+    startUp: inScope('startup'),
+    expected: inScope('expected'),
+    suspensions: inScope('suspended'),
+    routes,
+    lost,
     ...load,
-    poolWaitMs,
-    busiest: busiestLines(ownWindows),
-    processes: new Set(headers.map(processKey)).size,
-    cwd: (headers.find((header) => !header.launcher) ?? headers[0])?.cwd ?? '',
+    thresholdMs: main?.thresholdMs ?? USUAL_THRESHOLD_MS,
+    processes: headerOf.size,
+    cwd: main?.cwd ?? '',
   };
 }
 
-function groupOf({ worst }: Cause) {
-  if (worst.kind === 'paused' && !worst.launcher) return 'suspensions';
-  if (worst.expected) return 'expected';
-  return isApart(worst) ? 'apart' : 'causes';
+function stalledTimes({ findings, repeats }: Recording): Stalled[] {
+  const inPool = new Set(findings.filter(({ kind }) => kind === 'pool').map(({ id }) => id));
+  return [
+    ...findings
+      .filter(({ id }) => !inPool.has(id))
+      .map(({ time, hostname, pid, threadId, durationMs }) => ({
+        time,
+        hostname,
+        pid,
+        threadId,
+        durationMs,
+        stalledMs: durationMs,
+      })),
+    ...repeats
+      .filter(({ of }) => !inPool.has(of))
+      .map((each) => {
+        const durationMs = Math.max(each.spanMs ?? 0, each.totalMs);
+        const time = new Date(Math.max(0, Date.parse(each.time) - durationMs)).toISOString();
+        return { ...each, time, durationMs, stalledMs: each.totalMs };
+      }),
+  ];
 }
 
-type Load = Pick<Summary, 'utilization' | 'overloadedMs' | 'watchedMs'>;
-
-function loadOfBusiestThread(windows: Window[]): Load {
-  const threads = new Map<string, Window[]>();
-  for (const window of windows) {
-    const key = `${processKey(window)}/${window.threadId}`;
-    const own = threads.get(key) ?? [];
-    threads.set(key, own);
-    own.push(window);
-  }
-  const activeMs = (own: Window[]) => sum(own, (window) => window.utilization * window.durationMs);
-  const [busiest = []] = [...threads.values()].sort((a, b) => activeMs(b) - activeMs(a));
-  const watchedMs = sum(busiest, (window) => window.durationMs);
-  return {
-    utilization: watchedMs ? activeMs(busiest) / watchedMs : 0,
-    overloadedMs: sum(busiest, (window) => (window.utilization >= OVERLOADED_UTILIZATION ? window.durationMs : 0)),
-    watchedMs,
-  };
-}
-
-function verdictOn({ utilization, overloadedMs, watchedMs }: Load): Verdict {
-  if (watchedMs < 100) return 'too-short';
+function verdictOn({ utilization, overloadedMs, watchedMs }: Load): LoadVerdict {
+  if (watchedMs < SHORTEST_RUN_MS) return 'too-short';
   if (overloadedMs >= watchedMs * OVERLOADED_SHARE) return 'overloaded';
   return utilization < WAITING_UTILIZATION ? 'waiting' : 'busy';
 }
 
-function busiestLines(windows: Window[]): Summary['busiest'] {
-  const lines = new Map<string, Place & { ms: number }>();
-  for (const line of windows.flatMap((window) => window.busiest ?? [])) {
-    const key = `${line.file}:${line.line}`;
-    lines.set(key, { ...line, ms: line.ms + (lines.get(key)?.ms ?? 0) });
-  }
-  return [...lines.values()].sort((a, b) => b.ms - a.ms).slice(0, BUSIEST_LINES);
+export function stallsSentence(causes: readonly Cause[]): string {
+  const total = (of: (cause: Cause) => number) => causes.reduce((sum, cause) => sum + of(cause), 0);
+  return `${plural(
+    total(({ count }) => count),
+    'stall',
+  )} from ${plural(causes.length, 'cause')} cost ${formatMs(total(({ totalMs }) => totalMs))}.`;
 }
 
-export function verdictSentence({ verdict, causes, utilization, overloadedMs, watchedMs }: Summary): string {
+export function verdictSentence({
+  verdict,
+  load,
+  causes,
+  utilization,
+  overloadedMs,
+  watchedMs,
+  lost,
+}: Summary): string {
   const busy = `${formatPercent(utilization)} of the time`;
+  const overloaded = `overloaded for ${formatMs(overloadedMs)} of ${formatMs(watchedMs)}. Make the busiest lines cheaper, or spread the load over more processes.`;
+  if (verdict !== 'blocked' && lost.length > 0) return 'No stall is on record, but the record is not whole.';
   switch (verdict) {
-    case 'blocked': {
-      const stalls = plural(
-        sum(causes, (cause) => cause.count),
-        'stall',
-      );
-      return `${stalls} from ${plural(causes.length, 'cause')} cost ${formatMs(sum(causes, (cause) => cause.totalMs))}.`;
-    }
+    case 'blocked':
+      return `${stallsSentence(causes)}${load === 'overloaded' ? ` Apart from that, the loop was ${overloaded}` : ''}`;
     case 'overloaded':
-      return `Nothing blocked the loop, but it was overloaded for ${formatMs(overloadedMs)} of ${formatMs(watchedMs)}. Make the busiest lines cheaper, or spread the load over more processes.`;
+      return `Nothing blocked the loop, but it was ${overloaded}`;
     case 'busy':
       return `Nothing blocked the loop. It was busy ${busy}, with room to spare.`;
     case 'waiting':
@@ -130,4 +120,13 @@ export function verdictSentence({ verdict, causes, utilization, overloadedMs, wa
     case 'too-short':
       return 'Nothing blocked the loop, which ran too briefly to judge.';
   }
+}
+
+/** Says what is missing from a recording, a sentence for each reason. */
+export function lostSentences(lost: readonly Lost[]): string[] {
+  const counts = new Map<string, number>();
+  for (const { reason, count } of lost) counts.set(reason, (counts.get(reason) ?? 0) + count);
+  return [...counts].map(
+    ([reason, count]) => `${count > 0 ? plural(count, 'record') : 'Records'} went missing: ${reason}.`,
+  );
 }

@@ -34,8 +34,6 @@ export type Stall = Interval & {
   entryLoading: boolean;
   /** Null unless callbacks are followed. */
   followed: { spans: Span[]; crowd: Crowd } | null;
-  /** The process has not listened yet, and is still starting. */
-  startingUp?: boolean;
   /** Where callbacks are not followed: long runs of a label, or of the turn that read a request. */
   requests?: (Interval & { request: RequestInfo })[];
   /** The thread's own CPU time, and its time spent waiting for a core, where the system tells them. */

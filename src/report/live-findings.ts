@@ -1,8 +1,9 @@
-import { causeKey, isApart } from '../model/causes.ts';
+import { causeKey } from '../model/causes.ts';
 import { blame, headline } from '../model/describe.ts';
 import type { Finding } from '../model/finding.ts';
 import { formatMs, printable } from '../model/format.ts';
 import type { RecordingRecord } from '../model/recording.ts';
+import { scopeOf } from '../model/scope.ts';
 import { findingText } from './finding-text.ts';
 import type { Paint } from './terminal-text.ts';
 
@@ -29,7 +30,7 @@ export class LiveFindings {
     if (record.type === 'repeats')
       return this.#count(this.#tallyOfFinding.get(record.of), record.count, record.totalMs);
     if (record.type !== 'finding' || record.expected || record.launcher || this.#isIgnored(record)) return null;
-    if (isApart(record) && !(record.ongoing && record.durationMs >= HUNG_START_UP_MS)) return null;
+    if (scopeOf(record) === 'startup' && !(record.ongoing && record.durationMs >= HUNG_START_UP_MS)) return null;
     // Until a native call returns there is no line, and a short wait gives a better report.
     if (record.ongoing && !record.culprit && record.durationMs < HUNG_START_UP_MS) return null;
     const key = causeKey(record);

@@ -1,17 +1,35 @@
-import type { Comparison } from '../model/baseline.ts';
-import type { Cause } from '../model/causes.ts';
+import { type Comparison, isRegression } from '../model/baseline.ts';
+import { type Cause, OTHER } from '../model/causes.ts';
 import { blame } from '../model/describe.ts';
 import { formatMs, formatPercent, formatPlace, plural, printable } from '../model/format.ts';
+import { unlistedRows } from '../model/load.ts';
 import { type Summary, verdictSentence } from '../model/summary.ts';
+import { causeText } from './finding-text.ts';
+import { routesText } from './routes-text.ts';
 import type { Paint } from './terminal-text.ts';
 
 const MAX_ROWS = 15;
 const MAX_SIDE_ROWS = 5;
 const MAX_ROUTES = 3;
+const CAUSES_IN_FULL = 5;
+const CAUSES_IN_BRIEF = 3;
 
-function describe({ worst, findings }: Cause, cwd: string): string {
-  const routes = [...new Set(findings.flatMap(({ route }) => route ?? []))];
+export const NO_FINDINGS =
+  'The input holds no findings. Either nothing stalled, or the monitor does not write to this log.';
+
+function nameWithoutLine({ kind, activity, rule, runQueueMs }: Cause['worst']): string {
+  if (rule === OTHER) return 'other causes';
+  if (activity === 'monitor') return 'loopscope itself';
+  if (kind === 'paused') return runQueueMs ? 'waiting for a core' : 'the process did not run';
+  return activity === 'module-loading' ? 'loading modules' : 'no line named';
+}
+
+function describe(cause: Cause, cwd: string): string {
+  const { worst } = cause;
+  const routes = cause.routes.flatMap(({ route }) => route ?? []);
   const context = [
+    worst.call && worst.package,
+    worst.rule === 'no-core' && `${formatMs(cause.ownMs / cause.count)} of work each time`,
     worst.kind !== 'block' && worst.kind !== 'paused' && worst.kind,
     worst.activity === 'many-callbacks' && 'many callbacks',
     worst.ongoing && 'never ended',
@@ -19,13 +37,9 @@ function describe({ worst, findings }: Cause, cwd: string): string {
     ...routes.slice(0, MAX_ROUTES),
     routes.length > MAX_ROUTES && plural(routes.length - MAX_ROUTES, 'more route'),
   ].filter(Boolean);
-  const unnamed =
-    worst.kind === 'paused'
-      ? 'the process did not run'
-      : worst.activity === 'module-loading'
-        ? 'loading modules'
-        : 'no line named';
-  return printable(`${blame(worst, cwd) ?? unnamed}${context.length > 0 ? ` (${context.join(', ')})` : ''}`);
+  return printable(
+    `${blame(worst, cwd) ?? nameWithoutLine(worst)}${context.length > 0 ? ` (${context.join(', ')})` : ''}`,
+  );
 }
 
 function table(causes: Cause[], maxRows: number, cwd: string, mark: (cause: Cause) => string): string[] {
@@ -48,33 +62,53 @@ function loopFigures({ delay, utilization, poolWaitMs, processes }: Summary): st
   return [figures.filter(Boolean).join(' ')];
 }
 
-/** The verdict, the causes ranked by time lost, and the loop's figures. */
-export function summaryText(summary: Summary, comparisons: Comparison[] | undefined, paint: Paint): string {
+/** The costliest causes with their fixes, the verdict, all causes ranked by time lost, and the loop's figures. */
+export function summaryText(
+  summary: Summary,
+  comparisons: Comparison[] | undefined,
+  paint: Paint,
+  { inFull = false } = {},
+): string {
   const { cwd } = summary;
   const changes = new Map(comparisons?.map(({ cause, change }) => [cause, change]));
   const mark = (cause: Cause) => {
     const change = changes.get(cause);
-    return change ? `${paint(change === 'new' || change === 'worse' ? 'red' : 'green', `[${change}]`)} ` : '';
+    return change ? `${paint(isRegression({ change }) ? 'red' : 'green', `[${change}]`)} ` : '';
   };
   const section = (title: string, causes: Cause[]) =>
     causes.length > 0 ? [paint('dim', title), ...table(causes, MAX_SIDE_ROWS, cwd, mark)] : [];
-  const busiest = summary.busiest.map(
-    (line) => `${formatMs(line.ms).padStart(9)}  ${printable(`${line.function} at ${formatPlace(line, cwd)}`)}`,
+  const lines = summary.busiest.map((line) => ({ ms: line.ms, name: `${line.function} at ${formatPlace(line, cwd)}` }));
+  const busiest = [...lines, ...unlistedRows(summary)].map(
+    ({ ms, name }) => `${formatMs(ms).padStart(9)}  ${printable(name)}`,
   );
-  const isBusy = summary.verdict === 'overloaded' || summary.verdict === 'busy';
+  const isBusy = summary.load === 'overloaded' || summary.load === 'busy';
+  const regressions = comparisons?.filter(isRegression) ?? [];
+  // What failed the gate comes first, however little it cost.
+  const shown = [...new Set([...regressions.map(({ cause }) => cause), ...summary.causes])];
   return [
+    ...shown
+      .slice(0, inFull ? CAUSES_IN_FULL : CAUSES_IN_BRIEF)
+      .map((cause) => `${causeText(cause, cwd, paint, inFull)}\n`),
     paint('bold', `loopscope: ${verdictSentence(summary)}`),
     ...(summary.causes.length > 0
       ? [paint('dim', '     lost  times    worst  cause'), ...table(summary.causes, MAX_ROWS, cwd, mark)]
       : []),
-    ...(isBusy && busiest.length > 0 ? [paint('dim', 'Busiest lines'), ...busiest] : []),
+    ...regressions.flatMap(({ cause, reason }) =>
+      reason
+        ? printable(`Worse than the baseline: ${blame(cause.worst, cwd) ?? nameWithoutLine(cause.worst)}, ${reason}.`)
+        : [],
+    ),
+    ...(isBusy || (summary.verdict === 'blocked' && lines.length > 0)
+      ? [paint('dim', 'Busiest lines'), ...busiest]
+      : []),
     ...section(
       'Fixed since the baseline',
       comparisons?.flatMap(({ cause, change }) => (change === 'fixed' ? cause : [])) ?? [],
     ),
-    ...section('Start-up and launchers', summary.apart),
+    ...section('Start-up and launchers', summary.startUp),
     ...section('Expected or ignored', summary.expected),
     ...section('Suspended', summary.suspensions),
+    ...routesText(summary.routes, cwd, paint),
     ...loopFigures(summary),
   ].join('\n');
 }

@@ -11,6 +11,9 @@ import {
 } from '@jridgewell/trace-mapping';
 import type { Target } from './target.ts';
 
+/** A compiler puts a statement that spans a few lines onto one. */
+const MAX_LINES_IN_ONE = 8;
+
 /** A position in an original file. `source` is the map's own name for that file. */
 export type Original = { source: string; file: string; line: number; column: number };
 
@@ -69,6 +72,12 @@ export class SourceMap {
     const found = before.source ? before : originalPositionFor(this.#map, { line, column, bias: LEAST_UPPER_BOUND });
     if (!found.source) return null;
     return { source: found.source, file: this.#fileOf(found.source), line: found.line, column: found.column };
+  }
+
+  /** Where a whole generated line came from, unless it is minified and so came from everywhere. */
+  originalOfLine(line: number): Original | null {
+    const first = this.original(line, 0);
+    return first && this.linesOf(line, first.source).length <= MAX_LINES_IN_ONE ? first : null;
   }
 
   /** Where a script's top level starts, if it was made from a single file. */

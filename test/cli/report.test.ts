@@ -1,7 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { buildSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
-import { project } from '../monitor/support.ts';
+import { asLines, at, finding, header, place, windowAt } from '../model/support.ts';
+import { marked, project, record, spin } from '../monitor/support.ts';
 import { loopscope } from '../support.ts';
 
 const FIXTURE = join(import.meta.dirname, 'fixtures/recording-v1.ndjson');
@@ -21,6 +24,8 @@ describe('the same report comes from', () => {
   const docker = (line) => JSON.stringify({ log: `${line}\n`, stream: 'stderr' });
   test.for([
     ['CRLF, a byte order mark and blank lines', `\ufeff${lines.join('\r\n\r\n')}`],
+    ['gzip', gzipSync(text)],
+    ['UTF-16, as PowerShell saves it', Buffer.from(`\ufeff${text}`, 'utf16le')],
     ['a last line that is cut off', text + lines[1].slice(0, 200)],
     ['a cut line that another process wrote after', `${lines[1].slice(0, 90)}${text}`],
     ['CR alone', lines.join('\r')],
@@ -39,7 +44,7 @@ describe('the same report comes from', () => {
 
 test('stalls after the last window still count as delay', async () => {
   const killed = lines.filter((line) => !line.startsWith('{"type":"window"')).join('\n');
-  expect(await report(killed)).toMatch(/Delay p50 7\d ms/);
+  expect(await report(killed)).toMatch(/max 7\d ms\. Utilization 100%/);
 });
 
 test('a damaged record is skipped aloud', async () => {
@@ -47,7 +52,7 @@ test('a damaged record is skipped aloud', async () => {
     input: text.replace('"kind":"block"', '"kind":"Block"'),
   });
   expect(stdout).toContain('23 stalls');
-  expect(stderr).toContain('Skipped 1 record');
+  expect(stderr).toContain('1 record went missing');
 });
 
 test('recordings from two hosts add up', async () => {
@@ -74,3 +79,81 @@ test.for([
     stderr: expect.stringMatching(new RegExp(`^loopscope: .*\\[${code}]\\n$`)),
   });
 });
+
+describe('--fail does not pass', () => {
+  const healthy = asLines([header(), windowAt(0, 0.1)]);
+  const lost = { type: 'lost', ...at(1), count: 3, reason: 'the disk was full' };
+  test.for([
+    ['records that the monitor lost', healthy + asLines([lost]), 'LOOPSCOPE_EVIDENCE_LOST'],
+    ['a finding that is cut off', healthy + lines[1].slice(0, 200), 'LOOPSCOPE_EVIDENCE_LOST'],
+    ['empty input', '', 'LOOPSCOPE_EVIDENCE_LOST'],
+    ['gzip that is cut off', gzipSync(healthy).subarray(0, -20), 'LOOPSCOPE_UNREADABLE'],
+    ['UTF-16 with no byte order mark', Buffer.from(text, 'utf16le'), 'LOOPSCOPE_NOT_A_RECORDING'],
+    ['a finding as YAML', 'type: finding\nthreadId: 0\ndurationMs: 90\nculprit: null\n', 'LOOPSCOPE_NOT_A_RECORDING'],
+  ])('on %s', async ([, input, code]) => {
+    expect(await loopscope(['report', '--fail', '-'], { input })).toMatchObject({
+      status: 2,
+      stderr: expect.stringContaining(code),
+    });
+  });
+
+  test("but does on a healthy recording, and on a healthy service's log", async () => {
+    for (const input of [healthy, 'listening on 3000\n'])
+      expect(await loopscope(['report', '--fail', '-'], { input })).toMatchObject({ status: 0, stderr: '' });
+  });
+});
+
+test('--json prints the summary and nothing else, with annotations on stderr', async () => {
+  const env = { GITHUB_ACTIONS: 'true' };
+  const { stdout, stderr, status } = await loopscope(['report', '--json', '--fail', FIXTURE], { env });
+  expect(JSON.parse(stdout)).toMatchObject({
+    verdict: 'blocked',
+    failed: true,
+    causes: [{ count: 24, at: { line: 2, function: 'priceBasket' } }],
+    routes: [],
+  });
+  expect({ status, stderr }).toEqual({ status: 1, stderr: expect.stringMatching(/^::error file=/) });
+});
+
+test('in GitHub Actions a failure is an annotation on its line, and text in it stays text', async () => {
+  const stall = finding(200, {
+    culprit: place(7, 'f', '/repo/api/a,b.js'),
+    route: 'GET /%0A\n::stop-commands::x',
+    advice: 'Do less.',
+  });
+  const options = {
+    input: asLines([header({ cwd: '/repo/api' }), stall]),
+    env: { GITHUB_ACTIONS: 'true', GITHUB_WORKSPACE: '/repo' },
+  };
+  const commands = async (...args) => (await loopscope(['report', ...args, '-'], options)).stdout.match(/^\s*::.*/gm);
+  expect(await commands('--fail')).toEqual([
+    '::error file=api/a%2Cb.js,line=7,title=The event loop was stalled::GET /%250A\\u000a::stop-commands::x blocked the loop for 200 ms in the poll phase: f at a,b.js:7%0AFix: Do less.',
+  ]);
+  expect(await commands()).toBeNull();
+});
+
+test.for([false, true])(
+  '--source-maps maps a recording of a build that ran without its maps (minified: %s)',
+  async (minify) => {
+    const padding = `export const words = '${'word '.repeat(100)}';`;
+    const source = `type Order = { id: number };\n\n${padding}\nconst price = (order: Order) => { ${spin()} return order; }; // CULPRIT\nsetTimeout(price, 50, { id: 1 });\n`;
+    const dir = project({ 'src/app.ts': source });
+    buildSync({
+      entryPoints: [join(dir, 'src/app.ts')],
+      outfile: join(dir, 'out/app.cjs'),
+      format: 'cjs',
+      sourcemap: true,
+      minify,
+    });
+    mkdirSync(join(dir, 'maps'));
+    renameSync(join(dir, 'out/app.cjs.map'), join(dir, 'maps/app.cjs.map'));
+    const { file, findings } = await record(dir, ['out/app.cjs']);
+    expect(findings[0].culprit.file).toBe(join(dir, 'out/app.cjs'));
+    const { stdout } = await loopscope(['report', '--source-maps', 'maps', file], { cwd: dir });
+    expect(stdout).toContain(`at src/app.ts:${marked(join(dir, 'src/app.ts')).line}`);
+    expect(stdout).toMatch(/> 4 \| const price = \(order: Order\)/);
+    expect((await loopscope(['report', '--source-maps', 'src', file], { cwd: dir })).stderr).toContain(
+      'LOOPSCOPE_NO_SOURCE_MAPS',
+    );
+  },
+);

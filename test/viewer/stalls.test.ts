@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loopscope, scratchDir } from '../support.ts';
-import { button, executablePath, expectUsable, HOSTILE, open, PHONE, texts } from './browser.ts';
+import { BROWSERS, button, executablePath, expectUsable, HOSTILE, open, PHONE, texts } from './browser.ts';
 
 const at = (second, threadId = 0) => ({ time: new Date(second * 1000).toISOString(), hostname: 'a', pid: 7, threadId });
 const place = (name, line, file = '/srv/app.js') => ({ file, line, function: name });
@@ -72,32 +72,18 @@ async function report(records, baseline?: object[]) {
 
 const causes = (page) => texts(page, '.cause .what, .cause .lost');
 
-async function pointAt(page, second) {
-  const lane = page.locator('.lane').first();
+async function pointAt(page, second, thread = 0) {
+  const lane = page.locator('.lane').nth(thread);
   await lane.scrollIntoViewIfNeeded();
   const { x, y, width } = await lane.boundingBox();
   await page.mouse.move(x + (width * second) / 10, y + 20);
 }
 
-describe.skipIf(!executablePath)('the Stalls page', () => {
-  test('names the line that a real run blocked on', async () => {
-    const cwd = scratchDir();
-    const source = [
-      'setTimeout(function spin() {',
-      '  for (const end = Date.now() + 600; Date.now() < end; );',
-      '}, 100);',
-    ];
-    writeFileSync(join(cwd, 'app.cjs'), `${source.join('\n')}\nprocess.exitCode = 3;`);
-    expect((await loopscope(['run', '--html', 'stalls.html', 'app.cjs'], { cwd })).status).toBe(3);
-    const page = await open(join(cwd, 'stalls.html'));
-    await button(page, /spin app\.cjs:2/).click();
-    await texts(page, '.excerpt .here code').toEqual([source[1].trim()]);
-    await texts(page, '.flame .own').toContain('spin app.cjs:1');
-  });
-
+describe.each(BROWSERS)('the Stalls page in %s', (browser) => {
   test('ranks causes, shows each in full, and filters by kind and route', async () => {
-    const page = await open(await report(RECORDS));
-    await texts(page, 'h1').toEqual(['POST /logs blocked the loop for 400 ms in the poll phase: parse at app.js:10']);
+    const page = await open(await report(RECORDS), { browser });
+    await texts(page, 'h1').toEqual(['POST /logs blocked the loop 4 times, for 900 ms: parse at app.js:10']);
+    await texts(page, '.route-split').toEqual(['This line by route: POST /logs 900 ms (4×), PUT /logs 100 ms (1×)']);
     await causes(page).toEqual([
       'parse app.js:10',
       '1.0 s',
@@ -117,6 +103,8 @@ describe.skipIf(!executablePath)('the Stalls page', () => {
 
     await page.getByLabel('Route', { exact: true }).selectOption('PUT /logs');
     await causes(page).toEqual(['parse app.js:10', '100 ms']);
+    await texts(page, '.filtered').toEqual(['With this filter, 1 stall from 1 cause cost 100 ms.']);
+    await texts(page, 'h1').toEqual([expect.stringMatching(/^PUT \/logs blocked the loop for 100 ms/)]);
     await texts(page, '.excerpt code').toEqual(['// seen in second 4', 'parse(input);']);
     await button(page, 'Thread pool').click();
     await causes(page).toEqual([]);
@@ -127,7 +115,7 @@ describe.skipIf(!executablePath)('the Stalls page', () => {
   });
 
   test('zooms the timeline, and shows the flame graph of the stall that is picked', async () => {
-    const page = await open(await report(RECORDS));
+    const page = await open(await report(RECORDS), { browser });
     const peaks = () => texts(page, '.chart-name > :nth-child(2)');
     await peaks().toEqual(['peak 500 ms', 'peak 50%', 'peak 150 ms']);
     await pointAt(page, 3.1);
@@ -161,6 +149,71 @@ describe.skipIf(!executablePath)('the Stalls page', () => {
     for (let step = 0; step < 4; step++) await button(page, 'Next stall').press('Enter');
     await texts(page, '.thread-name[aria-expanded="true"]').toEqual(['app.js, pid 7, worker 1 1 stall']);
     await peaks().toContain('peak 200 ms');
+  });
+
+  test('reads out the lane under the pointer, and shows stalls that were only counted', async () => {
+    const page = await open(await report(RECORDS), { browser });
+    await texts(page, '.thread-name').toContain('app.js, pid 7 7 stalls, 2 of them only counted (dashed)');
+    expect(await page.locator('.lane .counted').first().getAttribute('d')).toMatch(/^M\d+ \d+H\d+$/);
+    await pointAt(page, 8.5, 1);
+    await texts(page, '.timeline-hint').toEqual([expect.stringContaining('longest delay 200 ms')]);
+  });
+
+  test('opens a deep flame graph at its hot frame, which a built-in has too', async () => {
+    const frames = Array.from({ length: 45 }, (_, depth) => ({
+      ...place(`level${depth}`, depth + 1),
+      parent: depth - 1,
+    }));
+    const samples = { intervalMs: 100, frames, ticks: [44, 44, 44] };
+    const deep = stall(1, 'level44', 45, 300, { samples, activity: 'json', native: 'JSON.parse' });
+    const page = await open(await report([header, deep]), { browser });
+    await texts(page, '.flame .runtime').toContain('JSON.parse');
+    const [view, hot] = await Promise.all(
+      ['.flame-scroll', '.flame button:last-child'].map((part) => page.locator(part).boundingBox()),
+    );
+    expect(hot.y + hot.height / 2).toBeLessThan(view.y + view.height);
+  });
+
+  test("shows the application's call with its parts, the busiest lines, and each route against its own baseline", async () => {
+    const parts = [
+      { name: 'sequelize', ms: 300 },
+      { name: 'pg', ms: 100 },
+    ];
+    const query = (second, route) =>
+      stall(second, 'build', 3, 400, {
+        culprit: place('build', 3, '/srv/node_modules/sequelize/model.js'),
+        caller: place('list', 16),
+        call: 'Order.findAll',
+        package: 'sequelize',
+        parts,
+        route,
+      });
+    const busy = { ...windowAt(0, 900), busiest: [{ ...place('price', 50), ms: 600 }] };
+    const now = [header, busy, query(1, 'GET /a'), ...[2, 3, 4, 5].map((second) => query(second, 'GET /b'))];
+    const page = await open(await report(now, [header, query(1, 'GET /a'), query(2, 'GET /b')]), { browser });
+    await causes(page).toEqual(['Order.findAll app.js:16', '2.0 s']);
+    await texts(page, '.detail dd').toContain('sequelize 75%, pg 25%');
+    await texts(page, '.busiest li').toContain('600 ms price app.js:50');
+    await texts(page, '.tag').toEqual(['worse']);
+    await page.getByLabel('Route', { exact: true }).selectOption('GET /a');
+    await texts(page, '.tag').toEqual(['same']);
+  });
+});
+
+describe.skipIf(!executablePath)('the Stalls page', () => {
+  test('names the line that a real run blocked on', async () => {
+    const cwd = scratchDir();
+    const source = [
+      'setTimeout(function spin() {',
+      '  for (const end = Date.now() + 600; Date.now() < end; );',
+      '}, 100);',
+    ];
+    writeFileSync(join(cwd, 'app.cjs'), `${source.join('\n')}\nprocess.exitCode = 3;`);
+    expect((await loopscope(['run', '--html', 'stalls.html', 'app.cjs'], { cwd })).status).toBe(3);
+    const page = await open(join(cwd, 'stalls.html'));
+    await button(page, /spin app\.cjs:2/).click();
+    await texts(page, '.excerpt .here code').toEqual([source[1].trim()]);
+    await texts(page, '.flame .own').toContain('spin app.cjs:1');
   });
 
   test("saves a stall as a profile that Chromium's own DevTools reads", async () => {
@@ -219,7 +272,7 @@ describe.skipIf(!executablePath)('the Stalls page', () => {
     const before = await background();
     await button(page, 'Switch between light and dark').click();
     expect(await background()).not.toBe(before);
-    await texts(await open(await report([])), 'h1').toEqual(['The input holds no findings.']);
+    await texts(await open(await report([{ message: 'listening' }])), 'h1').toEqual(['The input holds no findings.']);
   });
 });
 

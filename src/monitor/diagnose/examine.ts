@@ -141,7 +141,6 @@ export function verdictOn(examined: Examined, context: Context): Diagnosis {
     ...accusation,
     ...verdict,
     expected: isExpected(stretch, stretch.ms, stall.expected),
-    ...(stall.startingUp && { startUp: true }),
     ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),
     ...(gcMs > 0 && { gcMs }),
     ...(heap && (verdict.kind === 'gc' || isNearLimit(heap)) && { heap }),

@@ -13,7 +13,6 @@ export function unsampled(stall: Stall, reason: string): Diagnosis {
     ...(span?.request ?? requestDuring(stall, stall.ms, stall)),
     ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),
     expected: isExpected(stall, stall.ms, stall.expected),
-    ...(stall.startingUp && { startUp: true }),
     note: `No line is named, because ${reason}.`,
   };
 }

@@ -36,6 +36,7 @@ type EndedStall = { stall: Stall; hang: Hang | undefined };
 const ownPause = (stall: Stall, purpose: string): Diagnosis => ({
   ...blank(stall, stall.ms),
   kind: 'paused',
+  activity: 'monitor',
   note: `loopscope itself held the loop, ${purpose}.`,
 });
 

@@ -1,11 +1,9 @@
-import { headline, replacementLine } from '../../model/describe.ts';
+import { causeHeadline, heapText, partsText, replacementLine, routeSplit } from '../../model/describe.ts';
 import type { Finding } from '../../model/finding.ts';
 import { formatMs, formatPercent, plural } from '../../model/format.ts';
 import { RingGlyph } from '../shared/ring.tsx';
 import { SourceLines, Stack } from './places.tsx';
 import type { RankedCause } from './report.ts';
-
-const MOST_ROUTES = 5;
 
 export function PhaseName({ finding: { phase, queue } }: { finding: Finding }) {
   const name = [phase === 'main' ? 'start-up' : phase, queue].filter(Boolean).join(', ');
@@ -18,8 +16,8 @@ export function PhaseName({ finding: { phase, queue } }: { finding: Finding }) {
   );
 }
 
-export function routesOf({ findings }: RankedCause, most: number): string {
-  const routes = [...new Set(findings.flatMap(({ route }) => route ?? []))];
+export function routesOf(cause: RankedCause, most: number): string {
+  const routes = cause.routes.flatMap(({ route }) => route ?? []);
   return routes.slice(0, most).join(', ') + (routes.length > most ? ` and ${routes.length - most} more` : '');
 }
 
@@ -27,12 +25,15 @@ function factsOf(cause: RankedCause) {
   const { phase, queue, inFlight, share, gcMs, throttledMs, pool, traceId } = cause.worst;
   return Object.entries({
     Phase: phase || queue ? <PhaseName finding={cause.worst} /> : null,
-    Route: routesOf(cause, MOST_ROUTES),
+    Route: routeSplit(cause) ?? routesOf(cause, 1),
+    'The time went to': partsText(cause.parts, cause.worst.package),
     'Requests in flight': inFlight?.join(', '),
     Mean: cause.count > 1 && formatMs(cause.totalMs / cause.count),
     Longest: formatMs(cause.maxMs),
     'Its share of the stall': share && share < 0.95 && formatPercent(share),
-    'Garbage collection': gcMs && formatMs(gcMs),
+    'Garbage collection': cause.parts.length === 0 && gcMs && formatMs(gcMs),
+    Heap: heapText(cause.worst),
+    'Waiting for a core': cause.ownMs < cause.totalMs * 0.95 && formatMs(cause.totalMs - cause.ownMs),
     'Held by the CPU limit': throttledMs && formatMs(throttledMs),
     Pool:
       pool &&
@@ -51,7 +52,7 @@ export function CauseDetail({ cause, cwd }: { cause: RankedCause; cwd: string })
   const { worst } = cause;
   const replacement = replacementLine(worst);
   return (
-    <article class="detail panel" aria-label={headline(worst, cwd)}>
+    <article class="detail panel" aria-label={causeHeadline(cause, cwd)}>
       <SourceLines finding={worst} cwd={cwd} />
       {worst.advice && (
         <div class="advice">

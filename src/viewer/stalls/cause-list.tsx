@@ -1,9 +1,10 @@
 import { Fragment } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import { causePackage, causePlace, OTHER } from '../../model/causes.ts';
 import type { Activity } from '../../model/finding.ts';
-import { formatMs, formatPlace, packageOf, plural } from '../../model/format.ts';
+import { formatMs, formatPlace, plural } from '../../model/format.ts';
 import { CauseDetail, PhaseName, routesOf } from './cause-detail.tsx';
-import type { Baseline } from './data.ts';
+import { type Baseline, changeKey } from './data.ts';
 import { KINDS, KindGlyph } from './kinds.tsx';
 import type { Group, RankedCause, Report } from './report.ts';
 
@@ -23,14 +24,14 @@ type RowProps = {
 };
 
 function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
-  const { kind, rank, native, culprit, caller, ongoing, activity, launcher } = cause.worst;
-  const place = caller ?? culprit;
-  const what = native ?? (caller && culprit ? (packageOf(culprit.file) ?? culprit.function) : culprit?.function);
+  const { kind, native, culprit, call, ongoing, activity, launcher } = cause.worst;
+  const place = causePlace(cause.worst);
+  const what = call ?? native ?? causePackage(cause.worst) ?? culprit?.function;
   const isNamed = Boolean(what) && !what?.startsWith('(');
-  const kindName = ACTIVITY_NAMES[activity] ?? KINDS[kind].name;
+  const kindName = cause.key === OTHER ? 'Other causes' : (ACTIVITY_NAMES[activity] ?? KINDS[kind].name);
   return (
     <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
-      <span class="rank">{rank}</span>
+      <span class="rank">{cause.rank}</span>
       <span class="what">
         <KindGlyph kind={kind} /> <b>{isNamed ? what : kindName}</b>{' '}
         {place && <span class="mono">{formatPlace(place, cwd)}</span>}
@@ -47,6 +48,7 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
         )}
         {ongoing && <span class="tag worse">never came back</span>}
         {isNamed && <span>{kindName}</span>}
+        {call && <span>{causePackage(cause.worst)}</span>}
         {launcher && <span>launcher</span>}
         <PhaseName finding={cause.worst} />
         <span>{routesOf(cause, 1)}</span>
@@ -57,10 +59,16 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
   );
 }
 
-type ListProps = { report: Report; groups: Group[]; open: RankedCause; onOpen: (cause: RankedCause) => void };
+type ListProps = {
+  report: Report;
+  groups: Group[];
+  route: string | undefined;
+  open: RankedCause;
+  onOpen: (cause: RankedCause) => void;
+};
 
 /** The open cause follows its row in the document, and a wide screen moves it beside the list. */
-export function CauseList({ report, groups, open, onOpen }: ListProps) {
+export function CauseList({ report, groups, route, open, onOpen }: ListProps) {
   const [most, setMost] = useState(CAUSES_AT_FIRST);
   const changes = useMemo(() => new Map(report.baseline?.changes), [report]);
   const mostLostMs = Math.max(...groups.map(({ causes }) => causes[0]!.totalMs));
@@ -84,7 +92,7 @@ export function CauseList({ report, groups, open, onOpen }: ListProps) {
               <CauseRow
                 {...{ cause, cwd }}
                 share={cause.totalMs / mostLostMs}
-                comparison={changes.get(cause.key)}
+                comparison={changes.get(changeKey(cause.key, route))}
                 open={cause === open}
                 onOpen={() => onOpen(cause)}
               />

@@ -1,4 +1,5 @@
 import type { Samples } from '../../model/finding.ts';
+import { saveFile } from '../shared/save-file.ts';
 
 const ROOT_ID = 1;
 const idOf = (frame: number) => frame + ROOT_ID + 1;
@@ -24,9 +25,5 @@ export function toCpuProfile({ frames, ticks, intervalMs }: Samples) {
 }
 
 export function saveCpuProfile(samples: Samples, name: string): void {
-  const link = document.createElement('a');
-  link.href = URL.createObjectURL(new Blob([JSON.stringify(toCpuProfile(samples))]));
-  link.download = `${name}.cpuprofile`;
-  link.click();
-  URL.revokeObjectURL(link.href);
+  saveFile(`${name}.cpuprofile`, JSON.stringify(toCpuProfile(samples)));
 }

@@ -1,4 +1,4 @@
-import { useMemo, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { formatMs, formatPlace, packageOf } from '../../model/format.ts';
 import type { Place, Samples } from '../../model/finding.ts';
 import { type FlameBox, type FlameNode, flameTree, foldPlumbing, layOutFlame } from './flame-layout.ts';
@@ -34,6 +34,15 @@ export function Flame({ samples, cwd, isFolded }: FlameProps) {
     `${node.total} of ${root.total} samples, about ${formatMs(node.total * samples.intervalMs)}`;
   const described = hovered ?? current;
 
+  // In a deep stack the frame that took the time is far below the root, so the graph opens there.
+  const scroller = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const hottest = boxes.reduce((hot, box) => (box.node.self > hot.node.self ? box : hot));
+    const view = scroller.current!;
+    const frame = view.querySelectorAll('button')[boxes.indexOf(hottest)]!;
+    view.scrollTop = frame.offsetTop + frame.offsetHeight * 2 - view.clientHeight;
+  }, []);
+
   function move(event: KeyboardEvent & { currentTarget: HTMLElement }) {
     if (!event.key.startsWith('Arrow')) return;
     event.preventDefault();
@@ -43,7 +52,7 @@ export function Flame({ samples, cwd, isFolded }: FlameProps) {
 
   return (
     <>
-      <div class="flame-scroll">
+      <div class="flame-scroll" ref={scroller}>
         <div
           class="flame"
           role="group"

@@ -1,4 +1,5 @@
 import { useMemo } from 'preact/hooks';
+import type { CountedStalls } from './data.ts';
 import { KINDS } from './kinds.tsx';
 import type { Stall } from './report.ts';
 import type { Range } from './time-range.ts';
@@ -12,24 +13,33 @@ const DIGIT_WIDTH = 8;
 /** In pixels: the stall's bar runs from `left` to `right`, and its label takes `room` from `at`. */
 type Mark = { stall: Stall; left: number; right: number; at: number; room: number };
 
-function markOf(stall: Stall, { from, to }: Range, width: number): Mark | undefined {
-  const { startMs, durationMs, rank } = stall;
+function barOf({ startMs, durationMs }: Stall | CountedStalls, { from, to }: Range, width: number) {
   if (startMs > to || startMs + durationMs < from) return undefined;
   const x = (ms: number) => Math.round(Math.min(Math.max((ms - from) / (to - from), 0), 1) * width);
-  const left = x(startMs);
-  const room = GLYPH_WIDTH + DIGIT_WIDTH * String(rank).length + 5;
-  return { stall, left, right: Math.max(x(startMs + durationMs), left + 2), at: Math.min(left, width - room), room };
+  return { left: x(startMs), right: Math.max(x(startMs + durationMs), x(startMs) + 2) };
+}
+
+function markOf(stall: Stall, range: Range, width: number): Mark | undefined {
+  const bar = barOf(stall, range, width);
+  const room = GLYPH_WIDTH + DIGIT_WIDTH * String(stall.rank).length + 5;
+  return bar && { stall, ...bar, at: Math.min(bar.left, width - room), room };
+}
+
+/** Joins the bars that touch. They come in order from left to right. */
+function runsOf(bars: { left: number; right: number }[]) {
+  const runs: typeof bars = [];
+  for (const { left, right } of bars) {
+    const last = runs.at(-1);
+    if (last && left <= last.right) last.right = Math.max(last.right, right);
+    else runs.push({ left, right });
+  }
+  return runs;
 }
 
 /** Every stall has a bar. Where labels would overlap, the longest stall keeps its own. */
 function layOut(stalls: Stall[], range: Range, width: number): { bars: string; labelled: Mark[] } {
   const marks = stalls.flatMap((stall) => markOf(stall, range, width) ?? []);
-  const runs: { left: number; right: number }[] = [];
-  for (const { left, right } of marks) {
-    const last = runs.at(-1);
-    if (last && left <= last.right) last.right = Math.max(last.right, right);
-    else runs.push({ left, right });
-  }
+  const runs = runsOf(marks);
   const taken = new Uint8Array(width);
   const labelled: Mark[] = [];
   for (const mark of marks.sort((a, b) => b.stall.durationMs - a.stall.durationMs)) {
@@ -51,16 +61,25 @@ export function stallAt(stalls: Stall[], range: Range, width: number, x: number,
     .sort((a, b) => distance(a) - distance(b) || a.stall.durationMs - b.stall.durationMs)[0]?.stall;
 }
 
-type LaneProps = { stalls: Stall[]; selected: Stall | undefined; range: Range; width: number };
+type LaneProps = {
+  stalls: Stall[];
+  counted: CountedStalls[] | undefined;
+  selected: Stall | undefined;
+  range: Range;
+  width: number;
+};
 
 /** One thread's stalls: a bar for as long as each lasted, under the shape of its kind and the rank of its cause. */
-export function Lane({ stalls, selected, range, width }: LaneProps) {
+export function Lane({ stalls, counted, selected, range, width }: LaneProps) {
   const { bars, labelled } = useMemo(() => layOut(stalls, range, width), [stalls, range, width]);
   const picked = selected && markOf(selected, range, width);
   return useMemo(() => {
     const shown = picked
       ? [...labelled.filter(({ at, room }) => at >= picked.at + picked.room || at + room <= picked.at), picked]
       : labelled;
+    const dashes = runsOf(
+      (counted ?? []).flatMap((each) => barOf(each, range, width) ?? []).sort((a, b) => a.left - b.left),
+    );
     return (
       <svg class="lane" width={width} height={HEIGHT} aria-hidden="true">
         {picked && (
@@ -72,6 +91,7 @@ export function Lane({ stalls, selected, range, width }: LaneProps) {
             rx="3"
           />
         )}
+        <path class="counted" d={dashes.map(({ left, right }) => `M${left} ${BAR_TOP + 5}H${right}`).join('')} />
         <path class="bars" d={bars} />
         <path d={shown.map(({ at, stall }) => `M${at + 5} 12${KINDS[stall.kind].shape}`).join('')} />
         {shown.map(({ at, stall }) => (
@@ -81,5 +101,5 @@ export function Lane({ stalls, selected, range, width }: LaneProps) {
         ))}
       </svg>
     );
-  }, [labelled, selected]);
+  }, [labelled, counted, selected]);
 }

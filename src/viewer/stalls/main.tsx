@@ -1,35 +1,32 @@
 import { useMemo, useState } from 'preact/hooks';
-import { causeKey } from '../../model/causes.ts';
+import { stallsSentence } from '../../model/summary.ts';
 import { Masthead } from '../shared/masthead.tsx';
 import { mount } from '../shared/mount.tsx';
 import { CauseList, FixedCauses } from './cause-list.tsx';
 import type { StallsData } from './data.ts';
 import { Filters } from './filters.tsx';
 import { Inspector } from './inspector.tsx';
-import { type Filter, groupCauses, type Report, type Stall, unpackReport } from './report.ts';
+import { type Filter, type Report, type Stall, select, unpackReport } from './report.ts';
+import { Routes } from './routes.tsx';
 import { Timeline } from './timeline.tsx';
-import { Verdict } from './verdict.tsx';
+import { BusiestLines, Verdict } from './verdict.tsx';
 import './stalls.css';
 
 const NO_FILTER: Filter = { kind: undefined, route: undefined };
 
-function applyFilter(report: Report, { kind, route }: Filter) {
-  if (!kind && !route) return report;
-  const stalls = report.stalls.filter((stall) => (!kind || stall.kind === kind) && (!route || stall.route === route));
-  return { stalls, groups: groupCauses(stalls, report.repeats) };
-}
-
 function StallsPage({ report }: { report: Report }) {
   const [filter, setFilter] = useState(NO_FILTER);
-  const [openKey, setOpenKey] = useState<string>();
+  const [openRank, setOpenRank] = useState<number>();
   const [picked, setPicked] = useState<Stall>();
-  const { stalls, groups } = useMemo(() => applyFilter(report, filter), [filter]);
+  const { stalls, repeats, groups } = useMemo(() => select(report, filter), [filter]);
   const causes = groups.flatMap((group) => group.causes);
-  const open = causes.find(({ key }) => key === openKey) ?? causes[0];
-  const selected = picked && stalls.includes(picked) ? picked : open?.worst;
+  const open = causes.find(({ rank }) => rank === openRank) ?? causes[0];
+  const selected = picked && stalls.includes(picked) ? picked : stalls.find((stall) => stall === open?.worst);
+  const isFiltered = stalls !== report.stalls;
+  const isBlocked = report.groups[0]?.title === null;
 
-  function showCause(stall: Stall) {
-    setOpenKey(causeKey(stall));
+  function showCause(rank: number, stall?: Stall) {
+    setOpenRank(rank);
     setPicked(stall);
     requestAnimationFrame(() => document.querySelector<HTMLElement>('.cause[aria-expanded="true"]')?.focus());
   }
@@ -38,15 +35,26 @@ function StallsPage({ report }: { report: Report }) {
   const answer = useMemo(
     () => (
       <>
-        <Verdict report={report} />
-        {report.stalls.length > 0 && (
+        <Verdict report={report} groups={groups} />
+        {report.groups.length > 0 && (
           <section aria-labelledby="causes">
             <div class="row section-head">
               <h2 id="causes">Causes, by time lost</h2>
+              {isFiltered && groups[0]?.title === null && (
+                <p class="muted small filtered" aria-live="polite">
+                  With this filter, {stallsSentence(groups[0].causes)}
+                </p>
+              )}
               <Filters stalls={report.stalls} filter={filter} onChange={setFilter} />
             </div>
             {open ? (
-              <CauseList report={report} groups={groups} open={open} onOpen={({ worst }) => showCause(worst)} />
+              <CauseList
+                report={report}
+                groups={groups}
+                route={filter.route}
+                open={open}
+                onOpen={({ rank }) => showCause(rank)}
+              />
             ) : (
               <p class="panel nothing row">
                 No stall of this kind happened on this route.
@@ -58,6 +66,9 @@ function StallsPage({ report }: { report: Report }) {
           </section>
         )}
         {!!report.baseline?.fixed.length && <FixedCauses fixed={report.baseline.fixed} />}
+        {isBlocked && <BusiestLines load={report.load} />}
+        {report.pending && <pre class="panel pending">{report.pending}</pre>}
+        <Routes routes={report.routes} cwd={report.load.cwd} />
       </>
     ),
     [filter, open],
@@ -68,13 +79,13 @@ function StallsPage({ report }: { report: Report }) {
       <Masthead page="Stalls" facts={[report.title, ...report.facts]} />
       <main>
         {answer}
-        {report.threads.length > 0 && <Timeline {...{ report, stalls, selected }} onSelect={setPicked} />}
+        {report.threads.length > 0 && <Timeline {...{ report, stalls, repeats, selected }} onSelect={setPicked} />}
         {selected && (
           <Inspector
             {...{ report, stalls }}
             stall={selected}
             onSelect={setPicked}
-            onShowCause={() => showCause(selected)}
+            onShowCause={() => showCause(selected.rank, selected)}
           />
         )}
       </main>

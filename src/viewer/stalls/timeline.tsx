@@ -2,6 +2,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { formatMs, formatPercent, plural } from '../../model/format.ts';
 import { IconButton } from '../shared/icon.tsx';
 import { Chart, type Measure } from './chart.tsx';
+import type { CountedStalls } from './data.ts';
 import { Lane, stallAt } from './lane.tsx';
 import type { Report, Stall } from './report.ts';
 import { fit, formatOffset, type Range, scale, shift, ticksOf } from './time-range.ts';
@@ -14,6 +15,8 @@ const MEASURES: Measure[] = [
   { key: 'utilization', name: 'Utilization', format: formatPercent, leastTop: 1, height: 36 },
   { key: 'poolWaitMs', name: 'Pool wait', format: formatMs, leastTop: 50, height: 36 },
 ];
+
+const countOf = (repeats: CountedStalls[]) => repeats.reduce((sum, { count }) => sum + count, 0);
 
 function useWidth() {
   const ref = useRef<HTMLDivElement>(null);
@@ -28,16 +31,23 @@ function useWidth() {
   return [ref, width] as const;
 }
 
-type TimelineProps = { report: Report; stalls: Stall[]; selected: Stall | undefined; onSelect: (stall: Stall) => void };
+type TimelineProps = {
+  report: Report;
+  stalls: Stall[];
+  repeats: CountedStalls[];
+  selected: Stall | undefined;
+  onSelect: (stall: Stall) => void;
+};
 
-export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) {
+export function Timeline({ report, stalls, repeats, selected, onSelect }: TimelineProps) {
   const whole = { from: 0, to: Math.max(report.durationMs, 1) };
   const [range, setRange] = useState(whole);
   const [openThread, setOpenThread] = useState(0);
   const [laneCount, setLaneCount] = useState(LANES_AT_FIRST);
-  const [pointer, setPointer] = useState<{ ms: number; downMs?: number }>();
+  const [pointer, setPointer] = useState<{ thread: number; ms: number; downMs?: number }>();
   const [ref, width] = useWidth();
   const stallsOfThread = useMemo(() => Map.groupBy(stalls, (stall) => stall.thread), [stalls]);
+  const repeatsOfThread = useMemo(() => Map.groupBy(repeats, (each) => each.thread), [repeats]);
   const length = range.to - range.from;
   const msPerPixel = length / width;
   const left = (ms: number) => (ms - range.from) / msPerPixel;
@@ -57,7 +67,7 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
 
   function release(event: PointerEvent, thread: number) {
     const [ms, downMs] = [msAt(event), pointer?.downMs];
-    setPointer({ ms });
+    setPointer({ thread, ms });
     if (downMs === undefined) return;
     if (Math.abs(ms - downMs) > DRAG_PIXELS * msPerPixel) {
       show({ from: Math.min(ms, downMs), to: Math.max(ms, downMs) });
@@ -82,6 +92,10 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
       const value = windows[key][index];
       return typeof value === 'number' ? `${name.toLowerCase()} ${format(value)}` : [];
     });
+    const counted =
+      repeatsOfThread.get(thread)?.filter(({ startMs, durationMs }) => startMs <= ms && ms <= startMs + durationMs) ??
+      [];
+    if (counted.length > 0) values.push(`${plural(countOf(counted), 'stall')} only counted`);
     return `${formatOffset(ms, msPerPixel * 10, whole.to)}${values.length > 0 ? ': ' : ''}${values.join(', ')}`;
   }
 
@@ -93,7 +107,7 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
         <h2 id="timeline">Timeline</h2>
         <p class="muted small timeline-hint">
           {pointer
-            ? readout(openThread, pointer.ms)
+            ? readout(pointer.thread, pointer.ms)
             : `Drag across it to zoom.${stalls.length > 0 ? ' Pick a mark to see that stall; its number is its cause.' : ''}`}
         </p>
         <div class="row push">
@@ -131,24 +145,30 @@ export function Timeline({ report, stalls, selected, onSelect }: TimelineProps) 
             // A thread further down takes the last place, so that the page below stays where it is.
             if (!width || (!open && thread >= laneCount - Number(openThread >= laneCount))) return null;
             const own = stallsOfThread.get(thread) ?? [];
+            const counted = repeatsOfThread.get(thread);
             return (
               <div class="thread" key={thread}>
                 <button type="button" class="thread-name" aria-expanded={open} onClick={() => setOpenThread(thread)}>
-                  <b>{name}</b> <span class="muted">{plural(own.length, 'stall')}</span>
+                  <b>{name}</b>{' '}
+                  <span class="muted">
+                    {plural(own.length + countOf(counted ?? []), 'stall')}
+                    {counted && `, ${countOf(counted)} of them only counted (dashed)`}
+                  </span>
                 </button>
                 <div
                   class="surface"
                   onPointerDown={(event) => {
                     if (event.button !== 0) return;
                     event.currentTarget.setPointerCapture(event.pointerId);
-                    setPointer({ ms: msAt(event), downMs: msAt(event) });
+                    setPointer({ thread, ms: msAt(event), downMs: msAt(event) });
                   }}
-                  onPointerMove={(event) => setPointer({ ...pointer, ms: msAt(event) })}
+                  onPointerMove={(event) => setPointer({ ...pointer, thread, ms: msAt(event) })}
                   onPointerUp={(event) => release(event, thread)}
                 >
-                  {own.length > 0 && (
+                  {(own.length > 0 || counted) && (
                     <Lane
                       stalls={own}
+                      counted={counted}
                       selected={selected?.thread === thread ? selected : undefined}
                       range={range}
                       width={width}

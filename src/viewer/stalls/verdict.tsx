@@ -1,24 +1,54 @@
-import { blame, headline } from '../../model/describe.ts';
+import { causePlace } from '../../model/causes.ts';
+import { blame, causeHeadline, routeSplit } from '../../model/describe.ts';
 import { formatMs, formatPercent, formatPlace } from '../../model/format.ts';
-import type { Report } from './report.ts';
+import { unlistedRows } from '../../model/load.ts';
+import type { Group, RankedCause, Report } from './report.ts';
 
 /** The sentence that the terminal prints, with the code that it blames set off. */
-function Headline({ report }: { report: Report }) {
-  const { worst } = report.groups[0]!.causes[0]!;
-  const sentence = headline(worst, report.load.cwd);
-  const blamed =
-    worst.caller && worst.culprit ? formatPlace(worst.caller, report.load.cwd) : (blame(worst, report.load.cwd) ?? '');
+function Headline({ cause, cwd }: { cause: RankedCause; cwd: string }) {
+  const { worst } = cause;
+  const sentence = causeHeadline(cause, cwd);
+  const place = causePlace(worst);
+  const blamed = place && worst.caller && !worst.call ? formatPlace(place, cwd) : (blame(worst, cwd) ?? '');
+  const split = routeSplit(cause);
   return (
-    <h1>
-      {sentence.slice(0, sentence.length - blamed.length)}
-      {blamed && <mark>{blamed}</mark>}
-    </h1>
+    <>
+      <h1>
+        {sentence.slice(0, sentence.length - blamed.length)}
+        {blamed && <mark>{blamed}</mark>}
+      </h1>
+      {split && <p class="muted route-split">This line by route: {split}</p>}
+    </>
   );
 }
 
-export function Verdict({ report }: { report: Report }) {
-  const { delay, utilization, poolWaitMs, busiest, cwd } = report.load;
+export function BusiestLines({ load }: Pick<Report, 'load'>) {
+  return (
+    load.busiest.length > 0 && (
+      <section class="panel busiest-lines">
+        <h2>Busiest lines</h2>
+        <ol class="busiest">
+          {load.busiest.map((line) => (
+            <li key={`${line.file}:${line.line}`}>
+              <b>{formatMs(line.ms)}</b> {line.function} <span class="mono muted">{formatPlace(line, load.cwd)}</span>
+            </li>
+          ))}
+          {unlistedRows(load).map(({ ms, name }) => (
+            <li key={name}>
+              <b>{formatMs(ms)}</b> <span class="muted">{name}</span>
+            </li>
+          ))}
+        </ol>
+      </section>
+    )
+  );
+}
+
+/** The headline follows the filter. The figures are those of the whole run. */
+export function Verdict({ report, groups }: { report: Report; groups: Group[] }) {
+  const { delay, utilization, poolWaitMs, cwd } = report.load;
   const blocked = report.groups[0]?.title === null;
+  const lead = (groups[0]?.title === null ? groups : report.groups)[0]?.causes[0];
   const [first, ...rest] = report.verdict.split(/(?<=\.) /);
   const figures = Object.entries({
     'Median delay': formatMs(delay.p50Ms),
@@ -29,9 +59,12 @@ export function Verdict({ report }: { report: Report }) {
   });
   return (
     <div class="verdict">
-      {blocked ? <Headline report={report} /> : <h1>{first}</h1>}
+      {blocked && lead ? <Headline cause={lead} cwd={cwd} /> : <h1>{first}</h1>}
       <div class="verdict-figures">
-        <p class="lead">{blocked ? report.verdict : rest.join(' ')}</p>
+        <p class="lead">
+          {blocked ? `${groups === report.groups ? '' : 'In the whole run, '}${report.verdict}` : rest.join(' ')}{' '}
+          {report.lost.join(' ')}
+        </p>
         {delay.count > 0 && (
           <dl class="figures">
             {figures.map(([name, value]) => (
@@ -45,18 +78,7 @@ export function Verdict({ report }: { report: Report }) {
       </div>
       {!blocked && (
         <div class="calm">
-          {busiest.length > 0 && (
-            <section class="panel">
-              <h2>Busiest lines</h2>
-              <ol class="busiest">
-                {busiest.map((line) => (
-                  <li key={`${line.file}:${line.line}`}>
-                    <b>{formatMs(line.ms)}</b> {line.function} <span class="mono muted">{formatPlace(line, cwd)}</span>
-                  </li>
-                ))}
-              </ol>
-            </section>
-          )}
+          <BusiestLines load={report.load} />
           <section class="panel">
             <h2>Expected a stall?</h2>
             <ul class="hints">
