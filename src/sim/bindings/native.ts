@@ -1,11 +1,11 @@
-import { AsyncResource } from 'node:async_hooks';
 import { OPERATION_TYPE } from '../loop/operation.ts';
+import { AsyncScope } from '../node/async-scope.ts';
 import type { NativeMethod, NativeRequest } from '../node/native-types.ts';
 import { direct } from '../node/queues.ts';
 import { forReal } from '../node/real.ts';
 
 /** A handle's callbacks run in the async context that opened it, whoever caused them. */
-export const captureContext = (): AsyncResource => new AsyncResource(OPERATION_TYPE);
+export const captureContext = (): AsyncScope => new AsyncScope(OPERATION_TYPE);
 
 /**
  * Starts real work that ends by calling `target[name]`, and keeps that call for the virtual loop to make. `start`

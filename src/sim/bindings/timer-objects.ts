@@ -96,8 +96,8 @@ export class Timeout extends Timer {
   }
 
   [Symbol.toPrimitive](): number {
-    this.loop.local(timersById).set(String(this.asyncId()), this);
-    return this.asyncId();
+    this.loop.local(timersById).set(String(this.asyncId), this);
+    return this.asyncId;
   }
 
   [Symbol.for('nodejs.util.inspect.custom')](): string {

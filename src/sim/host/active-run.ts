@@ -52,7 +52,7 @@ export function currentLoop(): Loop | undefined {
 }
 
 function mark(resource: Owned): void {
-  if (realDepth === 0 && isInside()) resource[OWNER] = runId;
+  if (realDepth === 0 && (loop?.isDriving || isInside())) resource[OWNER] = runId;
 }
 
 /** Node's own queues, which it drains after each virtual callback. */
@@ -73,16 +73,15 @@ const hook = createHook(callbacks);
 /** `start` starts the run's loop. */
 export function enterRun(run: ActiveRun, start: () => void): void {
   runId++;
+  if (!isHooked && (context || run.ownsProcess)) hook.enable();
+  else if (!isHooked) stopMarking = enableLightly(hook, mark);
+  isHooked = true;
   if (context && !run.ownsProcess) {
     leaveContextWith(leave);
     context.run(runId, start);
   } else start();
   active = run;
   loop = run.loop;
-  if (isHooked) return;
-  isHooked = true;
-  if (context || run.ownsProcess) hook.enable();
-  else stopMarking = enableLightly(hook, mark);
 }
 
 function unhookIfIdle(): void {

@@ -4,7 +4,7 @@ import { forReal, real } from '../node/real.ts';
 import { NODE_TRAITS } from '../node/versions.ts';
 import { callBack, REPORTED } from './call-back.ts';
 import type { Loop } from './loop.ts';
-import { Callback, type Operation, type Steps } from './operation.ts';
+import { Callback, type Operation, type Series, type Steps } from './operation.ts';
 import { NO_OR_YES } from './scheduler.ts';
 
 /** The real loop gets a turn this often, so that a test runner's own timers and I/O go on. */
@@ -20,6 +20,7 @@ export class Driver {
   owesDrain = false;
   readonly #loop: Loop;
   #steps: Steps | undefined;
+  #series: Series | undefined;
   /** The callback that is running, or ran last. */
   running: Operation | undefined;
   callbackCount = 0;
@@ -36,6 +37,11 @@ export class Driver {
   start(steps: Steps): void {
     this.#steps = steps;
     this.#resume();
+  }
+
+  stop(): void {
+    for (const spare of this.#turns.splice(0)) real.clearImmediate(spare);
+    this.#releaseQueues?.();
   }
 
   /** The drain that a handled throw skipped comes at the end of its phase. */
@@ -87,7 +93,7 @@ export class Driver {
     const loop = this.#loop;
     const { followers } = this;
     for (let count = 0; count < CALLBACKS_PER_TURN && !loop.hasStopped; count++) {
-      const step = followers.length > 0 ? followers.shift() : this.#steps!.next().value;
+      const step = followers.length > 0 ? followers.shift() : (this.#series?.() ?? this.#nextStep());
       if (!step) {
         this.#isPaused = true;
         return;
@@ -110,6 +116,16 @@ export class Driver {
       loop.observer?.after?.(step);
     }
     if (!loop.hasStopped) loop.program?.yielding?.();
+  }
+
+  #nextStep(): Operation | Promise<unknown> | undefined {
+    for (;;) {
+      const step = this.#steps!.next().value ?? undefined;
+      this.#series = typeof step === 'function' ? step : undefined;
+      if (typeof step !== 'function') return step;
+      const first = step();
+      if (first) return first;
+    }
   }
 
   #pauseFor(work: Promise<unknown>): void {

@@ -175,6 +175,7 @@ export class Loop {
   /** Runs no further callback, and cleans up, latest first. */
   stop(): void {
     this.#hasStopped = true;
+    this.#driver.stop();
     this.handles.wake();
     for (let cleanUp = this.#cleanUps.pop(); cleanUp; cleanUp = this.#cleanUps.pop()) cleanUp();
   }

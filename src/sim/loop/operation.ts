@@ -1,5 +1,5 @@
-import { AsyncResource } from 'node:async_hooks';
 import type { ItemKind } from '../../model/trace.ts';
+import { AsyncScope } from '../node/async-scope.ts';
 import type { Loop } from './loop.ts';
 import { type Alternative, mix } from './scheduler.ts';
 
@@ -7,7 +7,7 @@ import { type Alternative, mix } from './scheduler.ts';
 export const OPERATION_TYPE = 'LoopscopeOperation';
 
 /** A callback that the loop will run, in the async context of the code that asked for it. */
-export abstract class Operation extends AsyncResource implements Alternative {
+export abstract class Operation extends AsyncScope implements Alternative {
   declare readonly loop: Loop;
   declare readonly id: number;
   declare readonly key: number;
@@ -55,5 +55,8 @@ export class Callback extends Operation {
   }
 }
 
-/** What a phase hands to the driver: a callback to run and drain after, or real work to wait for. */
-export type Steps = Generator<Operation | Promise<unknown>, void, void>;
+/** Gives callbacks until it has no more. Resuming nested generators for each would cost as much as a timer does. */
+export type Series = () => Operation | undefined;
+
+/** What a phase hands to the driver: callbacks to run and drain after, or real work to wait for. */
+export type Steps = Generator<Operation | Series | Promise<unknown>, void, void>;

@@ -1,7 +1,7 @@
 import type { LoopPhase } from '../../model/trace.ts';
 import type { Driver } from './driver.ts';
 import type { Loop, Program } from './loop.ts';
-import { Callback, type Operation, type Steps } from './operation.ts';
+import { Callback, type Operation, type Series, type Steps } from './operation.ts';
 
 const PENDING_ROUNDS = 8;
 
@@ -53,20 +53,31 @@ export class Phases {
     } while (this.#loop.isAlive);
   }
 
-  /** Most iterations of most programs only sleep until the next timer. Those are made here, for speed. */
   *#runTimers(): Steps {
-    const { timers, poll, probes, clock } = this.#loop;
-    for (;;) {
-      this.current = 'timers';
-      if (probes.size > 0) for (const probe of probes) probe(clock.now);
-      for (let timer = timers.beginPass(); timer; timer = timers.continuePass()) yield timer;
-      if (this.#driver.owesDrain) yield* this.#driver.drainIfOwed();
-      if (this.#driver.isUndrained || !this.#loop.hasOnlyTimers) return;
+    yield this.#nextTimer;
+    yield* this.#driver.drainIfOwed();
+  }
+
+  /** Most iterations of most programs only sleep until the next timer. Those are made here, for speed. */
+  readonly #nextTimer: Series = () => {
+    const loop = this.#loop;
+    const { timers } = loop;
+    let timer = timers.passAt === undefined ? this.#beginTimers() : timers.continuePass();
+    while (!timer && !this.#driver.isUndrained && loop.hasOnlyTimers) {
       this.iteration++;
       this.current = 'poll';
       this.#idleWakes = 1;
-      poll.sleepUntilTimer();
+      loop.poll.sleepUntilTimer();
+      timer = this.#beginTimers();
     }
+    return timer;
+  };
+
+  #beginTimers(): Operation | undefined {
+    const { timers, probes, clock } = this.#loop;
+    this.current = 'timers';
+    if (probes.size > 0) for (const probe of probes) probe(clock.now);
+    return timers.beginPass();
   }
 
   *#runPending(rounds: number): Steps {

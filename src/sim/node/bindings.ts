@@ -15,6 +15,7 @@ import type {
 type Classes = Record<string, { prototype?: object }>;
 
 interface Bindings {
+  async_wrap: { async_hook_fields: Uint32Array; constants: { kInit: number; kDestroy: number } };
   cares_wrap: { ChannelWrap: NativeClass };
   crypto: Classes;
   errors: { triggerUncaughtException(error: unknown, fromPromise: boolean): void };
@@ -76,6 +77,7 @@ export type BindingName = keyof Bindings;
 
 /** What a binding must have, on every release of Node. A method that is replaced is checked as that happens. */
 const REQUIRED: Readonly<Record<BindingName, string>> = {
+  async_wrap: 'async_hook_fields constants',
   cares_wrap: 'ChannelWrap',
   crypto: 'RandomBytesJob PBKDF2Job',
   errors: 'triggerUncaughtException',

@@ -9,6 +9,9 @@ const slots = realGlobal as unknown as Record<symbol, unknown>;
 export class Inspector {
   readonly session: Session = new (real.process.getBuiltinModule('node:inspector').Session)();
 
+  /** Listing the scope of one of Node's larger modules takes milliseconds. */
+  readonly #properties = new Map<string | undefined, Runtime.GetPropertiesReturnType>();
+
   constructor() {
     forReal(() => this.session.connect());
   }
@@ -36,18 +39,20 @@ export class Inspector {
   }
 
   propertiesOf(objectId: string | undefined): Runtime.GetPropertiesReturnType {
-    return this.post('Runtime.getProperties', { objectId, ownProperties: true });
+    if (!this.#properties.has(objectId))
+      this.#properties.set(objectId, this.post('Runtime.getProperties', { objectId, ownProperties: true }));
+    return this.#properties.get(objectId)!;
   }
 
   internalSlotOf(value: object, name: string): string | undefined {
     return this.propertiesOf(this.idOf(value)).internalProperties?.find((slot) => slot.name === name)?.value?.objectId;
   }
 
-  /** The index of the first scope that has an object under `name`, and that object. */
-  findVariable(scopeIds: (string | undefined)[], name: string): { scopeNumber: number; value: unknown } | undefined {
-    for (const [scopeNumber, scopeId] of scopeIds.entries()) {
+  /** The object that the first of these scopes to have one has under `name`. */
+  findVariable(scopeIds: (string | undefined)[], name: string): unknown {
+    for (const scopeId of scopeIds) {
       const objectId = this.propertiesOf(scopeId).result.find((variable) => variable.name === name)?.value?.objectId;
-      if (objectId) return { scopeNumber, value: this.objectOf(objectId) };
+      if (objectId) return this.objectOf(objectId);
     }
     return undefined;
   }
@@ -71,7 +76,7 @@ export const closureVariable = <Value>(closure: object, name: string): Value =>
       name,
     );
     if (!found) throw new Error(`No variable ${name} is in scope.`);
-    return found.value as Value;
+    return found as Value;
   });
 
 /** The `this` of a bound function. */
@@ -97,26 +102,24 @@ export function rebindVariables(closure: () => unknown, rebinders: Record<string
   const rebound: string[] = [];
   inspecting((inspector) => {
     const rebind = ({ callFrameId, scopeChain }: Debugger.CallFrame) => {
-      const scopeIds = scopeChain.filter(({ type }) => type !== 'global').map(({ object }) => object.objectId);
+      const scopeNumber = scopeChain.findIndex(({ type }) => type === 'closure');
       for (const [variableName, rebinder] of Object.entries(rebinders)) {
-        const found = inspector.findVariable(scopeIds, variableName);
+        // Listing the scope is the slowest step, so it is left out where the old value is not wanted.
+        const found =
+          rebinder.length === 0 || inspector.findVariable([scopeChain[scopeNumber]?.object.objectId], variableName);
         if (!found) continue;
-        const newValue = { objectId: inspector.idOf(rebinder(found.value as never)) };
-        inspector.post('Debugger.setVariableValue', {
-          callFrameId,
-          scopeNumber: found.scopeNumber,
-          variableName,
-          newValue,
-        });
+        const newValue = { objectId: inspector.idOf(rebinder(found as never)) };
+        inspector.post('Debugger.setVariableValue', { callFrameId, scopeNumber, variableName, newValue });
         rebound.push(variableName);
       }
     };
     inspector.session.once('Debugger.paused', ({ params }) => {
       try {
         rebind(params.callFrames[0]!);
-      } finally {
-        inspector.post('Debugger.resume');
+      } catch {
+        // The caller sees which names are missing.
       }
+      inspector.post('Debugger.resume');
     });
     inspector.post('Debugger.enable');
     // A breakpoint on a built-in discards all optimised code, which may have the old values folded in.

@@ -5,7 +5,7 @@ import type { NativeClass, NativeMethod } from './native-types.ts';
 import { real } from './real.ts';
 
 /** A list of Node's timers is a ring, which runs through the list itself. */
-interface TimerLink {
+export interface TimerLink {
   readonly _idleNext: TimerLink;
   readonly _idleStart: number;
   readonly _idleTimeout: number;
@@ -17,6 +17,16 @@ interface Modules {
   _http_common: { freeParser: NativeMethod };
   _http_outgoing: { OutgoingMessage: NativeClass };
   'internal/deps/undici/undici': { fetch: object };
+  'internal/async_context_frame': { current(): unknown; exchange(frame: unknown): unknown; set(frame: unknown): void };
+  'internal/async_hooks': {
+    newAsyncId: () => number;
+    getDefaultTriggerAsyncId: () => number;
+    emitInit: (asyncId: number, type: string, triggerAsyncId: number, resource: object) => void;
+    emitBefore: (asyncId: number, triggerAsyncId: number, resource: object) => void;
+    emitAfter: (asyncId: number) => void;
+    hasAsyncIdStack: () => boolean;
+    registerDestroyHook: (resource: object, asyncId: number) => void;
+  };
   'internal/crypto/random': Record<string, NativeMethod>;
   'internal/dns/promises': { lookup: unknown; lookupService: unknown };
   'internal/errors': { UVException?: new (context: object) => Error; uvException(context: object): Error };
@@ -37,6 +47,9 @@ const REQUIRED: Readonly<Record<ModuleId, string>> = {
   _http_common: 'freeParser',
   _http_outgoing: 'OutgoingMessage',
   'internal/deps/undici/undici': 'fetch',
+  'internal/async_context_frame': 'current exchange set',
+  'internal/async_hooks':
+    'newAsyncId getDefaultTriggerAsyncId emitInit emitBefore emitAfter hasAsyncIdStack registerDestroyHook',
   'internal/crypto/random': 'randomBytes randomFill randomFillSync randomInt randomUUID getRandomValues',
   'internal/dns/promises': 'lookup lookupService',
   'internal/errors': '',
@@ -58,8 +71,14 @@ export const internalModule = <Id extends ModuleId>(id: Id): Modules[Id] =>
 /** A second copy of one of Node's modules, which sees the bindings as they are now. */
 export const freshModule = <Id extends ModuleId>(id: Id): Modules[Id] => compileModule(id) as Modules[Id];
 
-export const isLoaded = (id: ModuleId): boolean =>
-  (real.process as unknown as { moduleLoadList: string[] }).moduleLoadList.includes(`NativeModule ${id}`);
+const { moduleLoadList } = real.process as unknown as { moduleLoadList: string[] };
+const loadedIds = new Set<string>();
+let listed = 0;
+
+export function isLoaded(id: ModuleId): boolean {
+  for (; listed < moduleLoadList.length; listed++) loadedIds.add(moduleLoadList[listed]!.replace('NativeModule ', ''));
+  return loadedIds.has(id);
+}
 
 /** The error that Node makes of what a failed call left in its context object. */
 export function uvError(context: object): Error {

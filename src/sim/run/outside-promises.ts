@@ -9,6 +9,8 @@ import { peek } from '../node/queues.ts';
 import { hasRealWork, realWorkAhead } from '../node/real-work.ts';
 import { forReal, real, realDepth } from '../node/real.ts';
 
+/** The driver has a spare one queued while it works. */
+const DRIVER_IMMEDIATES = 1;
 const CHECK_EVERY_MS = 50;
 /** How long to wait, by what real work there is that could settle the promise. */
 const PATIENCE_MS = { none: 250, open: 2000, ending: 5000 };
@@ -71,10 +73,13 @@ function waitFor(loop: Loop, promise: Promise<unknown>, { leftMs, onInVain }: Ou
   loop.onStop(stop);
 }
 
-/** Has virtual time run at real speed while the run awaits a promise that it did not make. */
-export function awaitOutsidePromises(loop: Loop, wait: OutsideWait): void {
+/**
+ * Has virtual time run at real speed while the run awaits a promise that it did not make. It returns a
+ * function to call now and then, which stops the watching once the real work has ended.
+ */
+export function awaitOutsidePromises(loop: Loop, wait: OutsideWait): (() => void) | undefined {
   // The hook slows every promise, and with nothing real under way no promise can be outrun.
-  if (!hasRealWork()) return;
+  if (!hasRealWork(wait.leftMs)) return undefined;
   const runId = ++lastRunId;
   const awaited = new WeakSet<object>();
   const stop = promiseHooks.onInit((promise, parent) => {
@@ -85,4 +90,7 @@ export function awaitOutsidePromises(loop: Loop, wait: OutsideWait): void {
     waitFor(loop, parent, wait);
   });
   loop.onStop(stop as () => void);
+  return () => {
+    if (!hasRealWork(wait.leftMs, DRIVER_IMMEDIATES)) stop();
+  };
 }

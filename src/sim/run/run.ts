@@ -19,7 +19,7 @@ import { awaitOutsidePromises, type OutsideWait } from './outside-promises.ts';
 import type { SiteBudget } from './site-budget.ts';
 import type { Test, TimeBounds } from './test.ts';
 import { clockWithin, latenciesUpTo } from './time-model.ts';
-import { describeWait, PendingPromises } from './waiting.ts';
+import { describeTimers, describeWait, PendingPromises } from './waiting.ts';
 
 export interface RunPlan extends TimeBounds {
   readonly seed: number | undefined;
@@ -61,6 +61,8 @@ export interface Outcome {
   /** `stamped` if only files or responses were given the time. */
   readonly clockUse: 'read' | 'stamped' | undefined;
   readonly coverage: Coverage;
+  /** A few of the timers that were still set at its end. */
+  readonly leftTimers: readonly string[];
 }
 
 /** The real time that a body with nothing left to wait for gets, in case it awaits something from outside. */
@@ -89,6 +91,8 @@ export class Run implements Program, ActiveRun, Scheduler {
   readonly #done: (outcome: Outcome) => void;
   readonly #errors: ProcessErrors;
   readonly #promises: PendingPromises | undefined;
+  readonly #recheckOutside: (() => void) | undefined;
+  readonly #budgetedSites: { stack?: string }[] = [];
   #stage: 'body' | 'teardown' | 'wind-down' | 'over' = 'body';
   #failure: Failure | undefined;
   #errorCount = 0;
@@ -114,7 +118,7 @@ export class Run implements Program, ActiveRun, Scheduler {
     );
     const { captureHandleSite } = this.loop;
     this.#promises = captureHandleSite && new PendingPromises(captureHandleSite);
-    if (outsideWait) awaitOutsidePromises(this.loop, outsideWait);
+    this.#recheckOutside = outsideWait && awaitOutsidePromises(this.loop, outsideWait);
     awaitVitestImports(test.realm, this.loop);
     running?.joinRun?.(this.loop);
     refreshBindings(plan.seed !== undefined);
@@ -139,7 +143,9 @@ export class Run implements Program, ActiveRun, Scheduler {
   #captureWithin(budget: SiteBudget): unknown {
     if (budget.left === 0) return undefined;
     if (--budget.left === 0) this.#promises?.stop();
-    return this.#captureSite();
+    const site = this.#captureSite();
+    if (site) this.#budgetedSites.push(site);
+    return site;
   }
 
   #captureSite(): unknown {
@@ -183,6 +189,7 @@ export class Run implements Program, ActiveRun, Scheduler {
   }
 
   yielding(): void {
+    this.#recheckOutside?.();
     if (this.loop.callbackCount < this.#callbackLimit) return;
     this.#giveUp(
       'endless',
@@ -342,10 +349,13 @@ export class Run implements Program, ActiveRun, Scheduler {
     if (this.#stage === 'over') return;
     this.#stage = 'over';
     const { loop } = this;
+    const leftTimers = describeTimers(loop);
+    // Until its text is replaced, a stack holds each frame's `this`, and so sockets that have to be collected.
+    for (const site of this.#budgetedSites) site.stack = '';
     loop.stop();
     leaveRun();
     if (this.#realTimer) real.clearTimeout(this.#realTimer);
-    this.#promises?.stop();
+    this.#promises?.release();
     this.#errors.restore();
     this.#done({
       failure: this.#failure,
@@ -353,6 +363,7 @@ export class Run implements Program, ActiveRun, Scheduler {
       callbacks: this.#verdictAt ?? loop.callbackCount,
       clockUse: clockUseOf(loop.clock),
       coverage: loop.coverage,
+      leftTimers,
     });
   }
 }

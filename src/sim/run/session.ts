@@ -2,9 +2,7 @@ import { LoopscopeError } from '../../model/errors.ts';
 import { currentLoop } from '../host/active-run.ts';
 import { runningTest } from '../host/runners/detect.ts';
 import type { RunnerState, RunningTest } from '../host/runners/running-test.ts';
-import { at } from '../host/site.ts';
 import { addCoverage, type Coverage } from '../loop/coverage.ts';
-import type { Loop } from '../loop/loop.ts';
 import { real } from '../node/real.ts';
 import type { OutsideWait } from './outside-promises.ts';
 import { type Outcome, Run, type RunPlan } from './run.ts';
@@ -48,15 +46,6 @@ function failIfUnfinished(code: number): void {
   process.exitCode = 1;
 }
 
-function noteLostTimers({ timers }: Loop): void {
-  const labels: string[] = [];
-  for (const timer of timers.pending()) {
-    labels.push(`${timer.label}${at(timer.site)}`);
-    if (labels.length === MAX_LOST_TIMERS) break;
-  }
-  lostTimers = [...new Set([...labels, ...lostTimers])].slice(0, MAX_LOST_TIMERS);
-}
-
 /** One call of `simulate` or `explore`. It has the process to itself, and makes its runs one after another. */
 export class Session {
   readonly test: Test;
@@ -71,7 +60,7 @@ export class Session {
   #runnerStates: RunnerState[] | undefined;
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
-  #lastLoop: Loop | undefined;
+  #leftTimers: readonly string[] = [];
   #outsideWait: OutsideWait | undefined = {
     leftMs: () => this.allowedMs * SURELY_EARLIER - this.elapsedMs,
     onInVain: () => (this.#outsideWait = undefined),
@@ -108,7 +97,8 @@ export class Session {
       return await work(session);
     } finally {
       holder = undefined;
-      if (session.#lastLoop?.timers.count) noteLostTimers(session.#lastLoop);
+      if (session.#leftTimers.length > 0)
+        lostTimers = [...new Set([...session.#leftTimers, ...lostTimers])].slice(0, MAX_LOST_TIMERS);
       if (timeout) real.clearTimeout(timeout);
       signal?.removeEventListener('abort', onAbort);
       session.#onEnd?.();
@@ -140,7 +130,7 @@ export class Session {
       this.#run = new Run(this.test, plan, context, (ended) => {
         const outcome = states.reduce(judgedBy, ended);
         const { failure } = outcome;
-        this.#lastLoop = this.#run?.loop;
+        this.#leftTimers = outcome.leftTimers;
         this.#run = undefined;
         addCoverage(this.coverage, outcome.coverage);
         this.#hasSeenDeadlock ||= failure?.kind === 'deadlock';

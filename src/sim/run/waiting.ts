@@ -21,6 +21,12 @@ export class PendingPromises {
     }) as () => void;
   }
 
+  /** Whatever outlives the run must not hold on to the values of its promises. */
+  release(): void {
+    this.stop();
+    this.#made.clear();
+  }
+
   /** The innermost first, as a call runs before the `await` of its result. */
   describe(): string[] {
     return [...this.#made].flatMap(([promise, { site, parent }]) => {
@@ -48,6 +54,13 @@ function* openThings(loop: Loop): Generator<string> {
   for (const job of loop.pool.running) yield `${job.label}${at(job.site)}`;
   for (const timer of loop.timers.pending()) if (timer.referenced) yield `${timer.label}${at(timer.site)}`;
   for (const immediate of loop.immediates.queue) yield `${immediate.label}${at(immediate.site)}`;
+}
+
+export function describeTimers({ timers }: Loop): string[] {
+  const labels: string[] = [];
+  if (timers.count === 0) return labels;
+  for (const timer of timers.pending()) if (labels.push(`${timer.label}${at(timer.site)}`) === MAX_LISTED) break;
+  return labels;
 }
 
 export function describeWait(loop: Loop, promises: PendingPromises | undefined, lostTimers: string[]): string {
