@@ -19,7 +19,7 @@ const isContended = ({ contendedMs, ms }: Part) => contendedMs > ms / 2;
 const isCall = (part: Part) => part.kind === 'waiting' && part.on !== 'client' && part.on !== 'timer';
 
 const poolTooSmall: Rule = (part) =>
-  part.on === 'socket' && isContended(part)
+  part.on !== 'pool' && isContended(part)
     ? `Requests wait${atLine(part)} for a connection that others are using. Make the pool larger, give slow queries a pool of their own, or release each connection sooner.`
     : undefined;
 

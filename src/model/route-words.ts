@@ -28,7 +28,7 @@ export function describePart(
   const place = at && formatPlace(at, cwd);
   if (kind === 'running') return place ? `running at ${place}` : 'running';
   if (kind === 'queued') return `queued behind ${describeHolder(behind, at, cwd, call)}`;
-  const lacksConnection = on === 'socket' && contendedMs > ms / 2;
+  const lacksConnection = on !== 'pool' && contendedMs > ms / 2;
   const waitedFor = lacksConnection
     ? `a free connection${peer ? ` to ${peer}` : ''}`
     : (peer ?? (on && WAITED_FOR[on]));

@@ -4,7 +4,7 @@ import type { Probe, ProbeContext, ProbeType } from '../host/probe.ts';
 import { attempt, hints } from '../host/request-hints.ts';
 import { requestProbe, trackerProbe } from '../host/request-probe.ts';
 import type { RequestWatch } from '../host/request-watch.ts';
-import { Accountant, isEventStream, release } from './accountant.ts';
+import { Accountant, release } from './accountant.ts';
 import { Batcher } from './batcher.ts';
 import { BATCH, ROUTE_TIMES, WANT_ACCOUNT } from './messages.ts';
 
@@ -62,9 +62,7 @@ class Account implements Probe {
       if (share <= 0 && isWanted) return this.#nextSample(at);
       accountant.admits = false;
     }
-    const isWaiting = this.#requests.open.all.some(
-      ({ step, response }) => step && !(response && isEventStream(response)),
-    );
+    const isWaiting = this.#requests.open.all.some(({ step, isUnexplained }) => step && !isUnexplained);
     if (isWaiting && ms < LONGEST_DRAIN_MS) return;
     this.#end(at);
     const drainMs = ms - SAMPLE_MS;
@@ -110,16 +108,13 @@ class Account implements Probe {
   }
 
   #send(at: number): void {
-    const { tracker, open } = this.#requests;
+    const { origins, open } = this.#requests;
     const batcher = this.#batcher;
-    if (!tracker || !batcher) return;
+    if (!batcher) return;
     this.#sentAt = at;
-    for (const request of open.all) {
-      if (request.hasRun) batcher.name(request);
-      request.hasRun = false;
-    }
+    this.#accountant?.review(open.all, at);
     const { settings, watchdog } = this.#context;
-    const batch = batcher.take(tracker.origins.all, this.#weight, settings.traceFile !== undefined);
+    const batch = batcher.take(origins.all, this.#weight, settings.traceFile !== undefined);
     if (batch) watchdog.send(BATCH, batch);
   }
 }

@@ -1,6 +1,6 @@
 import type { Origin } from '../host/origins.ts';
 import { attempt, hints } from '../host/request-hints.ts';
-import type { FollowedRequest, Response } from '../host/requests.ts';
+import type { FollowedRequest } from '../host/requests.ts';
 import { CHECK, NESTED, TIMERS, UNKNOWN } from '../host/resource-kinds.ts';
 import { Exchange, NO_SCOPE, type Scope, Tag } from '../host/tags.ts';
 import type { Batcher } from './batcher.ts';
@@ -14,13 +14,20 @@ const MAX_PATH_STEPS = 10_000;
 const JOINED_WITHIN_MS = 0.1;
 /** The monitor's own callbacks, which a trace leaves out. */
 const OWN_TURN = -1;
-const LONG_LIVED_MS = 30_000;
+/** An answer that goes on being sent for longer is a stream. */
+const LONG_LIVED_MS = 10_000;
+/** By this age, a request has been routed. */
+const ROUTED_WITHIN_MS = 500;
+/** For all open requests together. A step takes about 200 bytes. */
+const MAX_OPEN_STEPS = 100_000;
 
 type Timer = { _idleStart: number; _idleTimeout: number };
 type SocketHandle = { getpeername?(into: object): number; handle?: SocketHandle };
 type SentHeaders = { _header?: string | null; sentHeaders?: Record<string, unknown>; headersSent?: boolean };
 
-export function isEventStream(response: Response): boolean {
+function isLongLived({ response, answeringSince }: FollowedRequest, at: number): boolean {
+  if (!response) return false;
+  if (answeringSince > 0 && at - answeringSince > LONG_LIVED_MS) return true;
   const { _header, sentHeaders } = response as SentHeaders;
   return String(_header ?? sentHeaders?.['content-type']).includes('text/event-stream');
 }
@@ -132,7 +139,6 @@ export class Accountant {
     const originId = origin ? origin.id : 0;
     const step = request?.root.step;
     if (step) step.to = to;
-    if (request) request.hasRun = true;
     if (this.#turnType === OWN_TURN) return;
     const last = this.#last;
     const { timeline } = this.#batcher;
@@ -166,7 +172,6 @@ export class Accountant {
     const route = batcher.name(request);
     let last = root.step;
     if (!last || request.arrivedAt === 0) return;
-    const isLongLived = at - request.startedAt > LONG_LIVED_MS && !isNow && (response as SentHeaders)?.headersSent;
     const wasAbandoned = !isNow && !response?.writableEnded;
     const endedAt = isNow || wasAbandoned ? at : last.to;
     if (connection) connection.writtenAt = endedAt;
@@ -175,14 +180,27 @@ export class Accountant {
       last = this.#step(root, last, last.asked, last.index, at);
       if (wasAbandoned) Object.assign(last, { on: null, peer: null, readyAt: at, contendedMs: 0 });
     }
-    if (response && (isLongLived || isEventStream(response))) batcher.addStream(route);
-    else batcher.add(route, request, last.index <= MAX_PATH_STEPS ? last : null, endedAt);
+    if (isLongLived(request, at)) batcher.addStream(route);
+    else batcher.add(route, request, root.isUnexplained ? null : last, endedAt);
     const { onQueuedTime } = hints();
-    if (onQueuedTime && isNow && response) {
+    if (onQueuedTime && isNow && response && !root.isUnexplained) {
       const queuedMs = criticalPath(last, request.startedAt).reduce((ms, step) => ms + step.from - step.readyAt, 0);
       attempt(() => onQueuedTime(queuedMs));
     }
     if (request === root) release(root);
+  }
+
+  /** Names the open requests for the timeline, and keeps their steps within bounds. */
+  review(open: readonly FollowedRequest[], at: number): void {
+    const steps = open.reduce((count, { step, isUnexplained }) => count + (step && !isUnexplained ? step.index : 0), 0);
+    const mostSteps = steps > MAX_OPEN_STEPS ? MAX_OPEN_STEPS / open.length : MAX_PATH_STEPS;
+    for (const request of open) {
+      if (!request.isNamed) this.#batcher.name(request);
+      request.isNamed = at - request.startedAt > ROUTED_WITHIN_MS;
+      if (!request.step || request.isUnexplained) continue;
+      if ((request.response as SentHeaders | null)?.headersSent) request.answeringSince ||= at;
+      if (request.step.index > mostSteps || isLongLived(request, at)) stopExplaining(request);
+    }
   }
 
   /** Lets go of the latest resource. */
@@ -196,16 +214,18 @@ export class Accountant {
     step.index = previous.index + 1;
     step.origin = origin;
     step.askedIn = askedIn;
-    if (step.index > MAX_PATH_STEPS) return step;
+    if (step.index > MAX_PATH_STEPS) stopExplaining(root);
+    if (root.isUnexplained) return step;
     step.previous = previous;
     step.on = this.#turnTag.kind.on;
     const since = previous.to;
-    const readyAt =
-      this.#turnPhase === CHECK
-        ? since
-        : this.#turnPhase === TIMERS
-          ? this.#timerDueAt
-          : this.#ioReadyAt(root, step, since);
+    const turnOwner = this.#turnTag.scope.request?.root.number ?? 0;
+    const first = this.#turnRoot || turnOwner || this.#turnWriter;
+    if (first !== root.number) step.endedBy = first;
+    let readyAt = this.#timerDueAt;
+    // Another's immediate can end a wait of any length.
+    if (this.#turnPhase === CHECK) readyAt = turnOwner === root.number ? since : at;
+    else if (this.#turnPhase !== TIMERS) readyAt = this.#ioReadyAt(root, step, since);
     step.readyAt = readyAt >= since ? Math.min(readyAt, at) : since;
     return step;
   }
@@ -225,12 +245,9 @@ export class Accountant {
     const wasWrittenByAnother = this.#turnWriter !== root.number;
     const answersAnother =
       this.#turnRoot === 0 ? wasWrittenByAnother && this.#turnWrittenAt < since : this.#turnRoot !== root.number;
-    if (isTakenInTurns && answersAnother && this.#turnWriter !== 0) {
-      // Another request's answer ended this one's wait: it was waiting for that connection.
-      const readyAt = polls.readiness(Math.max(since, this.#turnWrittenAt), Number.NaN);
-      step.contendedMs = readyAt - since;
-      return readyAt;
-    }
+    if (isTakenInTurns && answersAnother && this.#turnWriter !== 0)
+      return polls.readiness(Math.max(since, this.#turnWrittenAt), Number.NaN);
+    if (isOwnSocket) step.endedBy = 0;
     const wasHandedOver = isTakenInTurns && wasWrittenByAnother && this.#turnWasWrittenOnReading;
     const sentAt = wasHandedOver ? Math.max(since, this.#turnWrittenAt) : since;
     step.contendedMs = sentAt - since;
@@ -240,6 +257,13 @@ export class Accountant {
     if (exchange) exchange.usualWaitMs = polls.learn(exchange.usualWaitMs, sentAt);
     return readyAt;
   }
+}
+
+function stopExplaining(request: FollowedRequest): void {
+  const { step } = request;
+  release(request);
+  request.step = step;
+  request.isUnexplained = true;
 }
 
 /** Breaks up a request's steps, as a pooled socket or a cached promise may keep one of them. */

@@ -64,7 +64,7 @@ export class Batcher {
     const batch: Batch = {
       timeline: this.timeline.buffer,
       routes: { from: sent.routes, names: this.#routes.slice(sent.routes) },
-      origins: { from: sent.origins, lines: origins.slice(sent.origins).map(({ line }) => line) },
+      origins: { from: sent.origins, stacks: origins.slice(sent.origins).map(({ stack }) => stack) },
       counts: this.#counts,
       paths: this.#paths,
       weight,

@@ -15,7 +15,7 @@ export type LineShares = Map<CallingPlace | null, number>;
 export class Lines {
   readonly #scripts: Scripts;
   readonly #timeline: Timeline;
-  readonly #origins: readonly CallSite[];
+  readonly #origins: readonly CallSite[][];
   readonly #samples: Sample[];
   readonly #samplingMs: number;
   readonly #ofPath = new Map<CallPath, CallingPlace | null>();
@@ -25,7 +25,7 @@ export class Lines {
   constructor(
     scripts: Scripts,
     timeline: Timeline,
-    origins: readonly CallSite[],
+    origins: readonly CallSite[][],
     profiles: Profile[],
     samplingMs: number,
   ) {
@@ -41,8 +41,8 @@ export class Lines {
   ofOrigin(id: number): CallingPlace | null {
     let place = this.#ofOrigin.get(id);
     if (place === undefined) {
-      const site = this.#origins[id - 1];
-      place = site ? this.#find(site) : null;
+      const stack = this.#origins[id - 1];
+      place = stack ? this.#find(stack) : null;
       this.#ofOrigin.set(id, place);
     }
     return place;
@@ -102,8 +102,8 @@ export class Lines {
     return this.#shared({ ...placeOf(step), ...(call && { call }) });
   }
 
-  #find(site: CallSite): CallingPlace | null {
-    const asker = askerOf([site], this.#scripts);
+  #find(stack: CallSite[]): CallingPlace | null {
+    const asker = askerOf(stack, this.#scripts);
     return asker && this.#shared({ ...asker.place, ...(asker.call && { call: asker.call }) });
   }
 

@@ -31,7 +31,7 @@ export type Batch = {
   timeline: SharedArrayBuffer;
   /** The names and stacks that are new, which continue those of earlier batches. Both are numbered from 1. */
   routes: { from: number; names: string[] };
-  origins: { from: number; lines: CallSite[] };
+  origins: { from: number; stacks: CallSite[][] };
   counts: Map<number, RouteCounts>;
   paths: RequestPath[];
   /** How many requests each of these stands for. */

@@ -18,6 +18,9 @@ export type Step = {
   origin: Origin | null;
   /** The index of the step in which the application made the call. One call can wait several times. */
   askedIn: number;
+  /** The number of another request whose work ended the wait, or 0. */
+  endedBy: number;
+  /** The part of the wait that went on waiting for a free connection. */
   contendedMs: number;
   /** A socket's last writer is only a guess, which the promise that its answer resumes may correct. */
   isGuess: boolean;
@@ -37,6 +40,7 @@ export function firstStep(turn: number, at: number, readyAt: number): Step {
     peer: null,
     origin: null,
     askedIn: 0,
+    endedBy: 0,
     contendedMs: 0,
     isGuess: false,
     asked: null,

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { addTo, bandOf, bucketAtShare, type CallingPlace, type RecordedRoute } from '../../model/routes.ts';
 import { Table } from '../../model/table.ts';
+import { ownershipOf } from '../../source/frames.ts';
 import { now } from '../clock.ts';
 import type { Profile } from '../diagnose/profile.ts';
 import type { CallSite, Interval } from '../messages.ts';
@@ -37,7 +38,7 @@ export class ThreadAccount {
   readonly #thread: WatchedThread;
   readonly #context: WatchdogContext;
   readonly #routes: string[] = [];
-  readonly #origins: CallSite[] = [];
+  readonly #origins: CallSite[][] = [];
   readonly #history = new Map<string, RouteHistory>();
   #timeline: Timeline | undefined;
   #profiles: { period: Interval; read: () => Profile }[] = [];
@@ -52,9 +53,9 @@ export class ThreadAccount {
   }
 
   add(batch: Batch): void {
-    const timeline = (this.#timeline ??= new Timeline(batch.timeline));
+    const timeline = (this.#timeline = new Timeline(batch.timeline));
     this.#routes.splice(batch.routes.from, Number.POSITIVE_INFINITY, ...batch.routes.names);
-    this.#origins.splice(batch.origins.from, Number.POSITIVE_INFINITY, ...batch.origins.lines);
+    this.#origins.splice(batch.origins.from, Number.POSITIVE_INFINITY, ...batch.origins.stacks);
     this.#writeTrace(batch, timeline);
     const routes = routesInBatch(batch, timeline, this.#nameOf);
     if (routes.length === 0) return;
@@ -133,7 +134,13 @@ export class ThreadAccount {
     const from = described.reduce((earliest, { path }) => Math.min(earliest, path.arrivedAt), now());
     const profiles = this.#profiles.filter(({ period }) => period.to >= from).map(({ read }) => read());
     const paths = new Set(profiles.flatMap(({ samples }) => samples.map(({ path }) => path)));
-    const frames = [...[...paths].flatMap((path) => path.frames), ...this.#origins.map(({ frame }) => frame)];
+    const frames = [
+      ...[...paths].flatMap((path) => path.frames),
+      ...this.#origins
+        .flat()
+        .map(({ frame }) => frame)
+        .filter(({ url }) => ownershipOf(url) === 'application'),
+    ];
     await this.#thread.prepareSources(frames, SOURCE_MAP_TIMEOUT_MS);
 
     const lines = new Lines(scripts, this.#timeline as Timeline, this.#origins, profiles, this.#thread.samplingMs);

@@ -8,7 +8,7 @@ import { type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import { enableWithoutPromises } from './async-hook.ts';
 import { CallbackTimer } from './callback-timer.ts';
-import { Origins } from './origins.ts';
+import type { Origins } from './origins.ts';
 import type { PoolJobs } from './pool-jobs.ts';
 import type { FollowedRequest } from './requests.ts';
 import {
@@ -39,21 +39,17 @@ type Http2Streams = {
   streamEnded(request: FollowedRequest): void;
 };
 
-/** Kept between spells of following, so that an origin's number never changes. */
-const origins = new Origins();
-
 /** Follows every callback to its phase, its queue, the request that it serves and the line that asked for it. */
 export class CallbackTracker {
   readonly timer: CallbackTimer;
-  readonly origins = origins;
   /** Further readers of what the hooks hear. */
   account: Accountant | undefined;
   poolJobs: PoolJobs | undefined;
   readonly #state: SharedState;
   readonly #streams: Http2Streams;
   readonly #budget = new StackBudget();
-  readonly #scopes = new Scopes(origins, this.#budget);
-  readonly #sockets = new SocketOwners(this.#scopes);
+  readonly #scopes: Scopes;
+  readonly #sockets: SocketOwners;
   /** The scopes of the callbacks that the running one is inside. */
   readonly #outer: Scope[] = [];
   readonly #undo: (() => void)[];
@@ -69,9 +65,11 @@ export class CallbackTracker {
   #awaitsStream = false;
   #isSpawning = false;
 
-  constructor(state: SharedState, streams: Http2Streams) {
+  constructor(state: SharedState, origins: Origins, streams: Http2Streams) {
     this.#state = state;
     this.#streams = streams;
+    this.#scopes = new Scopes(origins, this.#budget);
+    this.#sockets = new SocketOwners(this.#scopes);
     this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
     // A throw in a hook would end the process.
     const init = (id: number, type: string, _trigger: number, resource: object) => {

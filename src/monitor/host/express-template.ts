@@ -6,8 +6,8 @@ type App = { path(): string; _router?: { stack: Layer[] }; router: { stack: Laye
 
 type Request = { route?: { path: unknown }; app?: App; originalUrl: string; baseUrl?: string };
 
-/** Routes that sit directly on an application that is not mounted, and so have one template. */
-const topLevel = new WeakMap<object, string>();
+/** Each route's latest template whose mount path has no parameter, and so is spelled out by `baseUrl`. */
+const latest = new WeakMap<object, { baseUrl: string; template: string }>();
 
 /**
  * The template of the route that Express chose. `baseUrl` holds real values, and is gone once a handler calls `next`,
@@ -17,8 +17,8 @@ const topLevel = new WeakMap<object, string>();
 export function expressTemplate(incoming: IncomingMessage): string | undefined {
   const { route, app, originalUrl, baseUrl } = incoming as unknown as Request;
   if (!route || !app) return undefined;
-  const known = topLevel.get(route);
-  if (known) return known;
+  const known = latest.get(route);
+  if (known && known.baseUrl === baseUrl) return known.template;
   const appMount = app.path().replace(/\/+/g, '/').replace(/\/$/, '');
   const [path = ''] = originalUrl.split('?', 1);
   const insideApp = `/${path.split('/').slice(appMount.split('/').length).join('/')}`;
@@ -28,7 +28,7 @@ export function expressTemplate(incoming: IncomingMessage): string | undefined {
   if (mounts === undefined) return undefined;
   const prefix = appMount + mounts;
   const template = prefix && route.path === '/' ? prefix : prefix + String(route.path);
-  if (!appMount && baseUrl === '' && stack.some((layer) => layer.route === route)) topLevel.set(route, template);
+  if (prefix === baseUrl) latest.set(route, { baseUrl, template });
   return template;
 }
 
@@ -41,7 +41,7 @@ function mountsOf(route: unknown, stack: Layer[], path: string, depth: number): 
     if (!match || !layer.handle.stack) continue;
     const rest = path.slice(match.path?.replace(/\/$/, '').length) || '/';
     const deeper = mountsOf(route, layer.handle.stack, rest, depth + 1);
-    if (deeper !== undefined) return templateOf(match).replace(/\/$/, '') + deeper;
+    if (deeper !== undefined) return templateOf(layer, match).replace(/\/$/, '') + deeper;
   }
   return undefined;
 }
@@ -54,7 +54,7 @@ function matchOf(layer: Layer, path: string): Match | false {
 }
 
 /** Before Express 5.3 a layer did not keep its pattern, so segments that hold a parameter are named after it. */
-function templateOf({ path = '', params = {}, pattern }: Match): string {
+function templateOf(layer: Layer, { path = '', params = {}, pattern }: Match): string {
   if (typeof pattern === 'string' || pattern instanceof RegExp) return String(pattern);
   const segments = path.split('/').map(decodeURIComponent);
   for (const [name, value] of Object.entries(params).reverse()) {
@@ -64,5 +64,19 @@ function templateOf({ path = '', params = {}, pattern }: Match): string {
       if (part && index >= 0) segments[index] = `:${name}`;
     }
   }
-  return segments.join('/');
+  return segments
+    .map((segment, index) => (segment.startsWith(':') || isFixed(layer, path, index) ? segment : ':id'))
+    .join('/');
+}
+
+/** A pattern can match text without naming it. Only a segment that stops matching once it is changed is the application's. */
+function isFixed(layer: Layer, path: string, index: number): boolean {
+  const segments = path.split('/');
+  const segment = segments[index] ?? '';
+  const other = (character: string) =>
+    (/\d/.test(character) ? '12' : /[A-Z]/.test(character) ? 'AB' : 'ab').replace(character, '').charAt(0);
+  const variants = [segment.replace(/[a-z\d]/i, other), segment.replace(/[a-z\d](?=[^a-z\d]*$)/i, other)];
+  const stillMatches = (variant: string) =>
+    (matchOf(layer, segments.with(index, variant).join('/')) || {}).path?.length === path.length;
+  return segment === '' || !variants.some(stillMatches);
 }

@@ -25,7 +25,7 @@ export const trackerProbe: ProbeType<Probe & { tracker: CallbackTracker }> = {
   start({ state, probes }) {
     const { requests } = probes.acquire(requestProbe);
     const pool = probes.acquire(poolJobsProbe);
-    const tracker = new CallbackTracker(state, requests);
+    const tracker = new CallbackTracker(state, requests.origins, requests);
     requests.tracker = tracker;
     pool.currentRequest = () => tracker.request;
     return {

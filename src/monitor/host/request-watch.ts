@@ -6,6 +6,7 @@ import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 import type { CallbackTracker } from './callback-tracker.ts';
+import { Origins } from './origins.ts';
 import { hints, type RouteTemplate } from './request-hints.ts';
 import { FollowedRequest, OpenRequests, type Response } from './requests.ts';
 import { kindOfRequest } from './stack-budget.ts';
@@ -24,6 +25,8 @@ const RESOLVED = Promise.resolve();
  */
 export class RequestWatch {
   readonly open = new OpenRequests();
+  /** Kept between spells of following, so that an origin's number never changes. */
+  readonly origins = new Origins();
   tracker: CallbackTracker | undefined;
   hasSeenAny = false;
   readonly #state: SharedState;

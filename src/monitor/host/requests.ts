@@ -42,8 +42,11 @@ export class FollowedRequest {
   step: Step | null = null;
   arrivedAt = 0;
   connection: Exchange | null = null;
-  /** Since the account last told the watchdog its route. */
-  hasRun = false;
+  /** It is still counted, but its steps are no longer kept. */
+  isUnexplained = false;
+  /** When its answer was first seen to have begun, and whether the watchdog has its route. */
+  answeringSince = 0;
+  isNamed = false;
   /** Its place in the list of open requests. */
   index = -1;
   readonly #line: string;

@@ -90,6 +90,12 @@ export class SocketOwners {
     if (isUnanswered && isAnother && at - exchange.writtenAt < SILENCE_MS)
       exchange.pipelinedUntil = at + PIPELINED_FOR_MS;
     this.#wroteBack = tag === this.#turn && !this.#hasResumedPromise && !writer.isOwn;
+    const step = writer.request?.root.step;
+    // Another request ended this one's wait, which now takes over its connection: the wait was for that connection.
+    if (step?.previous && step.endedBy !== 0 && step.endedBy === exchange.writer && at >= exchange.pipelinedUntil) {
+      step.contendedMs = step.readyAt - step.previous.to;
+      step.peer = exchange.peer ?? null;
+    }
     exchange.wasWrittenOnReading = tag === this.#turn;
     exchange.writer = writer.request ? writer.request.root.number : 0;
     exchange.writtenAt = at;

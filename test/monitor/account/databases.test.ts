@@ -16,7 +16,10 @@ test.skipIf(!initdb || !redisServer)(
       await until(() => output.stdout.split('holding').length > index + 1);
       await Promise.all([statement, get(path)]);
     }
+    await Promise.all([get('/shared'), get('/shared'), get('/shared')]);
     const routes = await end();
+    // Requests that share one query do not wait for a connection.
+    expect(largest(routes['GET /shared'], 'waiting').contendedMs).toBe(0);
     const peer = `127.0.0.1:${env.POSTGRES_PORT}`;
     const expected = [
       ['/query', 'QUERY', { call: 'pool.query', times: 1 }, /waiting for 127/],

@@ -30,7 +30,9 @@ test('a wait is named by its line and by what ended it, along the critical path'
     '/graphql': { at: marked(script, 'LABELLED'), on: 'timer' },
   };
   for (const path of Object.keys(expected)) await get(path);
+  await Promise.all([get('/woken'), get('/ring')]);
   const routes = await end();
+  expect(largest(routes['GET /woken'], 'waiting')).toMatchObject({ at: marked(script, 'WOKEN'), on: null });
   for (const [path, part] of Object.entries(expected)) {
     const route = routes[`GET ${path}`];
     expect.soft(largest(route, 'waiting'), path).toMatchObject(part);
