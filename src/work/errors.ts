@@ -30,6 +30,12 @@ function describe(character: string): string {
 export const unwritable = (code: 'LOOPSCOPE_JSON_CYCLE' | 'LOOPSCOPE_JSON_BIGINT', message: string): TypeError =>
   Object.assign(new TypeError(message), { code });
 
+export const changed = (path: string) =>
+  new LoopscopeError(
+    'LOOPSCOPE_JSON_CHANGED',
+    `The array at ${path} changed while it was being written. Leave it alone until the call ends, or pass a copy.`,
+  );
+
 export const tooLarge = (message: string) => new LoopscopeError('LOOPSCOPE_JSON_TOO_LARGE', message);
 
 export const tooDeep = (maxDepth: number) =>

@@ -103,3 +103,28 @@ test("an abort rejects with the signal's reason, and is the cause of a stream's 
   await expect(stringifyJson(Array(2 ** 31), { signal })).rejects.toBe('during');
   expect(await streaming).toMatchObject({ name: 'AbortError', cause: 'during' });
 });
+
+test.each([
+  ['is emptied', (rows) => (rows.length = 0)],
+  ['loses its first item', (rows) => rows.shift()],
+  ['gains a first item', (rows) => rows.unshift({ id: -1 })],
+  ['moves on as a queue does', (rows) => rows.push(rows.shift())],
+  ['is reversed', (rows) => rows.reverse()],
+])('an array that %s between slices is an error', async (_, change) => {
+  for (const write of [stringifyJson, (value) => stringifyJsonStream(value).toArray()]) {
+    const rows = Array.from({ length: 50_000 }, (_, id) => ({ id }));
+    rows[10] = { toJSON: () => queueMicrotask(() => change(rows)) };
+    await expect(write({ rows })).rejects.toMatchObject({
+      code: 'LOOPSCOPE_JSON_CHANGED',
+      message: expect.stringContaining('at value["rows"] changed'),
+    });
+  }
+});
+
+test('an array that only grows is written as it was', async () => {
+  const rows = Array.from({ length: 50_000 }, (_, id) => ({ id }));
+  const expected = JSON.stringify(rows);
+  const writing = stringifyJson(rows);
+  rows.push({ id: -1 });
+  expect(await writing).toBe(expected);
+});

@@ -1,7 +1,9 @@
+import { keepSource } from './source-text.ts';
+
 /** `JSON.parse`, or undefined where it throws. Its errors give no position for many faults, so the parser finds it. */
-export function tryParse(text: string): unknown {
+export function tryParse(text: string, keepsSource = false): unknown {
   try {
-    return JSON.parse(text);
+    return keepsSource ? JSON.parse(text, keepSource) : JSON.parse(text);
   } catch {
     return undefined;
   }

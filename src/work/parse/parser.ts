@@ -16,6 +16,7 @@ import { MAX_STRING_CHARS } from '../limits.ts';
 import { Container } from './container.ts';
 import { isSmall, tryParse } from './native.ts';
 import { Runs } from './runs.ts';
+import { ParseRecord } from './source-text.ts';
 import { cutBetweenEscapes, endOfLiteral, endOfPlainString, faultInString, LONGEST_ESCAPE } from './tokens.ts';
 
 type Expecting = 'start' | 'value' | 'first member' | 'member' | 'key text' | 'colon' | 'value text' | 'separator';
@@ -29,10 +30,14 @@ export class Parser {
   done = false;
   private readonly sliceChars: number;
   private readonly maxDepth: number;
+  /** Whether each primitive is left as a `ParseRecord`. */
+  private readonly keepsSource: boolean;
   private readonly runs: Runs;
   private readonly open: Container[] = [];
   private expecting: Expecting = 'start';
   private string = '';
+  /** The content of that string as it was written, if the source is kept. */
+  private stringSource = '';
   private text = '';
   private at = 0;
   /** The position of `text` in the whole input. */
@@ -43,11 +48,12 @@ export class Parser {
   /** A step needs this much text ahead of it, unless the input has ended. */
   private wantedChars: number;
 
-  constructor(sliceChars: number, maxDepth: number, offset = 0) {
+  constructor(sliceChars: number, maxDepth: number, offset = 0, keepsSource = false) {
+    this.keepsSource = keepsSource;
     this.offset = offset;
     this.sliceChars = sliceChars;
     this.maxDepth = maxDepth;
-    this.runs = new Runs(sliceChars, maxDepth);
+    this.runs = new Runs(sliceChars, maxDepth, keepsSource);
     this.wantedChars = this.pieceChars + 1;
   }
 
@@ -81,7 +87,8 @@ export class Parser {
 
   /** A short stream goes to native in one call. */
   private parseWhole(): boolean {
-    if (this.ended && isSmall(this.text.length, this.sliceChars, this.maxDepth)) this.value = tryParse(this.text);
+    if (this.ended && isSmall(this.text.length, this.sliceChars, this.maxDepth))
+      this.value = tryParse(this.text, this.keepsSource);
     this.done = this.value !== undefined;
     return this.done;
   }
@@ -152,7 +159,7 @@ export class Parser {
       this.wantedChars = 2 * (end - this.at);
       return;
     }
-    const value = tryParse(this.text.slice(this.at, end));
+    const value = tryParse(this.text.slice(this.at, end), this.keepsSource);
     if (value === undefined) throw this.faultAt(end);
     this.at = end;
     this.complete(value);
@@ -165,6 +172,7 @@ export class Parser {
     // A value must be a copy, or it would keep the whole input alive. V8 copies keys itself.
     const { text, at } = this;
     this.string = expecting === 'key text' ? text.slice(at, end - 1) : (tryParse(text.slice(at - 1, end)) as string);
+    if (this.keepsSource) this.stringSource = this.string;
     this.endString(end);
   }
 
@@ -188,16 +196,19 @@ export class Parser {
     if (decoded === undefined) return false;
     if (this.string.length + decoded.length > MAX_STRING_CHARS) throw tooLong('string');
     this.string += decoded;
+    if (this.keepsSource) this.stringSource += piece.slice(0, length);
     this.at += length;
     return true;
   }
 
   private endString(end: number): void {
-    const { string } = this;
+    const { string, stringSource } = this;
     const container = this.open.at(-1);
-    this.string = '';
+    this.string = this.stringSource = '';
     this.at = end;
-    if (!container || this.expecting === 'value text') return this.complete(string);
+    if (!container || this.expecting === 'value text') {
+      return this.complete(this.keepsSource ? new ParseRecord(string, `"${stringSource}"`) : string);
+    }
     container.key = string;
     this.expecting = 'colon';
   }

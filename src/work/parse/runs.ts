@@ -17,6 +17,7 @@ export class Runs {
   end = 0;
   private readonly sliceChars: number;
   private readonly maxDepth: number;
+  private readonly keepsSource: boolean;
   private readonly scanner = new Scanner();
   private scanned = { ends: [] as number[], depth: 0, until: 0 };
   private invalidUntil = 0;
@@ -24,7 +25,8 @@ export class Runs {
   private separator = { text: '', commaAt: 0, depth: 0 };
   private scansOwed = 0;
 
-  constructor(sliceChars: number, maxDepth: number) {
+  constructor(sliceChars: number, maxDepth: number, keepsSource: boolean) {
+    this.keepsSource = keepsSource;
     this.sliceChars = sliceChars;
     this.maxDepth = maxDepth;
   }
@@ -80,7 +82,7 @@ export class Runs {
   private parse(text: string, at: number, end: number, isArray: boolean): unknown {
     this.end = end;
     const members = text.slice(at, end);
-    return tryParse(isArray ? `[${members}]` : `{${members}}`);
+    return tryParse(isArray ? `[${members}]` : `{${members}}`, this.keepsSource);
   }
 }
 

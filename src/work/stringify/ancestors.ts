@@ -1,4 +1,5 @@
-import { tooDeep, unwritable } from '../errors.ts';
+import types from 'node:util/types';
+import { changed, tooDeep, unwritable } from '../errors.ts';
 
 /** An array or object that is being written. Frames are reused, as most live for a few members only. */
 export type Frame = {
@@ -13,6 +14,11 @@ export type Frame = {
 /** Comparing with this many ancestors costs less than keeping them in a set. */
 const COMPARED_DEPTH = 48;
 const SHOWN_KEYS = 12;
+/** Watching every level at each pause would take quadratic time. */
+const WATCHED_DEPTH = 1000;
+
+/** Reads an item without running a getter. */
+const peek = (array: object, index: number): unknown => Object.getOwnPropertyDescriptor(array, index)?.value;
 
 /** The containers from the root to the one being written. */
 export class Ancestors {
@@ -52,11 +58,33 @@ export class Ancestors {
     if (--this.depth >= COMPARED_DEPTH) this.deep?.delete(frame.holder);
   }
 
+  /**
+   * Call at a pause. Returns a function that throws if an open array has since shrunk, or its items have moved:
+   * the rest of it would be written with gaps, repeats or nulls. Items added at the end do no harm.
+   */
+  watchArrays(): () => void {
+    const watched: { level: number; array: unknown[]; length: number; indexes: number[]; items: unknown[] }[] = [];
+    for (let level = Math.min(this.depth, WATCHED_DEPTH) - 1; level >= 0; level--) {
+      const { holder, keys, next, length } = this.frames[level] as Frame;
+      if (keys || next >= length || types.isProxy(holder)) continue;
+      const array = holder as unknown as unknown[];
+      const indexes = [0, next - 1, next, length - 1];
+      const items = indexes.map((index) => peek(array, index));
+      watched.push({ level, array, length: Math.min(length, array.length), indexes, items });
+    }
+    return () => {
+      for (const { level, array, length, indexes, items } of watched) {
+        const isSame = array.length >= length && indexes.every((index, at) => Object.is(peek(array, index), items[at]));
+        if (!isSame) throw changed(this.path(level));
+      }
+    };
+  }
+
   /** The way to the member being written, such as `value["users"][3]`. */
-  path(): string {
-    const shown = this.frames.slice(Math.max(0, this.depth - SHOWN_KEYS), this.depth);
+  path(depth = this.depth): string {
+    const shown = this.frames.slice(Math.max(0, depth - SHOWN_KEYS), depth);
     const steps = shown.map(({ keys, next }) => `[${JSON.stringify(keys?.[next - 1]?.slice(0, 40) ?? next - 1)}]`);
-    return `value${this.depth > SHOWN_KEYS ? '…' : ''}${steps.join('')}`;
+    return `value${depth > SHOWN_KEYS ? '…' : ''}${steps.join('')}`;
   }
 
   private cycle(): TypeError {

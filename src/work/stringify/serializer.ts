@@ -55,6 +55,7 @@ export class Serializer {
   private readonly ancestors: Ancestors;
   private readonly mayWriteRuns: boolean;
   private readonly run: unknown[] = [];
+  private checkUnchanged: (() => void) | undefined;
   private started = false;
   /** What is left of a string that is longer than a slice. */
   private longString = '';
@@ -71,11 +72,13 @@ export class Serializer {
 
   /** The next slice of output, which may be empty. It never ends inside a surrogate pair. */
   step(): string {
+    this.checkUnchanged?.();
     return collect(() => {
       if (!this.started) this.writeRoot();
       if (this.longString === '') this.writeMembers();
       else this.writeStringPiece();
       this.done = this.ancestors.depth === 0 && this.longString === '';
+      if (!this.done) this.checkUnchanged = this.ancestors.watchArrays();
     });
   }
 
