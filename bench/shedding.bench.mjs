@@ -60,9 +60,10 @@ async function withServer(setup, use) {
   }
 }
 
+const WARM_UP_REQUESTS = 300;
 const EMPTY = { path: '/', costMs: 0 };
 async function warmUp(client) {
-  for (let count = 0; count < 300; count++) await client.get(EMPTY.path);
+  for (let count = 0; count < WARM_UP_REQUESTS; count++) await client.get(EMPTY.path);
 }
 
 const cpuMsOf = async (server) => {
@@ -74,10 +75,13 @@ const cpuMsOf = async (server) => {
 /** What a request costs a bare server beyond its handler. */
 const measureOverhead = ({ http2, keepAlive }) =>
   withServer({ ...bare, http2, keepAlive, routes: [EMPTY] }, async (client) => {
-    await warmUp(client);
-    const start = performance.now();
-    await Promise.all(Array.from({ length: 4 }, () => warmUp(client)));
-    return (performance.now() - start) / 1200;
+    const rounds = [];
+    for (let round = 0; round < 4; round++) {
+      const start = performance.now();
+      await Promise.all(Array.from({ length: 4 }, () => warmUp(client)));
+      rounds.push((performance.now() - start) / (4 * WARM_UP_REQUESTS));
+    }
+    return Math.min(...rounds);
   });
 
 /** Sends the same traffic to a server behind each guard. */

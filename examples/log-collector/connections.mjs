@@ -1,5 +1,7 @@
 /** Longer than load balancers keep an idle connection, so that they close it first. */
 const QUIET_MS = 75_000;
+/** Node's own limit, five minutes, would cut off a large upload on a slow link. */
+const REQUEST_MS = 3_600_000;
 /** When draining, a connection that has sent nothing yet gets this long to start. */
 const DRAIN_SWEEP_MS = 1000;
 
@@ -10,6 +12,7 @@ const DRAIN_SWEEP_MS = 1000;
 export function watchConnections(server) {
   const bytesAtLastSweep = new Map();
   server.keepAliveTimeout = 0;
+  server.requestTimeout = REQUEST_MS;
   server.on('connection', (socket) => {
     bytesAtLastSweep.set(socket, undefined);
     socket.once('close', () => bytesAtLastSweep.delete(socket));

@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test, vi } from 'vitest';
@@ -145,6 +146,12 @@ test('a connection is closed once it has been quiet for a whole sweep', ({ onTes
   expect(socket.destroy).not.toHaveBeenCalled();
   vi.advanceTimersToNextTimer();
   expect(socket.destroy).toHaveBeenCalled();
+});
+
+test("a steady upload is not cut off at Node's five minutes", () => {
+  const server = createServer();
+  watchConnections(server);
+  expect([server.requestTimeout, server.headersTimeout]).toEqual([3_600_000, 60_000]);
 });
 
 test('a bad setting stops it with a message', async () => {

@@ -35,7 +35,7 @@ test.each([1, 7, 40, 60_000])('in slices of %s, a reviver gets the context that 
 
 test.each([
   ['three parameters', (_key, value, context) => (typeof value === 'number' ? BigInt(context.source) : value)],
-  ['a default', (_key, value, { source } = {}) => (source ? BigInt(source) : value)],
+  ['rest parameters', (_key, value, ...[{ source }]) => (source ? BigInt(source) : value)],
   ['a bound function', ((_key, value, { source }) => (source ? BigInt(source) : value)).bind(null)],
 ])('a reviver with %s keeps every digit', async (_, reviver) => {
   const text = `[${'9007199254740993,'.repeat(10_000)}1]`;
