@@ -1,3 +1,4 @@
+import v8 from 'node:v8';
 import { runInThisContext } from 'node:vm';
 import { now } from '../clock.ts';
 import type { AfterFlush } from '../messages.ts';
@@ -8,8 +9,12 @@ import { watchNativeCode } from './native-code.ts';
 import type { Probe, ProbeContext, ProbeType } from './probe.ts';
 import { Sampler } from './sampler.ts';
 
-/** V8's map of code keeps about 100 bytes for each script that was ever compiled, until the sampler restarts. */
-const SCRIPTS_BEFORE_RESTART = 250_000;
+/**
+ * V8's map of code keeps entries for scripts that are long gone, until the sampler restarts. A restart pauses the
+ * thread, so it needs both many new scripts and growth of the memory outside the heap.
+ */
+const LEAKING_SCRIPTS = 2000;
+const LEAKED_BYTES = 24 * 1024 * 1024;
 const COUNT_SCRIPTS_MS = 20_000;
 const STALL_SAMPLER_TIMEOUT_MS = 500;
 
@@ -18,7 +23,8 @@ class SamplerProbe implements Probe {
   readonly #context: ProbeContext;
   readonly #undo: (() => void)[] = [];
   #sampler: Sampler | undefined;
-  #scriptsAtStart = 0;
+  /** Taken once the first profiles have ended, and so after most of the application has loaded. */
+  #baseline: { scripts: number; bytes: number } | undefined;
   #countScriptsAt = now() + COUNT_SCRIPTS_MS;
 
   constructor(context: ProbeContext) {
@@ -34,9 +40,8 @@ class SamplerProbe implements Probe {
 
   onBeat(at: number): void {
     const { state, watchdog, ownWork } = this.#context;
-    const hasLeaked = state.get(SLOT.newestScriptId) - this.#scriptsAtStart > SCRIPTS_BEFORE_RESTART;
     const wasDropped = Atomics.exchange(state.flags, FLAG.profilesDropped, 0) === 1;
-    if (!watchdog.isConnected || hasLeaked || wasDropped) this.#end();
+    if (!watchdog.isConnected || wasDropped) this.#end();
     const sampler = this.#sampler;
     if (!sampler) this.#start();
     else if (sampler.isDue(at)) ownWork(() => this.#advance(sampler, at));
@@ -60,7 +65,7 @@ class SamplerProbe implements Probe {
     const { state, watchdog, ownWork } = this.#context;
     const samplingMs = state.get(SLOT.samplingMs);
     if (this.#sampler || !watchdog.isConnected || samplingMs === UNSAMPLED) return;
-    this.#scriptsAtStart = state.get(SLOT.newestScriptId);
+    this.#baseline = undefined;
     this.#sampler = ownWork(() => new Sampler(samplingMs), 'to start its sampler again');
   }
 
@@ -81,7 +86,18 @@ class SamplerProbe implements Probe {
   #advance(sampler: Sampler, at: number): void {
     if (at < this.#countScriptsAt || sampler.isEndingOne) return sampler.advance();
     this.#countScriptsAt = at + COUNT_SCRIPTS_MS;
+    if (this.#hasLeaked()) return this.#end();
     (runInThisContext(`(sampler) => sampler.advance() // ${at}`) as (sampler: Sampler) => void)(sampler);
+  }
+
+  #hasLeaked(): boolean {
+    const { total_physical_size, external_memory } = v8.getHeapStatistics();
+    const bytes = process.memoryUsage.rss() - total_physical_size - external_memory;
+    const scripts = this.#context.state.get(SLOT.newestScriptId);
+    const baseline = (this.#baseline ??= { scripts, bytes });
+    if (bytes - baseline.bytes < LEAKED_BYTES) return false;
+    this.#baseline = undefined;
+    return scripts - baseline.scripts > LEAKING_SCRIPTS;
   }
 
   #slowTo(samplingMs: number): void {
