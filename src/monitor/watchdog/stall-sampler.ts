@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../clock.ts';
 import type { Sample } from '../diagnose/profile.ts';
-import { deliveryMs } from '../sampling.ts';
+import { deliveryMs, RUN_MS } from '../sampling.ts';
 import { FLAG, type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import type { ThreadProfiler } from './thread-profiler.ts';
@@ -13,7 +13,7 @@ const SHORTEST_PROFILE_MS = 150;
 const LONGEST_PROFILE_MS = 2000;
 const SAMPLES_KEPT = 100;
 /** A stuck thread cannot end its profile, which grows with every sample and every new stack. Past these it is dropped. */
-const MAX_PROFILE_NODES = 5000;
+const MAX_PROFILE_NODES = { production: 3000, run: 30_000 };
 const MAX_PROFILE_SAMPLES = 20_000;
 
 /** Counts the nodes that a call tree of these stacks would have. */
@@ -72,10 +72,11 @@ export class StallSampler {
     }
     const samplingMs = this.#state.get(SLOT.samplingMs);
     const size = new CallTreeSize();
+    const maxNodes = samplingMs > RUN_MS ? MAX_PROFILE_NODES.production : MAX_PROFILE_NODES.run;
     let seenMs = 0;
     while (!this.#isOver) {
       // Only the thread's profile has seen a long native call at the start, so it stays until that is the lesser part.
-      const isTooLarge = size.nodes > MAX_PROFILE_NODES || size.samples > MAX_PROFILE_SAMPLES;
+      const isTooLarge = size.nodes > maxNodes || size.samples > MAX_PROFILE_SAMPLES;
       if (isTooLarge && seenMs > this.#lateMs / 2) return this.#drop(samplingMs);
       const lengthMs = Math.max(SHORTEST_PROFILE_MS, deliveryMs(samplingMs), Math.min(LONGEST_PROFILE_MS, seenMs / 10));
       const profile = (await this.#profiler.take(() => this.#sleep(lengthMs)))?.();

@@ -24,6 +24,7 @@ import { FLAG, SharedState, SLOT } from '../shared-state.ts';
 import { guarded, printThrough, warnOfFault } from '../warn.ts';
 import { hostWriter } from './host-writer.ts';
 import { Inspector } from './inspector.ts';
+import { OwnHeap } from './own-heap.ts';
 import { ProcessClock } from './process-clock.ts';
 import type { Service, WatchdogContext } from './service.ts';
 import { startServices } from './services.ts';
@@ -65,6 +66,7 @@ export class Watchdog implements WatchdogContext {
     this.#connect();
     this.owner = this.#watch(data.owner);
     this.services.push(...startServices(this), this.#startUp);
+    if (!data.settings.noSampler && !data.settings.underRun) this.services.push(new OwnHeap());
     for (const service of this.services) service.onThread?.(this.owner);
     new Port(data.settings.channel).on(HELLO, (hello) => void this.#watch(hello));
     this.#ticker = setInterval(
