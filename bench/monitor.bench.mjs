@@ -1,4 +1,5 @@
-// What watching costs, beside a bare server and @sentry/node-native: node bench/monitor.bench.mjs [http|express|rest]
+// What watching costs, beside a bare server and @sentry/node-native: node bench/monitor.bench.mjs [http|express|logging|rest]
+// SETS sets the number of sets, and ONLY keeps the setups whose names match it.
 import { execSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
@@ -11,13 +12,13 @@ import { median, printTable, root } from './support.mjs';
 // Two processes of one program differ by a few percent for life, so each set starts new ones.
 const SETS = Number(process.env.SETS ?? 7);
 const ROUNDS = 12;
-const REQUESTS = { http: 8000, express: 2000 };
+const REQUESTS = { http: 8000, express: 2000, logging: 2000 };
 const peers = join(root, 'bench/peers');
 if (!existsSync(join(peers, 'node_modules')))
   execSync('npm install --no-package-lock --no-audit --no-fund', { cwd: peers, stdio: 'inherit' });
 
 const register = ['--require', join(root, 'dist/register.cjs')];
-const SETUPS = {
+const ALL_SETUPS = {
   bare: { args: [] },
   'bare again, as a control': { args: [] },
   'loopscope/register': { args: register },
@@ -25,6 +26,10 @@ const SETUPS = {
   'loopscope run': { args: [join(root, 'dist/cli.cjs'), 'run'] },
   '@sentry/node-native': { args: ['--import', pathToFileURL(join(peers, 'sentry.cjs')).href] },
 };
+
+const SETUPS = Object.fromEntries(
+  Object.entries(ALL_SETUPS).filter(([name]) => name.match(`bare|${process.env.ONLY ?? ''}`)),
+);
 
 async function startHost([name, { args, env }], kind) {
   const options = { env: { ...process.env, ...env }, stdio: ['pipe', 'pipe', 'ignore'] };
@@ -102,9 +107,10 @@ async function atRest() {
     Setup: name,
     'More start-up and exit, ms': median(times[index]) - median(times[0]),
     'Idle, % of a core': (after[index].cpuMs - before[index].cpuMs) / 100,
+    'Idle utilization': (after[index].active - before[index].active) / 10_000,
   }));
   printTable('At rest', rows);
 }
 
-for (const part of process.argv[2] ? [process.argv[2]] : ['http', 'express', 'rest'])
+for (const part of process.argv[2] ? [process.argv[2]] : ['http', 'express', 'logging', 'rest'])
   await (part === 'rest' ? atRest() : underLoad(part));

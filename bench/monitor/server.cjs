@@ -1,4 +1,4 @@
-// The host of the overhead benchmark: node server.cjs (http | express)
+// The host of the overhead benchmark: node server.cjs (http | express | logging)
 const http = require('node:http');
 
 const order = (id) => ({ id, items: Array.from({ length: 20 }, (_, n) => ({ sku: `sku-${n}`, cents: n * 99 })) });
@@ -6,12 +6,25 @@ const load = async (id) => order(await id);
 
 function usage(response) {
   const { user, system } = process.cpuUsage();
-  response.end(JSON.stringify({ cpuMs: (user + system) / 1000, rssMb: process.memoryUsage.rss() / 1e6 }));
+  response.end(
+    JSON.stringify({
+      cpuMs: (user + system) / 1000,
+      rssMb: process.memoryUsage.rss() / 1e6,
+      ...performance.eventLoopUtilization(),
+    }),
+  );
 }
 
 const handlers = {
   http: () => (request, response) =>
     request.url === '/usage' ? usage(response) : response.end(JSON.stringify(order(1))),
+  logging: () => {
+    const app = handlers.express();
+    return (request, response) => {
+      console.error('request', { method: request.method, url: request.url });
+      app(request, response);
+    };
+  },
   express: () =>
     require('express')()
       .get('/usage', (_request, response) => usage(response))

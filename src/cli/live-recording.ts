@@ -90,6 +90,7 @@ async function tailing<T>(file: string, onRecord: OnRecord, work: () => Promise<
   try {
     const result = await work();
     readNew();
+    reader.write('', true);
     return [result, hangs.lengthen(reader.read())];
   } finally {
     clearInterval(timer);

@@ -4,6 +4,7 @@ import { fromPerformanceTime, now, unfaked } from '../clock.ts';
 import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
+import { nodeFlags } from './process-info.ts';
 
 const setInterval = unfaked(timers.setInterval, 'setInterval');
 const clearInterval = unfaked(timers.clearInterval, 'clearInterval');
@@ -19,9 +20,8 @@ export type Gap = Pick<Stall, 'from' | 'to' | 'ms' | 'beforeLoop' | 'entryLoadin
 /** Node 20 loads an ES module entry inside the loop, and so does any Node with loader hooks, such as tsx's. */
 function entryMayBeLoading(): boolean {
   if (process.listeners('exit').some(({ name }) => name === 'handleProcessExit')) return true;
-  const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
   return (
-    /--(?:import|loader|experimental-loader)\b/.test(flags) &&
+    /--(?:import|loader|experimental-loader)\b/.test(nodeFlags()) &&
     performance.now() - nodeTiming.loopStart < LOADER_START_UP_MS
   );
 }

@@ -11,6 +11,8 @@ const LAUNCHER = new RegExp(
 
 export const isLauncherScript = (path: string): boolean => LAUNCHER.test(path.replaceAll('\\', '/'));
 
+export const nodeFlags = (): string => [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
+
 export const entryScript = (): string => pm2ClusterWorker()?.pm_exec_path ?? process.argv[1] ?? '';
 
 export function processInfo(): ProcessInfo {

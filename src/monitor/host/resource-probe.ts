@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import v8 from 'node:v8';
 import { SLOT } from '../shared-state.ts';
 import type { ProbeType } from './probe.ts';
+import { nodeFlags } from './process-info.ts';
 
 // Captured at load, so that a test's spies on `fs` do not hear the monitor.
 const { closeSync, openSync, readSync } = fs;
@@ -13,6 +14,8 @@ const TREND_STEPS = 24;
 export const threadTimeProbe: ProbeType = {
   name: 'thread-time',
   start() {
+    // Node would print a warning for each read.
+    if (nodeFlags().includes('--trace-sync-io')) return {};
     const buffer = Buffer.alloc(64);
     let descriptor: number | null = null;
     let length = 0;

@@ -2,6 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import v8 from 'node:v8';
 import { now } from '../clock.ts';
 import { deliveryMs, PROFILE_TITLE, SPARSE_MS } from '../sampling.ts';
+import { nodeFlags } from './process-info.ts';
 import { unsupportedRuntime } from './runtime.ts';
 
 /** Lines are totals for a whole profile, so a short one keeps a stall's own from being drowned. */
@@ -16,12 +17,11 @@ type ProfileConsole = { profile(title: string): void; profileEnd(title: string):
 
 /** Why this process cannot be sampled, if it cannot. */
 export function samplerObstacle(): string | null {
-  const flags = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
   if (unsupportedRuntime() || !process.features.inspector) return 'this Node has no inspector';
   if (process.permission && !process.permission.has('inspector')) return 'the permission model denies the inspector';
   // Node's own profiler connections print a complaint about each profile that they did not ask for.
   if (process.env.NODE_V8_COVERAGE) return 'NODE_V8_COVERAGE is set';
-  return /--cpu-prof\b|--experimental-test-coverage/.exec(flags)?.[0].concat(' is on') ?? null;
+  return /--cpu-prof\b|--experimental-test-coverage/.exec(nodeFlags())?.[0].concat(' is on') ?? null;
 }
 
 /**

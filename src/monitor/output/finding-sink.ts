@@ -19,6 +19,8 @@ export class FindingSink {
   readonly #process: ProcessInfo;
   readonly #deliver: (finding: Finding) => void;
   readonly #cap = new RepeatCap();
+  /** For findings that only a recording gets, and so their repeats too. */
+  readonly #quietCap = new RepeatCap();
   readonly #file: RecordingWriter | undefined;
   /** Where lines go among the host's own: stderr, or a recording that names a standard stream. */
   readonly #log: ((line: string) => void) | undefined;
@@ -45,7 +47,8 @@ export class FindingSink {
 
   finding({ samples, excerpts, ...plain }: Finding): void {
     const { thresholdMs, source, file, listens } = this.subscription;
-    if (plain.durationMs < thresholdMs || !this.#cap.admits(plain, now())) return;
+    const isQuiet = plain.expected || plain.launcher;
+    if (plain.durationMs < thresholdMs || !(isQuiet ? this.#quietCap : this.#cap).admits(plain, now())) return;
     const finding = source && excerpts ? { ...plain, excerpts } : plain;
     const logged = {
       ...finding,
@@ -53,7 +56,7 @@ export class FindingSink {
       message: headline(finding, this.#process.cwd),
     };
     this.#file?.append(samples ? { ...logged, samples } : logged);
-    if (this.#log && (file || !(finding.expected || finding.launcher))) {
+    if (this.#log && (file || !isQuiet)) {
       const lines = STACK_DEPTHS_IN_LOG.map((depth) =>
         JSON.stringify({ ...logged, stack: finding.stack.slice(0, depth) }),
       );
@@ -72,6 +75,7 @@ export class FindingSink {
 
   flushRepeats(): void {
     for (const repeats of this.#cap.takeRepeats(now())) this.record(repeats);
+    for (const repeats of this.#quietCap.takeRepeats(now())) if (this.subscription.file) this.record(repeats);
   }
 
   close(): void {
