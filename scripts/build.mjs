@@ -44,13 +44,15 @@ const embed = {
   },
 };
 
-/** An application bundled as an ES module has no `require`, so code that ships inside one must not call it. */
+/** An application bundled as an ES module has no `require`, so code that ships inside one calls it only on a Node with no other way. */
 const builtinsWithoutRequire = {
   name: 'builtins-without-require',
   setup(plugin) {
-    plugin.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin', sideEffects: false }));
+    plugin.onResolve({ filter: /^node:/ }, ({ path, namespace }) =>
+      namespace === 'builtin' ? { path, external: true } : { path, namespace: 'builtin', sideEffects: false },
+    );
     plugin.onLoad({ filter: /./, namespace: 'builtin' }, ({ path }) => ({
-      contents: `module.exports = process.getBuiltinModule('${path}');`,
+      contents: `module.exports = process.getBuiltinModule?.('${path}') ?? require('${path}');`,
     }));
   },
 };

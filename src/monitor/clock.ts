@@ -6,7 +6,9 @@ export function unfaked<T extends object>(builtIn: T, name: string): T {
 }
 
 // Captured at load, so that fake timers installed later cannot fool the monitor.
-const elapsed = (Object.getPrototypeOf(performance) as typeof performance).now.bind(performance);
+const elapsed = ((Object.getPrototypeOf(performance) as Partial<typeof performance>).now ?? performance.now).bind(
+  performance,
+);
 const wallClock = Date.now;
 const RealDate = Date;
 const origin = Number(unfaked(process.hrtime, 'hrtime').bigint()) / 1e6 - elapsed();

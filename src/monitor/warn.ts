@@ -25,6 +25,8 @@ export function say(line: string): void {
 }
 
 export function warnOfFault(error: unknown): void {
+  // The host has used up its descriptors, which is no fault of the monitor's, and passes.
+  if ((error as NodeJS.ErrnoException | null)?.code === 'EMFILE') return;
   warn('LOOPSCOPE_INTERNAL', `The monitor hit a fault and carried on (${messageOf(error)}). Please report it.`);
 }
 

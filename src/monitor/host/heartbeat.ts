@@ -4,7 +4,7 @@ import { fromPerformanceTime, now, unfaked } from '../clock.ts';
 import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
-import { nodeFlags } from './process-info.ts';
+import { NODE_FLAGS } from './process-info.ts';
 
 const setInterval = unfaked(timers.setInterval, 'setInterval');
 const clearInterval = unfaked(timers.clearInterval, 'clearInterval');
@@ -21,7 +21,7 @@ export type Gap = Pick<Stall, 'from' | 'to' | 'ms' | 'beforeLoop' | 'entryLoadin
 function entryMayBeLoading(): boolean {
   if (process.listeners('exit').some(({ name }) => name === 'handleProcessExit')) return true;
   return (
-    /--(?:import|loader|experimental-loader)\b/.test(nodeFlags()) &&
+    /--(?:import|loader|experimental-loader)\b/.test(NODE_FLAGS) &&
     performance.now() - nodeTiming.loopStart < LOADER_START_UP_MS
   );
 }

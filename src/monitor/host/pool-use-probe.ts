@@ -3,6 +3,8 @@ import type { Worker } from 'node:worker_threads';
 import { SLOT } from '../shared-state.ts';
 import type { ProbeType } from './probe.ts';
 
+// The real one, as a host may put a proxy that checks each read in its place.
+const { env } = process;
 const NEW_WORKER = 'worker_threads';
 const CHECK_MS = 100;
 const POOL_REQUEST = /^(?:FSReq|Get(?:Addr|Name)InfoReq)/;
@@ -31,7 +33,7 @@ export const poolUseProbe: ProbeType = {
         if (workers.length > 0) countWorkers();
         // Once the size is set, it no longer matters who starts the pool.
         state.slots[SLOT.poolUsed] ||= Number(
-          process.env.UV_THREADPOOL_SIZE !== undefined ||
+          env.UV_THREADPOOL_SIZE !== undefined ||
             activeRequests().some((request) => POOL_REQUEST.test(request.constructor.name)),
         );
       },

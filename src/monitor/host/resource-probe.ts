@@ -2,7 +2,7 @@ import fs from 'node:fs';
 import v8 from 'node:v8';
 import { SLOT } from '../shared-state.ts';
 import type { ProbeType } from './probe.ts';
-import { nodeFlags } from './process-info.ts';
+import { NODE_FLAGS } from './process-info.ts';
 
 // Captured at load, so that a test's spies on `fs` do not hear the monitor.
 const { closeSync, openSync, readSync } = fs;
@@ -15,7 +15,7 @@ export const threadTimeProbe: ProbeType = {
   name: 'thread-time',
   start() {
     // Node would print a warning for each read.
-    if (nodeFlags().includes('--trace-sync-io')) return {};
+    if (NODE_FLAGS.includes('--trace-sync-io')) return {};
     const buffer = Buffer.alloc(64);
     let descriptor: number | null = null;
     let length = 0;

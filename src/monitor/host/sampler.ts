@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import v8 from 'node:v8';
 import { now } from '../clock.ts';
 import { deliveryMs, PROFILE_TITLE, SPARSE_MS } from '../sampling.ts';
-import { nodeFlags } from './process-info.ts';
+import { NODE_FLAGS } from './process-info.ts';
 import { unsupportedRuntime } from './runtime.ts';
 
 /** Lines are totals for a whole profile, so a short one keeps a stall's own from being drowned. */
@@ -21,7 +21,7 @@ export function samplerObstacle(): string | null {
   if (process.permission && !process.permission.has('inspector')) return 'the permission model denies the inspector';
   // Node's own profiler connections print a complaint about each profile that they did not ask for.
   if (process.env.NODE_V8_COVERAGE) return 'NODE_V8_COVERAGE is set';
-  return /--cpu-prof\b|--experimental-test-coverage/.exec(nodeFlags())?.[0].concat(' is on') ?? null;
+  return /--cpu-prof\b|--experimental-test-coverage/.exec(NODE_FLAGS)?.[0].concat(' is on') ?? null;
 }
 
 /**

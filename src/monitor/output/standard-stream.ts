@@ -44,7 +44,9 @@ function isBlocking(fd: StreamFd): boolean {
   try {
     const [, flags = ''] = /^flags:\s*(\d+)/m.exec(readFileSync(`/proc/self/fdinfo/${fd}`, 'latin1')) ?? [];
     return (Number.parseInt(flags, 8) & constants.O_NONBLOCK) === 0;
-  } catch {
+  } catch (error) {
+    // With no descriptor to spare, the line waits. With no /proc, there is no safer way to write it.
+    if ((error as NodeJS.ErrnoException).code === 'EMFILE') throw error;
     return false;
   }
 }
