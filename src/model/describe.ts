@@ -46,7 +46,9 @@ function event(finding: Finding, time: string, phase: string): string {
       if (finding.activity === 'monitor') return `loopscope itself held the loop ${time}`;
       return finding.runQueueMs ? `The loop was late ${time}, waiting for a core` : `The process did not run ${time}`;
     case 'pool':
-      return `Work waited ${time.replace(/^for /, '')} for a thread of the full pool${during}`;
+      return time.startsWith('for ')
+        ? `Work waited ${time.slice('for '.length)} for a thread of the full pool${during}`
+        : `Work waited for a thread of the full pool ${time}${during}`;
     case 'gc':
       return `Garbage collection held the loop ${time}${phase}${during}`;
     case 'starvation': {

@@ -110,6 +110,14 @@ class Tokens {
 
   /** Where a call's arguments open, past any `?.` or type arguments; -1 if the name is not called. */
   argumentsAfter(nameIndex: number): number {
+    // TypeScript compiles a call of an import to `(0, module.name)(…)`, and a tagged template is a call too.
+    if (
+      this.valueAt(nameIndex + 1) === ')' &&
+      this.valueAt(nameIndex - 4) === '0' &&
+      this.valueAt(nameIndex + 2) === '('
+    )
+      return nameIndex + 2;
+    if (this.valueAt(nameIndex + 1).startsWith('`')) return nameIndex + 1;
     let index = nameIndex + (this.valueAt(nameIndex + 1) === '?.' ? 2 : 1);
     if (this.valueAt(index) === '<') {
       while (/^(?:[\w$]+|[<>]+|[[\],.|])$/.test(this.valueAt(index))) index++;
@@ -170,18 +178,6 @@ export function outlineOf(source: SourceText, offset: number | null): Outline {
     index++;
   }
   return outline;
-}
-
-/** The names that a file binds to what it imports from one package or built-in module. */
-export function namesImportedFrom(source: SourceText, module: string): Set<string> {
-  const imports =
-    /\b(?:import|const|let|var)\s+([\w$\s{},:*]+?)\s*(?:from|=\s*(?:\w+\()?(?:require|await import)\()\s*['"]([^'"]+)['"]/g;
-  const names = new Set<string>();
-  for (const [, bound = '', specifier = ''] of source.text.matchAll(imports)) {
-    if (!`${specifier.replace(/^node:/, '')}/`.startsWith(`${module}/`)) continue;
-    for (const [name] of bound.matchAll(/[\w$]+/g)) names.add(name);
-  }
-  return names;
 }
 
 /** Whether the file has a `function` of this name. */

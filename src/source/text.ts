@@ -25,6 +25,10 @@ export class SourceText {
     for (const end of text.matchAll(/\r\n|[\n\r\u2028\u2029]/g)) this.#lineStarts.push(end.index + end[0].length);
   }
 
+  get lineCount(): number {
+    return this.#lineStarts.length;
+  }
+
   offsetOf(line: number, column: number): number {
     return Math.min(
       (this.#lineStarts[line - 1] ?? this.text.length) + column,

@@ -1,5 +1,7 @@
+import { isBuiltin } from 'node:module';
 import type { Place } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
+import { moduleBehind } from '../../source/bindings.ts';
 import { callAt, isMinified } from '../../source/line-calls.ts';
 import { type Frame, ownershipOf } from '../../source/frames.ts';
 import { pathOf } from '../../source/source-map.ts';
@@ -18,6 +20,12 @@ export type Asker = {
 
 /** These hand control to a framework, and ask for none of what it goes on to do. */
 export const handsOver = (call: string | null): boolean => /^(?:next|done)$|\.listen$/.test(call ?? '');
+
+/** An `await` of a query builder has no frame of the package, so only the source names it. */
+function packageBehind(call: string | null, text: SourceText | null): string | null {
+  const module = call && text && moduleBehind(text, call.match(/[\w$#]+/g) ?? []);
+  return module && !isBuiltin(module) ? module : null;
+}
 
 /** The frames of a stall's captured stacks, whose source maps `askerOf` needs. */
 export const askingFrames = ({ followed }: Stall): Frame[] =>
@@ -43,7 +51,7 @@ export function askerOf(sites: readonly CallSite[], scripts: Scripts): Asker | n
     return {
       place: isMinified(text) ? { ...place, column: original.column } : place,
       call,
-      package: called,
+      package: called ?? packageBehind(call, original.text),
       text: original.text,
     };
   }

@@ -4,6 +4,17 @@ import type { Call } from '../../source/outline.ts';
 
 export type BuiltIn = { activity: Activity; native: string | null };
 
+export const LOGGERS: ReadonlySet<string> = new Set([
+  'pino',
+  'winston',
+  'bunyan',
+  'log4js',
+  'loglevel',
+  'consola',
+  'debug',
+  'morgan',
+]);
+
 /** V8 runs these with no frame of their own, so only the source shows them. */
 const FRAMELESS: [RegExp, Activity][] = [
   [/^JSON\.(?:parse|stringify)$/, 'json'],

@@ -1,9 +1,10 @@
 import type { Finding } from '../../model/finding.ts';
-import { spellCall } from '../../source/line-calls.ts';
+import { callNamed } from '../../source/line-calls.ts';
 import { type Asker, handsOver } from './asker.ts';
 import { type Blame, blameFor, placeOf, type Step } from './culprit.ts';
 import type { CauseHistory } from './history.ts';
-import { callsLeadingTo } from './lines.ts';
+import { callsLeadingTo } from './call-sites.ts';
+import { familyOf, packagesIn } from './shares.ts';
 import { hasApplication, heaviestGroup, isApplication, type Located } from './samples.ts';
 
 /** The application's line that a stall is charged to. `step` is there when that line was on the stack. */
@@ -16,18 +17,19 @@ function chargeOnStack({ steps, callees }: Blame): Charge | null {
   if (!step) return null;
   const inner = [...steps.slice(at + 1).map(({ source }) => source), ...callees];
   const written = callsLeadingTo(step.source, inner).find(({ line }) => step.exact && line === step.line);
-  const call = written ? spellCall(written.path) : null;
+  const call = written ? callNamed(step.source.text()?.line(step.line) ?? '', written.name) : null;
   const isInPackage = at < steps.length - 1;
   if (isInPackage && handsOver(call)) return null;
   const called = inner.find((source) => source.package)?.package ?? null;
   return { place: placeOf(step), call, package: called, text: step.source.text(), step };
 }
 
-/** The package that most of the samples entered first. */
+/** The package that most of the samples entered first, or the one that it is a helper of. */
 export function runningPackage(samples: readonly Located[]): string | null {
   const outermost = ({ sources }: Located) => sources.find((source) => source.package)?.package ?? null;
   const [sample] = heaviestGroup(samples.filter(outermost), outermost);
-  return sample ? outermost(sample) : null;
+  const name = sample && outermost(sample);
+  return name ? familyOf(name, packagesIn(samples)) : null;
 }
 
 type Clues = { blame: Blame | null; code: Located[]; asker: Asker | null; route: string | null; history: CauseHistory };
@@ -53,7 +55,7 @@ export function chargeFor({ blame, code, asker, route, history }: Clues): Charge
 /** The lines that samples of one cause can fall on: the loop around its line, or the function if no line is known. */
 export function linesAround({ source, line, exact }: Step, isOwnTime: boolean): Finding['lines'] {
   const { outline } = source;
-  if (!exact) return [source.line, Math.min(outline?.lastLine ?? source.line, Number.MAX_SAFE_INTEGER)];
+  if (!exact) return [source.line, Math.min(outline?.lastLine ?? source.line, source.text()?.lineCount ?? source.line)];
   const loop = isOwnTime ? outline?.loops.find((each) => line >= each.line && line <= each.endLine) : undefined;
   const awaits = loop && outline?.awaitLines.some((at) => at >= loop.line && at <= loop.endLine);
   return loop && !awaits && loop.endLine > loop.line ? [loop.line, loop.endLine] : undefined;

@@ -2,8 +2,9 @@ import type { Place } from '../../model/finding.ts';
 import { isTopLevel } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import { type BuiltIn, builtInAmong, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
+import { callsLeadingTo } from './call-sites.ts';
 import type { CauseHistory } from './history.ts';
-import { callLine, callsLeadingTo, choose, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
+import { callLine, choose, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
 import { byWeight, hasApplication, heaviestGroup, isApplication, isWritten, type Located, shareOf } from './samples.ts';
 
 export { locate } from './samples.ts';

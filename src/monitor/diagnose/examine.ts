@@ -8,11 +8,12 @@ import { type Charge, chargeFor, linesAround, runningPackage } from './charge.ts
 import { type Blame, blameFor, byFunction, placeOf, stackOf } from './culprit.ts';
 import { blank, type Diagnosis, isExpected, requestDuring } from './diagnosis.ts';
 import { codeFacts, type Facts, frameCounts, sharesIn } from './facts.ts';
-import { codeSamples, gcShare, isNearLimit } from './garbage-collection.ts';
+import { allocatingSamples, codeSamples, gcShare, isNearLimit } from './garbage-collection.ts';
 import type { CauseHistory } from './history.ts';
 import { loopPosition } from './loop-position.ts';
 import { applyRules } from './rules/rules.ts';
-import { type Located, shareOf } from './samples.ts';
+import type { Sample } from './profile.ts';
+import { hasApplication, type Located, locate, shareOf } from './samples.ts';
 import { stallParts } from './shares.ts';
 import { blameForSpread, isSpreadOut } from './spread.ts';
 import { blameForChain, blameForFlow, isChain, looksLikeChain } from './starvation.ts';
@@ -21,7 +22,14 @@ import type { Stretch } from './stretches.ts';
 /** Below this share of the samples, the application's code was only passing by. */
 const MIN_OWNED_SHARE = 0.2;
 
-export type Context = { stall: Stall; scripts: Scripts; heap: Heap | null; isWorker: boolean; history: CauseHistory };
+export type Context = {
+  stall: Stall;
+  scripts: Scripts;
+  heap: Heap | null;
+  isWorker: boolean;
+  history: CauseHistory;
+  nearby: Sample[];
+};
 
 type Accusation = Pick<Diagnosis, 'activity' | 'culprit' | 'caller' | 'native' | 'phase' | 'queue'> &
   Partial<Diagnosis>;
@@ -38,12 +46,14 @@ export type Examined = {
 
 const busySamples = ({ samples }: Stretch) => samples.filter(({ state, weight }) => state !== 'idle' && weight > 0);
 
-export function examine(stretch: Stretch, { stall, scripts, heap, history }: Context): Examined {
+export function examine(stretch: Stretch, { stall, scripts, heap, history, nearby }: Context): Examined {
   const { timed } = stretch;
   const samples = busySamples(stretch);
   const weightless = stretch.samples.filter(({ weight }) => weight === 0);
-  const code = codeSamples(samples, weightless, isNearLimit(heap));
-  const seen = loopPosition(code);
+  const during = codeSamples(samples, weightless);
+  const seen = loopPosition(during);
+  const isHeapFull = isNearLimit(heap) && gcShare(samples) > 0.5 && !during.some(hasApplication);
+  const code = isHeapFull ? allocatingSamples(locate(nearby, scripts)) : during;
   const isMain = stall.beforeLoop || (stall.entryLoading && seen.inLoader);
   const hostKnowsQueue = timed?.shape === 'callback' || timed?.shape === 'chain';
   const queue = seen.inLoader && isMain ? null : hostKnowsQueue ? timed.queue : seen.queue;
@@ -56,7 +66,7 @@ export function examine(stretch: Stretch, { stall, scripts, heap, history }: Con
   const isChance = suspect && !chain && isSpreadOut(suspect, code);
   const blame = isChance ? blameForSpread(code, suspect) : suspect;
   // A collection with no code to blame interrupted that request by chance.
-  const isWork = blame !== null || gcShare(samples) <= 0.5 || runningPackage(samples) !== null;
+  const isWork = (blame !== null && !isHeapFull) || gcShare(samples) <= 0.5 || runningPackage(samples) !== null;
   const request = isWork ? (timed?.request ?? requestDuring(stretch, stretch.ms, stall)) : null;
   const asker = isWork && timed?.askedAt ? askerOf(timed.askedAt, scripts) : null;
   const charge = chargeFor({ blame, code, asker, route: request?.route ?? null, history });
@@ -71,7 +81,11 @@ export function examine(stretch: Stretch, { stall, scripts, heap, history }: Con
     ...(blame && { stack: stackOf(blame), share: Math.round(shareOf(blame.samples, code) * 100) / 100 }),
   };
   const doubts = blame
-    ? [charge?.note ?? (charge?.step && blame.note), blame.samples.length < 2 && 'This rests on a single sample.']
+    ? [
+        isHeapFull && 'The line is the one that ran most between the collections of these seconds.',
+        charge?.note ?? (charge?.step && blame.note),
+        blame.samples.length < 2 && 'This rests on a single sample.',
+      ]
     : [isChance ? 'No one line stands out.' : whyNoLine(samples, seen.inLoader)];
   const note = doubts.filter(Boolean).join(' ');
   return { stretch, code, chain, blame, charge, accusation: note ? { ...accusation, note } : accusation };

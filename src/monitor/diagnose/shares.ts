@@ -3,15 +3,18 @@ import { byWeight, isWritten, type Located, shareOf } from './samples.ts';
 
 const MAX_PARTS = 8;
 
+export const packagesIn = (samples: readonly Located[]): Set<string | null> =>
+  new Set(samples.flatMap(({ sources }) => sources.map((source) => source.package)));
+
 /** A package's helpers count as the package where they ran together, as `pg-protocol` does with `pg`. */
-function familyOf(name: string, present: ReadonlySet<string | null>): string {
+export function familyOf(name: string, present: ReadonlySet<string | null>): string {
   const head = /^(?!@)[^-.]+/.exec(name)?.[0] ?? name;
   return present.has(head) ? head : name;
 }
 
 /** Divides a stall's time among packages, the application, Node and the collector. A call into Node is its caller's. */
 export function stallParts(samples: readonly Located[], ms: number): StallPart[] {
-  const present = new Set(samples.flatMap(({ sources }) => sources.map((source) => source.package)));
+  const present = packagesIn(samples);
   const nameOf = ({ state, sources }: Located) => {
     const owner = sources.findLast(isWritten);
     if (state === 'gc') return GARBAGE_COLLECTION;

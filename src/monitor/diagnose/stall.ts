@@ -22,6 +22,8 @@ export type Evidence = {
   freezes: readonly Freeze[];
   /** The whole process's CPU time. */
   cpuMsIn: (interval: Interval) => number;
+  /** The samples of the seconds around the stall, which show what fills a heap. */
+  nearby?: Sample[] | undefined;
   isWorker?: boolean;
   /** What this thread's earlier stalls showed. */
   history?: CauseHistory;
@@ -43,7 +45,14 @@ export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
     return [withWaits(diagnosis, stall, 0, evidence), ...paused];
   }
   const { isWorker = false, history = new CauseHistory() } = evidence;
-  const context: Context = { stall, scripts, heap: stall.heap ?? null, isWorker, history };
+  const context: Context = {
+    stall,
+    scripts,
+    heap: stall.heap ?? null,
+    isWorker,
+    history,
+    nearby: evidence.nearby ?? [],
+  };
   const lostIn = (stretch: Stretch) => lostTime(stretch, freezes, samples, samplingMs);
   const stretches = stretchesOf(stall, samples, thresholdMs).map((stretch) => ({
     ...stretch,
@@ -94,7 +103,11 @@ function joinPhases(all: Examined[]): Examined[] {
   });
 }
 
-const runQueueMsIn = (ms: number, stall: Stall) => Math.min(1, (stall.threadTime?.runQueueMs ?? 0) / stall.ms) * ms;
+/** A stretch's share of its stall's wait for a core. The thread's figures begin a little before the stall does. */
+function runQueueMsIn(ms: number, stall: Stall): number {
+  const { cpuMs = 0, runQueueMs = 0 } = stall.threadTime ?? {};
+  return (runQueueMs / Math.max(stall.ms, cpuMs + runQueueMs)) * ms;
+}
 
 /** Sets apart the time that the thread was kept from a core. A stall that is too short without it is not the code's. */
 function withWaits(diagnosis: Diagnosis, stall: Stall, throttledMs: number, evidence: Evidence): Diagnosis {

@@ -1,7 +1,8 @@
 import { type AsyncHook, AsyncResource, asyncWrapProviders } from 'node:async_hooks';
 import { now } from '../clock.ts';
-import type { CallSite, Interval, PoolAnswer } from '../messages.ts';
+import type { Interval, PoolAnswer } from '../messages.ts';
 import { enableWithoutPromises, isNativeResource } from './async-hook.ts';
+import { captureStack, plainCallSite } from './call-stack.ts';
 import type { FollowedRequest } from './requests.ts';
 
 const MAX_JOBS = 2000;
@@ -21,25 +22,11 @@ type Job = {
   request: FollowedRequest | null;
   /** Known to be in the pool. Other jobs count only once they complete. */
   certain: boolean;
+  /** An add-on's name for its resource. */
+  addOn: string | null;
   /** A zlib stream goes back to the pool for each chunk. */
   repeats: boolean;
 };
-
-function captureStack(): NodeJS.CallSite[] {
-  const prepareStackTrace: unknown = Reflect.get(Error, 'prepareStackTrace');
-  const { stackTraceLimit } = Error;
-  // `Reflect.set` does not throw under --frozen-intrinsics.
-  if (!Reflect.set(Error, 'prepareStackTrace', (_error: Error, sites: NodeJS.CallSite[]) => sites)) return [];
-  Reflect.set(Error, 'stackTraceLimit', STACK_DEPTH);
-  const holder: { stack?: unknown } = {};
-  Error.captureStackTrace(holder, captureStack);
-  const { stack } = holder;
-  Reflect.set(Error, 'prepareStackTrace', prepareStackTrace);
-  Reflect.set(Error, 'stackTraceLimit', stackTraceLimit);
-  return Array.isArray(stack)
-    ? stack.slice(stack.findIndex((site) => site.getFileName() === 'node:internal/async_hooks') + 1)
-    : [];
-}
 
 const isOutsideNode = (site: NodeJS.CallSite) => site.getFileName()?.startsWith('node:') === false;
 
@@ -47,14 +34,11 @@ const isOutsideNode = (site: NodeJS.CallSite) => site.getFileName()?.startsWith(
 const isWebCryptoJob = (site: NodeJS.CallSite) =>
   site.getFileName() === 'node:internal/crypto/util' && site.getFunctionName() === 'jobPromise';
 
-function plainCallSite(site: NodeJS.CallSite): CallSite {
-  const frame = {
-    url: site.getFileName() ?? '',
-    name: site.getFunctionName() ?? '',
-    line: site.getEnclosingLineNumber() ?? 1,
-    column: (site.getEnclosingColumnNumber() ?? 1) - 1,
-  };
-  return { frame, line: site.getLineNumber() ?? 0, column: (site.getColumnNumber() ?? 1) - 1 };
+/** The frames that made a resource, without those of the hook that heard of it. */
+function submittingStack(): NodeJS.CallSite[] {
+  const stack = captureStack(submittingStack);
+  const start = stack.findIndex((site) => site.getFileName() === 'node:internal/async_hooks') + 1;
+  return stack.slice(start, start + STACK_DEPTH);
 }
 
 /** Notes who sends work to the thread pool. Nothing else in Node lists crypto, zlib or add-on jobs. */
@@ -121,7 +105,11 @@ export class PoolJobs {
 
   during({ from, to }: Interval): PoolAnswer {
     this.tidy(from);
-    const open = [...this.#open.values()].filter((job) => job.certain);
+    // An add-on's open resources are jobs in the pool if others of their name have completed, as jobs do.
+    const finishing = new Set(this.#done.flatMap(({ addOn }) => addOn ?? []));
+    const open = [...this.#open.values()].filter(
+      ({ certain, addOn }) => certain || (addOn !== null && finishing.has(addOn)),
+    );
     const jobs = [...this.#done, ...open].filter((job) => job.submittedAt <= to && (job.doneAt ?? to) >= from);
     return {
       jobs: jobs.map(({ submittedAt, doneAt, stack, request }) => ({
@@ -140,12 +128,20 @@ export class PoolJobs {
     const fromAddOn = !isNativeResource(type);
     if (fromAddOn && resource instanceof AsyncResource) return;
     if (this.#open.size >= MAX_JOBS && !this.#dropUncertain()) return;
-    let stack = this.#stacksLeft-- > 0 ? captureStack() : [];
+    let stack = this.#stacksLeft-- > 0 ? submittingStack() : [];
     const certain = CERTAIN.test(type) || stack.some(isWebCryptoJob);
     // The later steps of a `readFile` start from Node's own callbacks.
     if (this.#completing && stack.length > 0 && !stack.some(isOutsideNode)) stack = this.#completing.stack;
     const repeats = type === 'ZLIB';
-    this.#open.set(id, { submittedAt: now(), doneAt: null, stack, request: this.#currentRequest(), certain, repeats });
+    this.#open.set(id, {
+      submittedAt: now(),
+      doneAt: null,
+      stack,
+      request: this.#currentRequest(),
+      certain,
+      addOn: fromAddOn ? type : null,
+      repeats,
+    });
     if (!certain && !fromAddOn && !repeats) this.#unsettled.push([id, resource]);
   }
 

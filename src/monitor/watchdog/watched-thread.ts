@@ -208,7 +208,7 @@ export class WatchedThread {
       const samples = all.filter(({ at }) => at >= stall.to - stall.ms && at <= stall.to);
       const evidence = isSwamped ? TOO_MANY : ofThread || samples.length > 0 ? samples : this.#whyNoProfile();
       if (typeof evidence !== 'string') await this.prepareSources([...framesOf(evidence), ...askingFrames(stall)]);
-      for (const [index, finding] of this.#explain(stall, evidence).entries())
+      for (const [index, finding] of this.#explain(stall, evidence, ofThread).entries())
         this.#context.report(
           index === 0 && hang?.isAnnounced ? { ...hang.annotate(finding), id: hang.id } : finding,
           this,
@@ -220,7 +220,7 @@ export class WatchedThread {
     return toFinding(diagnosis, { threadId: this.threadId, launcher: this.#context.process.launcher });
   }
 
-  #explain(stall: Stall, samples: Sample[] | string): Finding[] {
+  #explain(stall: Stall, samples: Sample[] | string, nearby?: Sample[]): Finding[] {
     const { clock, scripts } = this.#context;
     clock.tick();
     const diagnoses = diagnoseStall(stall, {
@@ -230,6 +230,7 @@ export class WatchedThread {
       freezes: clock.freezes,
       cpuMsIn: (interval) => clock.cpuMsIn(interval),
       scripts,
+      nearby,
       history: this.#history,
       isWorker: this.threadId !== 0,
     });

@@ -1,5 +1,6 @@
 import type { Heap } from '../../../model/finding.ts';
 import { formatBytes, formatMs } from '../../../model/format.ts';
+import { LOGGERS } from '../built-ins.ts';
 import type { Diagnosis } from '../diagnosis.ts';
 import type { Facts } from '../facts.ts';
 import { isNearLimit } from '../garbage-collection.ts';
@@ -11,7 +12,7 @@ import { SET_UP_RULES } from './set-up.ts';
 
 /** Code that merely allocates stays under this; it takes objects that survive to pass it. */
 const GC_SHARE = 0.25;
-const LOGGER = /^(?:pino|sonic-boom|winston|bunyan|log4js|loglevel|consola|debug|morgan|node:console):/;
+const LOGGER = new RegExp(`^(?:${[...LOGGERS].join('|')}|sonic-boom|node:console):`);
 const WAITS_FOR_OUTPUT =
   /^atomic-sleep:|^node:fs:(?:writeSync|appendFileSync|fsyncSync)$|^:write(?:Buffer|String|Utf8String|Latin1String)$/;
 
