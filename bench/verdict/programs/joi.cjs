@@ -1,0 +1,10 @@
+const Joi = require('joi');
+function validate(row) {
+  const schema = Joi.object({
+    id: Joi.number().integer().min(1),
+    name: Joi.string().max(20).required(),
+    tags: Joi.array().items(Joi.string()),
+  }); // YOURS
+  return schema.validate(row);
+}
+setTimeout(() => Array.from({ length: 5000 }, (_, id) => ({ id: id + 1, name: 'a' })).forEach(validate), 300);

@@ -1,0 +1,8 @@
+const { PNG } = require('pngjs');
+const png = new PNG({ width: 1800, height: 1800 });
+setTimeout(function save() {
+  png
+    .pack()
+    .on('data', () => {})
+    .on('end', () => console.log('done')); // YOURS
+}, 300);
