@@ -1,3 +1,3 @@
-import { onSupportedNode } from '../monitor/host/runtime.ts';
+import { onSupportedNode } from '../monitor/runtime.ts';
 
 onSupportedNode(() => require('./run-monitor.ts'));

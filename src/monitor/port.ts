@@ -1,4 +1,5 @@
-import { BroadcastChannel, MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { BroadcastChannel, MessageChannel, MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { unsupportedRuntime } from './runtime.ts';
 import { guarded } from './warn.ts';
 
 /** Names one kind of message, with the types of what it carries and of its answer. */
@@ -13,9 +14,10 @@ type Envelope = { topic?: string; id?: number; payload: unknown };
 
 /**
  * The port under a BroadcastChannel. From Node 22 the channel wraps each message in an event, for which it loads all of
- * `fetch`: a stall of some 50 ms, and 7 MB a thread.
+ * `fetch`: a stall of some 50 ms, and 7 MB a thread. Other runtimes have no such port, and no watchdog to talk to.
  */
 function openChannel(name: string): MessagePort {
+  if (unsupportedRuntime()) return new MessageChannel().port1;
   const channel = new BroadcastChannel(name);
   const port = Object.getOwnPropertySymbols(channel)
     .map((key): unknown => Reflect.get(channel, key))

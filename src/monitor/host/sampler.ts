@@ -3,7 +3,7 @@ import v8 from 'node:v8';
 import { now } from '../clock.ts';
 import { deliveryMs, PROFILE_TITLE, SPARSE_MS } from '../sampling.ts';
 import { NODE_FLAGS } from './process-info.ts';
-import { unsupportedRuntime } from './runtime.ts';
+import { unsupportedRuntime } from '../runtime.ts';
 
 /** Lines are totals for a whole profile, so a short one keeps a stall's own from being drowned. */
 const SAMPLES_IN_PROFILE = 100;

@@ -7,7 +7,7 @@ import { Port, type Topic } from '../port.ts';
 import { FLAG, type SharedState } from '../shared-state.ts';
 import { guarded, warn } from '../warn.ts';
 import { processInfo } from './process-info.ts';
-import { unsupportedRuntime } from './runtime.ts';
+import { unsupportedRuntime } from '../runtime.ts';
 import { wrapMethod } from './wrap-method.ts';
 
 const REPLY_TIMEOUT_MS = 2000;
