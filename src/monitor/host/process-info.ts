@@ -11,7 +11,7 @@ const LAUNCHER = new RegExp(
 
 export const isLauncherScript = (path: string): boolean => LAUNCHER.test(path.replaceAll('\\', '/'));
 
-export const NODE_FLAGS = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
+export const NODE_FLAGS = [process.env.NODE_OPTIONS, ...process.execArgv].join(' ');
 
 export const entryScript = (): string => pm2ClusterWorker()?.pm_exec_path ?? process.argv[1] ?? '';
 

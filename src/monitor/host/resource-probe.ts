@@ -1,5 +1,6 @@
 import fs from 'node:fs';
 import v8 from 'node:v8';
+import { resourceLimits } from 'node:worker_threads';
 import { SLOT } from '../shared-state.ts';
 import type { ProbeType } from './probe.ts';
 import { NODE_FLAGS } from './process-info.ts';
@@ -52,12 +53,18 @@ export const threadTimeProbe: ProbeType = {
   },
 };
 
+/** V8's own figure includes the young generation, which a leak cannot fill. */
+const oldSpaceMb =
+  /.*--max[-_]old[-_]space[-_]size[= ](\d+)/.exec(NODE_FLAGS)?.[1] ?? resourceLimits.maxOldGenerationSizeMb;
+const oldSpaceLimit = oldSpaceMb ? Number(oldSpaceMb) * 1024 * 1024 : undefined;
+
 /** Keeps the heap's size, limit and trend where the watchdog can read them, also during a hang. */
 export const heapProbe: ProbeType = {
   name: 'heap',
   start({ state: { slots } }) {
     /** The least in use during each step, which is near to what survives a collection. */
     const floors: { at: number; bytes: number }[] = [];
+    let afterStartUp: { at: number; bytes: number } | undefined;
     let readAt = 0;
     const read = (at: number) => {
       const { used_heap_size: bytes, heap_size_limit } = v8.getHeapStatistics();
@@ -65,12 +72,15 @@ export const heapProbe: ProbeType = {
       const last = floors.at(-1);
       if (last && at - last.at < TREND_STEP_MS) last.bytes = Math.min(last.bytes, bytes);
       else if (floors.push({ at, bytes }) > TREND_STEPS) floors.shift();
-      // The first step holds start-up, and the last is not over.
-      const [from, to] = [floors[1], floors.at(-2)];
+      if (slots[SLOT.startingUp] === 0) afterStartUp ??= { at, bytes };
+      // The first step holds start-up, and the last is not over. A fast leak does not leave time for four.
+      const [from, to] = floors.length < 4 ? [afterStartUp, { at, bytes }] : [floors[1], floors.at(-2)];
       slots[SLOT.heapUsedBytes] = bytes;
-      slots[SLOT.heapLimitBytes] = heap_size_limit;
+      slots[SLOT.heapLimitBytes] = oldSpaceLimit ?? heap_size_limit;
       slots[SLOT.heapGrowthBytesPerMin] =
-        from && to && to.at > from.at ? Math.round(((to.bytes - from.bytes) / (to.at - from.at)) * 60_000) : Number.NaN;
+        from && to && to.at - from.at >= HEAP_MS
+          ? Math.round(((to.bytes - from.bytes) / (to.at - from.at)) * 60_000)
+          : Number.NaN;
     };
     return { onBeat: (at) => at >= readAt && read(at), onStall: (stall) => read(stall.to) };
   },

@@ -13,6 +13,7 @@ import type { WatchedThread } from './watched-thread.ts';
 const IDLE_CPU_SHARE = 0.1;
 const STUCK_AFTER_MS = 1000;
 const UNSURE_WAIT_MS = 5;
+const SURE_TICKS = 5;
 const ANSWER_TIMEOUT_MS = 1000;
 
 class Saturation extends Episode {
@@ -70,12 +71,14 @@ export class PoolWatch implements Service {
 
   #unfrozenMs(wait: Interval): number {
     const ms = wait.to - wait.from;
+    // Once the watchdog has seen the job waiting tick after tick, its own wait for a core excuses nothing.
+    const isSure = this.#context.clock.ticksIn(wait) >= SURE_TICKS;
     return ms < UNSURE_WAIT_MS
       ? Math.max(0, ms)
       : ms -
           totalOverlapMs(
             wait,
-            this.#context.clock.freezes.filter(({ cause }) => cause !== 'throttled'),
+            this.#context.clock.freezes.filter(({ cause }) => cause === 'suspended' || (cause === 'queued' && !isSure)),
           );
   }
 
@@ -100,6 +103,7 @@ export class PoolWatch implements Service {
   async #explain(wait: Interval, { id, answers: known }: Saturation, ongoing: boolean): Promise<void> {
     const { clock, scripts } = this.#context;
     const { launcher } = this.#context.process;
+    const waitedMs = this.#unfrozenMs(wait);
     const threads = [...this.#context.threads.values()];
     const answers = await Promise.all(
       threads.map(async (thread) => {
@@ -120,6 +124,9 @@ export class PoolWatch implements Service {
       scripts,
     });
     const thread = threads[answers.findIndex((answer) => job && answer?.jobs.includes(job))] ?? this.#context.owner;
-    this.#context.report(toFinding(diagnosis, { threadId: thread.threadId, launcher, id, ongoing }), thread);
+    this.#context.report(
+      toFinding({ ...diagnosis, durationMs: waitedMs }, { threadId: thread.threadId, launcher, id, ongoing }),
+      thread,
+    );
   }
 }
