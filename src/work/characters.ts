@@ -18,9 +18,16 @@ export const BYTE_ORDER_MARK = 0xfeff;
 export const isWhitespace = (code: number): boolean =>
   code <= SPACE && (code === SPACE || code === LINE_FEED || code === CARRIAGE_RETURN || code === TAB);
 
+/** Past this length, a regular expression is faster than the loop. */
+const SHORT_WHITESPACE_CHARS = 64;
+
 export function skipWhitespace(text: string, from: number, limit: number): number {
   let at = from;
-  while (at < limit && isWhitespace(text.charCodeAt(at))) at++;
+  while (at < limit && isWhitespace(text.charCodeAt(at))) {
+    if (++at - from < SHORT_WHITESPACE_CHARS) continue;
+    const length = text.slice(at, limit).search(/[^ \n\r\t]/);
+    return length < 0 ? limit : at + length;
+  }
   return at;
 }
 

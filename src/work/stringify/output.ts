@@ -104,6 +104,11 @@ export function writeString(text: string): void {
   length = at;
 }
 
+/** Writes part of a string's content, without quotes. Looking for escapes costs less than native's copy. */
+export function writeStringContent(text: string): void {
+  writeText(MAY_NEED_ESCAPE.test(text) ? JSON.stringify(text).slice(1, -1) : text);
+}
+
 function writeLongString(text: string): void {
   if (text.length > LONG_CHARS || MAY_NEED_ESCAPE.test(text)) return writeLongText(JSON.stringify(text));
   writeUnit(QUOTE);

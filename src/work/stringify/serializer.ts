@@ -20,6 +20,7 @@ import {
   writeNumber,
   writeRepeated,
   writeString,
+  writeStringContent,
   writeText,
   writeUnit,
   writtenChars,
@@ -222,8 +223,8 @@ export class Serializer {
     const { longString, sliceChars } = this;
     const cut = cutBetweenPairs(longString, sliceChars);
     this.longString = longString.slice(cut);
-    const quoted = JSON.stringify(longString.slice(0, cut));
-    writeText(this.longString === '' ? quoted.slice(1) : quoted.slice(1, -1));
+    writeStringContent(longString.slice(0, cut));
+    if (this.longString === '') writeUnit(QUOTE);
   }
 }
 
