@@ -7,7 +7,12 @@ import { checkPageTarget } from './html.ts';
 import { writeOrderPage } from './html-order.ts';
 
 /** Does `work`, and writes a page to `file` if that finds a race. Trouble with the page never hides the race. */
-export async function withRacePage<T>(session: Session, file: string, work: () => Promise<T>): Promise<T> {
+export async function withRacePage<T>(
+  session: Session,
+  file: string,
+  work: () => Promise<T>,
+  command?: string,
+): Promise<T> {
   const path = resolve(file);
   checkPageTarget(path);
   try {
@@ -19,8 +24,9 @@ export async function withRacePage<T>(session: Session, file: string, work: () =
     try {
       const explanation = await traceRace(session, evidence);
       if (!explanation) throw new Error('the failure did not repeat when it was traced.');
-      const title = session.testName ? `A race in “${session.testName}”` : 'A race';
-      writeOrderPage(path, explanation, { title, story: evidence.story, replay: evidence.replay });
+      const noun = evidence.code === 'LOOPSCOPE_STATE_LEAK' ? 'A leak of state between runs' : 'A race';
+      const title = session.testName ? `${noun} in “${session.testName}”` : noun;
+      writeOrderPage(path, explanation, { title, story: evidence.story, replay: evidence.replay, command });
     } catch (problem) {
       remark = `No page was written: ${messageOf(problem)}`;
     }

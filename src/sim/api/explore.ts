@@ -28,7 +28,7 @@ const DEFAULT_RUNS = 200;
 const DEFAULT_SEED = 1;
 const DEFAULT_MAX_LATENCY_MS = 50;
 
-function samplePlanOf(options: ExploreOptions<unknown>): SamplePlan {
+export function samplePlanOf(options: ExploreOptions<unknown>): SamplePlan {
   const {
     timeMs,
     runs = timeMs ? Infinity : DEFAULT_RUNS,

@@ -95,7 +95,7 @@ const COMMON_RULES: Rules = {
   allow: {
     wants: 'an object such as { connections: true }',
     accepts: isRecord,
-    fields: { connections, childProcesses: flag, escapes: flagOrList, writes: flagOrList },
+    fields: { connections, ownServers: flag, childProcesses: flag, escapes: flagOrList, writes: flagOrList },
   },
   maxLatencyMs: {
     wants: `${latency.wants}, or an object such as { fs: 100 }`,

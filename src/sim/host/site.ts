@@ -2,16 +2,27 @@ import { executionAsyncResource } from 'node:async_hooks';
 import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Site } from '../../model/trace.ts';
+import type { Loop } from '../loop/loop.ts';
+import { nameOfRequest, type Request, RequestTracker } from './requests.ts';
 
 /** Enough to reach the user's code from the bottom of Node's own `http` or streams. */
 const FRAME_LIMIT = 40;
-const FRAME = /^\s+at (?:async )?(?:(.*?) \()?(.+?):(\d+):\d+\)?$/;
+const FRAME = /^\s+at (async )?(?:(.*?) \()?(.+?):(\d+):(\d+)\)?$/;
 const OWN_FOLDER = import.meta.dirname;
 
-interface Captured {
+export interface Captured {
   stack?: unknown;
   /** The site of the callback that was running. */
   readonly origin?: unknown;
+  /** The HTTP request that the code was serving, and its name at that moment. */
+  request?: Request;
+  requestName?: string;
+}
+
+export interface Frame extends Site {
+  readonly column: number;
+  /** It is suspended in an `await`, and did not make the call just now. */
+  readonly isAwaiting: boolean;
 }
 
 /** Source maps are applied to the text of a stack, and under Jest only by the `Error` of the test's own realm. */
@@ -25,18 +36,22 @@ export function captureSite(ErrorClass: ErrorConstructor = Error, origin?: unkno
 }
 
 /** The frames of a captured site that are neither Node's nor loopscope's, innermost first. */
-export function framesOf(site: unknown): Site[] {
+export function parseFrames(site: unknown): Frame[] {
   if (!site) return [];
   const { stack } = site as Captured;
   return (typeof stack === 'string' ? stack.split('\n') : []).flatMap((text) => {
-    const [, name = '', location = '', line] = FRAME.exec(text) ?? [];
+    const [, awaiting, name = '', location = '', line, column] = FRAME.exec(text) ?? [];
     const file = location.startsWith('file://') ? fileURLToPath(location) : location;
-    return isAbsolute(file) && !file.startsWith(OWN_FOLDER) ? [{ file, line: Number(line), function: name }] : [];
+    if (!isAbsolute(file) || file.startsWith(OWN_FOLDER)) return [];
+    return [{ file, line: Number(line), function: name, column: Number(column), isAwaiting: awaiting !== undefined }];
   });
 }
 
+export const framesOf = (site: unknown): Site[] =>
+  parseFrames(site).map((frame) => ({ file: frame.file, line: frame.line, function: frame.function }));
+
 /** `test/save.test.js:12`, or `write-file-atomic/index.js:88` for a dependency. */
-function placeText({ file, line }: Site): string {
+export function placeText({ file, line }: Site): string {
   const inPackage = /.*node_modules[\\/](.*)/.exec(file)?.[1];
   const nearby = relative(process.cwd(), file);
   return `${inPackage ?? (nearby.startsWith('..') ? file : nearby)}:${line}`;
@@ -48,7 +63,7 @@ const GO_BETWEEN = /node_modules[\\/](graceful-fs|universalify)[\\/]/;
 /** How far back to look for a line, from one callback to the one that scheduled it. */
 const MAX_ORIGINS = 50;
 
-const isDependency = ({ file }: Site): boolean => file.includes('node_modules');
+export const isDependency = ({ file }: Site): boolean => file.includes('node_modules');
 
 /**
  * ` at FILE:LINE`, and for a dependency the application's line that led there. Node often goes on with a call from a
@@ -68,10 +83,21 @@ export function at(site: unknown): string {
 
 const tickSites = new WeakMap<object, unknown>();
 
-/** The site of the operation or tick that is running. */
-export function currentOrigin(): unknown {
+/** The site of the tick or operation that is running. A socket's callbacks run in the socket's own async context. */
+export function currentOrigin(loop?: Loop): unknown {
   const resource = executionAsyncResource();
-  return tickSites.get(resource) ?? (resource as { site?: unknown }).site;
+  return tickSites.get(resource) ?? (resource as { site?: unknown }).site ?? loop?.running?.site;
+}
+
+/** Gives a function that captures a site of this run with its origin and its request. */
+export function detailedSites(loop: Loop, ErrorClass: ErrorConstructor): () => unknown {
+  const inherited = () => (currentOrigin(loop) as Captured | undefined)?.request;
+  const requests = new RequestTracker(loop, inherited);
+  return () => {
+    const site = captureSite(ErrorClass, currentOrigin(loop)) as Captured;
+    const request = requests.current(inherited);
+    return request ? Object.assign(site, { request, requestName: nameOfRequest(request) }) : site;
+  };
 }
 
 /** Has `currentOrigin` see through this tick. */

@@ -19,6 +19,8 @@ export class Handle {
   /** May change while the handle is open. */
   outside: HandleOptions['outside'];
   readonly isInDoubt: boolean;
+  /** For a real connection: whether all that was asked of it has been answered. */
+  isIdle: (() => boolean) | undefined;
   readonly site: unknown;
   readonly #handles: Handles;
 
@@ -77,6 +79,11 @@ export class Handles {
       pace ??= outside;
     }
     return pace;
+  }
+
+  /** Whether every real thing that is open is a connection with no answer to come. */
+  get areIdle(): boolean {
+    return [...this.referenced].every(({ outside, isIdle }) => !outside || isIdle?.());
   }
 
   /** Waits in real time for `wake`, or for `ms` if that is finite. */

@@ -6,6 +6,8 @@ export interface EventRequest extends IoRequest {
   readonly stream: object;
   /** Among the events that have a place, a batch keeps that order, lowest first. Asked as the poll begins. */
   readonly place?: () => number;
+  /** For a request to a real server, which server that is. */
+  readonly server?: string;
   run(): void;
 }
 

@@ -5,6 +5,14 @@ import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
 import type { Job } from './pool.ts';
 import { type Alternative, answer, NO_OR_YES, WAIT } from './scheduler.ts';
+import type { Timer } from './timers.ts';
+
+/**
+ * An idle connection may still be pushed a message, so a shorter timer could be the timeout of a wait for one. Time
+ * jumps only in a sleep longer than this, once the connections have been silent for a while.
+ */
+const LONG_SLEEP_MS = 60_000;
+const SILENCE_MS = 1000;
 
 const MESSAGES = answer('messages on ports', 4);
 
@@ -32,6 +40,7 @@ export class Poll {
   /** Poll is blocked, and the choice at hand is what wakes it. */
   isWaking = false;
   idleMs = 0;
+  #silentMs = 0;
   readonly #loop: Loop;
 
   constructor(loop: Loop) {
@@ -61,10 +70,21 @@ export class Poll {
       this.#loop.coverage.outside ??= [...handles.referenced].find(
         ({ outside, isInDoubt }) => outside && !isInDoubt,
       )?.description;
+    const mayJump = isPaced && handles.areIdle && this.#isInLongSleep();
+    if (mayJump && this.#silentMs >= SILENCE_MS) return this.sleepUntilTimer();
     const realFrom = real.performanceNow();
-    yield handles.sleep(isPaced ? untilTimer : Infinity);
-    if (isPaced) clock.spend(Math.min(untilTimer, real.performanceNow() - realFrom));
+    yield handles.sleep(isPaced ? Math.min(untilTimer, mayJump ? SILENCE_MS - this.#silentMs : Infinity) : Infinity);
+    const sleptMs = real.performanceNow() - realFrom;
+    this.#silentMs = mayJump && this.isQuiet ? this.#silentMs + sleptMs : 0;
+    if (isPaced) clock.spend(Math.min(untilTimer, sleptMs));
     this.#slept(from, undefined);
+  }
+
+  /** It stays so to its end, though by then little of it is left. */
+  #isInLongSleep(): boolean {
+    const { clock, timers } = this.#loop;
+    const isLong = (timer: Timer) => timer.referenced && timer.ms > LONG_SLEEP_MS && clock.timeOf(timer) > clock.now;
+    return [...timers.pending()].some(isLong);
   }
 
   sleepUntilTimer(): void {

@@ -7,7 +7,7 @@ import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
 import type { RunningTest } from '../host/runners/running-test.ts';
 import { awaitVitestImports } from '../host/runners/vitest.ts';
-import { at, captureSite, currentOrigin, noteTickSite } from '../host/site.ts';
+import { at, captureSite, currentOrigin, detailedSites, noteTickSite } from '../host/site.ts';
 import type { Clock } from '../loop/clock.ts';
 import type { Coverage } from '../loop/coverage.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
@@ -90,6 +90,7 @@ export class Run implements Program, ActiveRun, Scheduler {
   readonly #session: RunContext;
   readonly #done: (outcome: Outcome) => void;
   readonly #errors: ProcessErrors;
+  readonly #detailedSite: (() => unknown) | undefined;
   readonly #promises: PendingPromises | undefined;
   readonly #recheckOutside: (() => void) | undefined;
   readonly #budgetedSites: { stack?: string }[] = [];
@@ -111,6 +112,7 @@ export class Run implements Program, ActiveRun, Scheduler {
     this.#done = done;
     this.#callbackLimit = plan.maxCallbacks;
     this.loop = new Loop(this.#loopOptions());
+    this.#detailedSite = plan.withSites ? detailedSites(this.loop, test.realm.Error) : undefined;
     if (test.allow) setAccess(this.loop, test.allow);
     this.loop.observe(plan.watch?.(this.loop));
     this.#errors = new ProcessErrors(this.loop, test.realm.process, running, (kind, error) =>
@@ -152,7 +154,8 @@ export class Run implements Program, ActiveRun, Scheduler {
     const count = this.loop.callbackCount;
     // The test's own start would point at the call of simulate or explore.
     const isWanted = count > 0 && (count < SITE_WINDOW || count > this.#plan.maxCallbacks - SITE_WINDOW);
-    return isWanted && this.#verdictAt === undefined ? captureSite(this.#test.realm.Error, currentOrigin()) : undefined;
+    if (!isWanted || this.#verdictAt !== undefined) return undefined;
+    return this.#detailedSite?.() ?? captureSite(this.#test.realm.Error, currentOrigin());
   }
 
   choose(choice: Choice): number {

@@ -5,7 +5,8 @@ import type { Progress } from './progress.ts';
 import { type RaceError, raceError } from './race-error.ts';
 import { replayOf } from './replay.ts';
 import { Shrinker } from './shrink.ts';
-import { tellDeviations } from './story.ts';
+import { scheduleOf } from './schedule-recorder.ts';
+import { tellDeviations, withComparison } from './story.ts';
 import { ordinary } from './strategies.ts';
 import { type Needs, tellNeeds } from './timing-story.ts';
 import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } from './trial.ts';
@@ -60,6 +61,17 @@ class FailureAnalysis {
     this.failing = best as FailedTrial;
     this.story = `It passes in the ordinary schedule, and fails when:\n${tellDeviations(best.recorder)}${note}`;
     if (best.recorder.deviations.length === 0) this.story = 'It fails in the ordinary schedule, but not every time.';
+    else await this.#compareWithNearestPass(best);
+  }
+
+  /** With its last deviation a step shorter, a run differs in little but what matters. Failing that, none is left. */
+  async #compareWithNearestPass({ conditions, recorder }: Trial): Promise<void> {
+    const { deviations } = recorder;
+    const last = deviations.at(-1)!;
+    for (const kept of [deviations.with(-1, { ...last, count: last.count - 1 }), []]) {
+      const other = await runTrial(this.#session, conditions, scheduleOf(kept, 'name'), true);
+      if (!other.failure) return void (this.story = withComparison(this.story, recorder, other.recorder));
+    }
   }
 
   async #blameOrdinary(plain: FailedTrial, passing: Trial): Promise<void> {

@@ -49,7 +49,7 @@ export function raceError(session: Session, trial: FailedTrial, account: Account
   const message = [
     `${headline}: ${tellFailure(trial.failure)}`,
     story,
-    `The last callbacks before the failure:\n${tellCallbacks(trial.recorder.recent)}`,
+    `The last callbacks before the failure:\n${tellCallbacks(trial.recorder.recent, trial.recorder)}`,
     `${how} with LOOPSCOPE_REPLAY set to this string, or with the option\n  { replay: '${replay}' }`,
   ].join('\n\n');
   const error = new RaceError(code, message, { cause: trial.failure.error });

@@ -38,6 +38,12 @@ export interface Ran {
   readonly timeMs: number;
 }
 
+/** A callback, or the moment at which a pool job did its work. */
+export interface Step {
+  readonly operation: Operation;
+  readonly isEffect: boolean;
+}
+
 const NAME_MASK = 2 ** 21 - 1;
 const RECENT = 12;
 const MAX_CANDIDATES = 500;
@@ -50,6 +56,8 @@ export class ScheduleRecorder implements Scheduler, LoopObserver {
   /** Choices of order, not of duration. */
   choiceCount = 0;
   hasMetDuration = false;
+  /** Those that have a site, in order. */
+  readonly steps: Step[] = [];
   onCallback: (() => void) | undefined;
   readonly #guide: Scheduler | LooseSchedule;
   readonly #holdsLeft = new Map<number, number>();
@@ -175,7 +183,12 @@ export class ScheduleRecorder implements Scheduler, LoopObserver {
     this.#names.delete(operation);
   }
 
+  tookEffect(operation: Operation): void {
+    if (operation.site) this.steps.push({ operation, isEffect: true });
+  }
+
   before(operation: Operation): void {
+    if (operation.site) this.steps.push({ operation, isEffect: false });
     this.#names.delete(operation);
     this.checksums.add(operation);
     if (this.#recent.push({ operation, timeMs: this.#loop!.clock.now }) > RECENT * 8) this.#recent = this.recent;

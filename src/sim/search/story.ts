@@ -1,34 +1,44 @@
-// Tells in words how a run deviated from the ordinary schedule.
+// Tells in words how a run deviated from the ordinary schedule, and what that changed.
 import { at } from '../host/site.ts';
 import type { Operation } from '../loop/operation.ts';
 import type { Alternative } from '../loop/scheduler.ts';
+import { type IdentifiedRun, swapOf, tellParting, tellSwap } from './comparison.ts';
+import { Identities, type Keys } from './identity.ts';
 import type { Ran, RecordedDeviation, ScheduleRecorder } from './schedule-recorder.ts';
 import { tellTiming } from './timing-story.ts';
 
 const MAX_SENTENCES = 10;
-
-const named = ({ label, site }: Alternative): string => `${/^(an?|the) /.test(label) ? '' : 'the '}${label}${at(site)}`;
-
 const VERBS: Partial<Record<Operation['kind'], string>> = { pool: 'finished', kernel: 'arrived', timer: 'fired' };
-const happened = (operation: Alternative): string =>
-  `${named(operation)} ${VERBS[(operation as Operation).kind] ?? 'ran'}`;
 
-function overtaking({ usual, instead, next }: RecordedDeviation): string {
-  const first = instead.id > 0 ? instead : next;
-  if (usual.id === 0) return `${first ? happened(first) : 'I/O arrived'} sooner than it usually does`;
-  if (!first || first === usual) return `${happened(usual)} in a later turn of the loop than it usually does`;
-  const isIo = first === instead;
-  if (named(first) === named(usual)) return `${happened(first)} before another from the same line, which started first`;
-  return isIo && first.id > usual.id
-    ? `${happened(first)} before ${named(usual)}, which started first`
-    : `${happened(first)} while ${named(usual)} was still under way`;
+type Namer = (operation: Alternative) => string;
+
+function identified({ steps, deviations }: ScheduleRecorder, keys?: Keys): IdentifiedRun {
+  // One that was held back to the end never ran.
+  const operations = [...steps.map(({ operation }) => operation), ...deviations.map(({ usual }) => usual)];
+  return { steps, identities: new Identities(operations, keys) };
 }
 
-function sentence(deviation: RecordedDeviation): string {
+function happened(operation: Alternative, named: Namer): string {
+  const isRequest = operation.code.startsWith('request on');
+  return `${named(operation)} ${isRequest ? 'reached its server' : (VERBS[(operation as Operation).kind] ?? 'ran')}`;
+}
+
+function overtaking({ usual, instead, next }: RecordedDeviation, named: Namer): string {
+  const first = instead.id > 0 ? instead : next;
+  if (usual.id === 0) return `${first ? happened(first, named) : 'I/O arrived'} sooner than it usually does`;
+  if (!first || first === usual) return `${happened(usual, named)} in a later turn of the loop than it usually does`;
+  const what = happened(first, named);
+  if (named(first) === named(usual)) return `${what} before another like it, which started first`;
+  return first === instead && first.id > usual.id
+    ? `${what} before ${named(usual)}, which started first`
+    : `${what} while ${named(usual)} was still under way`;
+}
+
+function sentence(deviation: RecordedDeviation, named: Namer): string {
   const { choice, instead, during, site } = deviation;
   switch (choice.kind) {
     case 'io':
-      return overtaking(deviation);
+      return overtaking(deviation, named);
     case 'effect': {
       const { subject } = choice;
       if (!subject) return `${named(instead)} had already taken effect when the synchronous call${at(site)} ran`;
@@ -38,19 +48,31 @@ function sentence(deviation: RecordedDeviation): string {
     case 'duration':
       return tellTiming(deviation, named);
     case 'chunk':
-      return `${during ? `as ${happened(during)}, ` : ''}${instead.label}`;
+      return `${during ? `as ${happened(during, named)}, ` : ''}${instead.label}`;
   }
 }
 
-export function tellDeviations({ deviations }: ScheduleRecorder): string {
-  const lines = deviations.slice(0, MAX_SENTENCES).map((deviation) => `  - ${sentence(deviation)}`);
+export function tellDeviations(recorder: ScheduleRecorder): string {
+  const { deviations } = recorder;
+  const { name } = identified(recorder).identities;
+  const lines = deviations.slice(0, MAX_SENTENCES).map((deviation) => `  - ${sentence(deviation, name)}`);
   if (deviations.length > MAX_SENTENCES) lines.push(`  - and ${deviations.length - MAX_SENTENCES} more deviations`);
   return lines.join('\n');
 }
 
-function tellCallback({ operation: { kind, label, site }, timeMs }: Ran): string {
-  const time = `${Math.floor(timeMs)} ms`.padStart(10);
-  return `${time}  ${kind === 'script' ? 'the start of the test' : label + at(site)}`;
+/** Puts the two things that changed places ahead of `story`, and where the runs part behind it. */
+export function withComparison(story: string, failed: ScheduleRecorder, passed: ScheduleRecorder): string {
+  const keys: Keys = new Map();
+  const [failing, passing] = [identified(failed, keys), identified(passed, keys)];
+  const swap = swapOf(failing, passing);
+  return [swap && tellSwap(swap, failing.identities), story, tellParting(failing, passing)].filter(Boolean).join('\n');
 }
 
-export const tellCallbacks = (recent: Ran[]): string => recent.map(tellCallback).join('\n');
+export function tellCallbacks(recent: Ran[], recorder?: ScheduleRecorder): string {
+  const { name } = recorder ? identified(recorder).identities : new Identities([]);
+  const tell = ({ operation, timeMs }: Ran) => {
+    const text = operation.kind === 'script' ? 'the start of the test' : name(operation).replace(/^the /, '');
+    return `${`${Math.floor(timeMs)} ms`.padStart(10)}  ${text}`;
+  };
+  return recent.map(tell).join('\n');
+}

@@ -65,7 +65,9 @@ test('a simulation fails on a refusal, even one that its body catches', async ()
     })();`;
   const { stdout } = await node(['-e', script]);
   expect(stdout.trim().split('\n')).toEqual([
-    expect.stringMatching(/^LOOPSCOPE_REFUSED .*net.connect would reach 127.0.0.1.* allow: \{ connections: true \}/),
+    expect.stringMatching(
+      /^LOOPSCOPE_REFUSED .*net.connect would reach 127.0.0.1.* allow: \{ connections: \['127.0.0.1:\d+'\] \}/,
+    ),
     expect.stringMatching(/^LOOPSCOPE_REFUSED .*net.connect/),
     expect.stringMatching(/^LOOPSCOPE_REFUSED .*spawnSync would run .*true.* allow: \{ childProcesses: true \}/),
     expect.stringMatching(/^LOOPSCOPE_UNSUPPORTED HTTP\/2/),

@@ -28,7 +28,7 @@ export function guardWrite(what: string, file: unknown, staysOnLink = false): vo
   const given = under(process.cwd(), textOf(file));
   const place = landingPlace(given, staysOnLink && !given.endsWith(sep)) + sep;
   const isAllowed = (writes || []).some((folder) => place.startsWith(join(landingPlace(resolve(folder), false), sep)));
-  if (!isAllowed) throw refusal('writes', `${what} would change ${path}`);
+  if (!isAllowed) throw refusal('writes', `${what} would change ${path}`, dirname(path));
 }
 
 /** A call that is sure to fail, or to find its work done, changes nothing: a script may show how Node reports that. */

@@ -37,9 +37,10 @@ export function mayConnect(names: readonly string[], port: number): boolean {
   );
 }
 
-export function connectionRefusal(call: string, host: string, port: number): LoopscopeError {
+export function connectionRefusal(call: string, host: string, port: number, isOwn = false): LoopscopeError {
   const place = port ? `${host.includes(':') ? `[${host}]` : host}:${port}` : host;
-  return refusal('connections', `${call} would reach ${place}, where no server of the simulation listens`);
+  if (isOwn) return refusal('ownServers', `${call} would reach ${place}, on a server from before the simulation`);
+  return refusal('connections', `${call} would reach ${place}, where no server of the simulation listens`, place);
 }
 
 function isInHostsFile(host: string): boolean {

@@ -27,8 +27,8 @@ export const codeOf = (step: string, partOf: string | undefined): string =>
 /** One trip to the thread pool. */
 export function submitTrip<T>(loop: Loop, request: Omit<JobRequest<T>, 'io'>): void {
   const { running } = loop;
-  // Only a trace and a set latency care which call a trip belongs to.
-  const matters = loop.captureSite !== undefined || loop.latencies.fs.minMs > 0;
+  // Only a set latency cares which call a trip belongs to.
+  const matters = loop.latencies.fs.minMs > 0;
   const continues = matters && running instanceof Job && running.io === 'fs' && isAskedByNode();
-  loop.pool.submit({ io: 'fs', continues, site: continues ? running.site : undefined, ...request });
+  loop.pool.submit({ io: 'fs', continues, ...request });
 }

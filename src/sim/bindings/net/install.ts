@@ -21,6 +21,7 @@ import { unpark } from '../outside/parking.ts';
 import { RealStream } from '../outside/real-stream.ts';
 import { modelOf } from '../stand-in.ts';
 import { type Address, canonical, isIpv6, isPortTaken, isThisMachine, isWildcard } from './addresses.ts';
+import { adoptEarlierServer, isEarlierServer, joinsEarlierServer, noteEarlierServer } from './earlier-servers.ts';
 import { noteSocket } from './leftovers.ts';
 import { MemoryHandle, pipeAddress, userBuffers } from './memory-handle.ts';
 import { networkOf } from './network.ts';
@@ -61,13 +62,14 @@ function connect(
   const loop = currentLoop();
   const request = args[0] as NativeRequest;
   if (!currentAllow()) return connectForReal();
+  if (loop && currentAllow()!.ownServers) adoptEarlierServer(loop, native, target);
   if (!leadsOutside(loop, target)) {
     const failure = target.port || statsOf(target.address) ? 'ECONNREFUSED' : 'ENOENT';
     return loop ? inMemory(loop, native).connectTo(request, target, failure) : connectForReal();
   }
   const names = namesOf(native, target);
   if (!mayConnect(names, target.port)) {
-    const error = connectionRefusal('net.connect', names[0]!, target.port);
+    const error = connectionRefusal('net.connect', names[0]!, target.port, isEarlierServer(target));
     process.nextTick(() => ownerOf<Socket>(native)?.destroy(error));
     return 0;
   }
@@ -77,13 +79,8 @@ function connect(
 }
 
 function outsideStream(loop: Loop, native: NativeStream, { address, port }: Address, isBorrowed: boolean): RealStream {
-  return new RealStream(
-    loop,
-    native,
-    'an outside socket',
-    `a socket to ${address}${port ? `:${port}` : ''}`,
-    isBorrowed,
-  );
+  const description = `a socket to ${address}${port ? `:${port}` : ''}`;
+  return new RealStream(loop, native, 'an outside socket', description, isBorrowed).toServer();
 }
 
 /** Where a socket from before the run leads, if it is a connection. Throws if the run may not go there. */
@@ -95,8 +92,11 @@ function checkedPeerOf(native: NativeStream): Address | undefined {
   }
   if (!target) return undefined;
   const names = namesOf(native, target);
-  if (!mayConnect(names, target.port)) throw connectionRefusal('a write to an open socket', names[0]!, target.port);
-  return target;
+  const isOwn = joinsEarlierServer(native, target);
+  // Whatever may connect to a server of this thread may also see it answer.
+  const isAnswer = isOwn && !isEarlierServer(target) && Boolean(currentAllow()?.connections);
+  if (mayConnect(names, target.port) || isAnswer || (isOwn && currentAllow()?.ownServers)) return target;
+  throw connectionRefusal('a write to an open socket', names[0]!, target.port, isOwn);
 }
 
 /** A socket from before the run, as in a database pool, joins the run when the run first writes to it. */
@@ -129,7 +129,9 @@ function installTcp(): void {
   intercept<NativeStream>(prototype, 'listen', (native, _args, listen) => {
     if (currentLoop()) throw unsupported('Listening on a descriptor', 'Listen on a port or a path.');
     const status = listen();
-    if (status === 0) noteOwnPort('tcp', native);
+    if (status !== 0) return status;
+    noteOwnPort('tcp', native);
+    noteEarlierServer(native);
     return status;
   });
 }
@@ -142,8 +144,12 @@ function installPipes(): void {
     if (!address.address.startsWith('\0')) guardWrite('server.listen', path, true);
     const status = bind();
     const loop = currentLoop();
-    if (status === 0 && loop) inMemory(loop, native).binding = address;
-    else if (status === 0) noteOwnPath(address.address);
+    if (status !== 0) return status;
+    if (loop) inMemory(loop, native).binding = address;
+    else {
+      noteOwnPath(address.address);
+      noteEarlierServer(native, address);
+    }
     return status;
   });
   intercept<NativeStream>(prototype, 'connect', (native, args, original) => {

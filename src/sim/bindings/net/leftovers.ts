@@ -21,11 +21,14 @@ function removeFromAgent(socket: ClientSocket): void {
   socket.emit('agentRemove');
 }
 
+/** Its agent or dispatcher is told when a run ends, so it needs no event. */
+export const isHttpClient = (socket: Socket): boolean =>
+  socket.listenerCount('agentRemove') > 0 || isUndiciSocket(socket);
+
 function discard(socket: ClientSocket): void {
   const native = socket._handle?._parent ?? socket._handle;
   const model = modelOf(native);
-  const isHttp = socket.listenerCount('agentRemove') > 0 || isUndiciSocket(socket);
-  if (model instanceof RealStream && model.isIdle && !isHttp) return model.park();
+  if (model instanceof RealStream && model.isIdle && !isHttpClient(socket)) return model.park();
   // It is still waiting for its address.
   if (native && !model) native.close();
   Object.assign(socket, { destroyed: true });

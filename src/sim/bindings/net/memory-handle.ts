@@ -13,7 +13,16 @@ import { Descriptor } from './descriptor.ts';
 import { type Accepted, Listener } from './listener.ts';
 import { type Binding, networkOf } from './network.ts';
 import { Reader } from './reader.ts';
-import { pipeClass, readOf, reportRead, reportWrite, SOCKET_TYPE, tcpClass, WRITE_METHODS } from './stream-base.ts';
+import {
+  bytesOfWrite,
+  pipeClass,
+  readOf,
+  reportRead,
+  reportWrite,
+  SOCKET_TYPE,
+  tcpClass,
+  WRITE_METHODS,
+} from './stream-base.ts';
 import { Writer } from './writer.ts';
 
 const SHARED_METHODS = [
@@ -250,30 +259,13 @@ export class MemoryHandle extends HandleModel<NativeStream> {
     return given ? 0 : request;
   }
 
-  /** Unless all are buffers, each chunk is followed by its encoding. */
-  writev(request: NativeRequest | null, chunks: unknown[], areAllBuffers: boolean): number | object {
-    const pieces: Uint8Array[] = [];
-    for (let index = 0; index < chunks.length; index += areAllBuffers ? 1 : 2) {
-      const chunk = chunks[index] as string | Uint8Array;
-      pieces.push(typeof chunk === 'string' ? Buffer.from(chunk, chunks[index + 1] as BufferEncoding) : chunk);
+  static {
+    for (const method of WRITE_METHODS.filter((name) => name !== 'writeBuffer')) {
+      function write(this: MemoryHandle, request: NativeRequest | null, data: unknown, areAllBuffers: unknown) {
+        return this.writeBuffer(request, bytesOfWrite(method, data, areAllBuffers));
+      }
+      Object.assign(MemoryHandle.prototype, { [method]: write });
     }
-    return this.writeBuffer(request, Buffer.concat(pieces));
-  }
-
-  writeUtf8String(request: NativeRequest | null, text: string): number | object {
-    return this.writeBuffer(request, Buffer.from(text));
-  }
-
-  writeLatin1String(request: NativeRequest | null, text: string): number | object {
-    return this.writeBuffer(request, Buffer.from(text, 'latin1'));
-  }
-
-  writeAsciiString(request: NativeRequest | null, text: string): number | object {
-    return this.writeLatin1String(request, text);
-  }
-
-  writeUcs2String(request: NativeRequest | null, text: string): number | object {
-    return this.writeBuffer(request, Buffer.from(text, 'utf16le'));
   }
 
   shutdown(request: NativeRequest): number {

@@ -13,7 +13,7 @@ export interface Binding extends Address {
   readonly sharesPort?: boolean;
 }
 
-function covers({ address, isIpv6Only }: Binding, target: string): boolean {
+export function covers({ address, isIpv6Only }: Binding, target: string): boolean {
   if (!isWildcard(address)) return address === target;
   return isIpv6(address) ? isIpv6(target) || !isIpv6Only : !isIpv6(target);
 }

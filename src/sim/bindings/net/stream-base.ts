@@ -15,6 +15,25 @@ export const WRITE_METHODS = [
   'writeUcs2String',
 ];
 
+const STRING_ENCODINGS: Record<string, BufferEncoding> = {
+  writeUtf8String: 'utf8',
+  writeAsciiString: 'latin1',
+  writeLatin1String: 'latin1',
+  writeUcs2String: 'utf16le',
+};
+
+/** The bytes of a call to one of `WRITE_METHODS`. In `writev`, unless all are buffers, an encoding follows each chunk. */
+export function bytesOfWrite(method: string, data: unknown, areAllBuffers: unknown): Uint8Array {
+  if (typeof data === 'string') return Buffer.from(data, STRING_ENCODINGS[method]);
+  if (!Array.isArray(data)) return data as Uint8Array;
+  const pieces: Uint8Array[] = [];
+  for (let index = 0; index < data.length; index += areAllBuffers ? 1 : 2) {
+    const chunk = data[index] as string | Uint8Array;
+    pieces.push(typeof chunk === 'string' ? Buffer.from(chunk, data[index + 1] as BufferEncoding) : chunk);
+  }
+  return Buffer.concat(pieces);
+}
+
 /** A number of bytes, or below zero an error or the end. */
 export interface Read {
   readonly count: number;

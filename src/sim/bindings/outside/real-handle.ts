@@ -33,10 +33,10 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
   }
 
   /** From a real callback, has the virtual loop make the call. */
-  protected later(code: string, callback: () => void): void {
+  protected later(code: string, callback: () => void, site = this.entry.site): void {
     if (this.isClosed) return;
     this.loop.coverage.outside ??= this.entry.description;
-    this.loop.ready({ stream: this, code, io: 'process', site: this.entry.site, run: () => this.enter(callback) });
+    this.loop.ready({ stream: this, code, io: 'process', site, run: () => this.enter(callback) });
   }
 
   /** Has the callback that Node has put on the handle under `name` enter at a poll. */
@@ -55,10 +55,12 @@ export abstract class RealHandle<Native extends NativeHandle = NativeHandle> ext
   }
 
   /** Has the end of a request enter at a poll. A handle that was given back reports directly. */
-  protected track(request: NativeRequest, code: string): void {
-    const complete = divertCompletion(request, (...results) =>
-      this.loop.hasStopped && !this.isClosed ? finish(...results) : this.later(code, () => finish(...results)),
-    );
+  protected track(request: NativeRequest, code: string, onEnd?: () => void): void {
+    const complete = divertCompletion(request, (...results) => {
+      if (this.loop.hasStopped && !this.isClosed) finish(...results);
+      else this.later(code, () => finish(...results));
+      onEnd?.();
+    });
     const finish = (...results: unknown[]): void => {
       if (!this.#requests.delete(finish)) return;
       this.update();

@@ -1,10 +1,21 @@
 import type { Loop } from '../../loop/loop.ts';
+import { nativeBinding } from '../../node/bindings.ts';
 import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
+import { forReal } from '../../node/real.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
-import { currentRead, type Read, reportRead, waitingWrite, WRITE_METHODS } from '../net/stream-base.ts';
+import {
+  bytesOfWrite,
+  currentRead,
+  type Read,
+  reportRead,
+  reportWrite,
+  waitingWrite,
+  WRITE_METHODS,
+} from '../net/stream-base.ts';
 import { dropModel, standInFor } from '../stand-in.ts';
 import { park, wasParked } from './parking.ts';
 import { RealHandle } from './real-handle.ts';
+import { RequestQueue } from './request-queue.ts';
 
 const standIn = standInFor([...HANDLE_METHODS, ...WRITE_METHODS, 'readStart', 'readStop', 'shutdown', 'reset']);
 
@@ -19,9 +30,11 @@ export class RealStream extends RealHandle<Stream> {
   #isReading = false;
   #onread: Stream['onread'] | undefined;
   /** Read for real, and not yet delivered. */
-  readonly #reads: { read: Read; pendingHandle: unknown }[] = [];
+  readonly #reads: { read: Read; pendingHandle: unknown; site: unknown }[] = [];
   #isArmed = false;
   #hasHeardLast = false;
+  /** Where the scheduler decides when requests leave. */
+  #requests: RequestQueue | undefined;
 
   constructor(loop: Loop, native: NativeStream, noun: string, description: string, isBorrowed = false) {
     super(loop, native, noun, description);
@@ -29,6 +42,15 @@ export class RealStream extends RealHandle<Stream> {
     standIn(native, this);
     // The channel to a forked child is always being read, and has no such flag.
     if (isBorrowed && (this.native.reading || 'pendingHandle' in native)) this.#beginReading();
+  }
+
+  /** The other end is a server, which as a rule speaks when it is spoken to. */
+  toServer(): this {
+    const { loop } = this;
+    this.entry.isIdle = () => this.isIdle;
+    if (loop.scheduler && loop.latencies.net.maxMs > 0)
+      this.#requests = new RequestQueue(loop, this.entry.description, this.#send);
+    return this;
   }
 
   protected get isActive(): boolean {
@@ -44,13 +66,27 @@ export class RealStream extends RealHandle<Stream> {
   }
 
   #request(method: string, request: NativeRequest, args: unknown[], code: string): unknown {
+    const requests = this.#requests;
+    requests?.flush();
     const status = this.callReal(method, request, ...args);
-    if (!status) this.track(request, code);
+    let isUnderWay = !status;
+    const onEnd = () => {
+      isUnderWay = false;
+      requests?.answered();
+    };
+    if (isUnderWay) this.track(request, code, onEnd);
+    if (requests) this.loop.beforePoll.push(() => requests.awaitAnswer(() => isUnderWay));
     this.expectAnswer();
     return status;
   }
 
+  override close(done?: () => void): void {
+    this.#requests?.flush();
+    super.close(done);
+  }
+
   reset(done?: () => void): unknown {
+    this.#requests?.flush();
     const status = this.callReal('reset');
     this.close(done);
     return status;
@@ -58,11 +94,26 @@ export class RealStream extends RealHandle<Stream> {
 
   write(method: string, args: unknown[]): unknown {
     this.#hasHeardLast = false;
+    const bytes = this.#requests && bytesOfWrite(method, args[1], args[2]);
+    if (bytes && this.#requests!.hold(bytes)) return (reportWrite(bytes.length, false), 0);
+    this.#requests?.flush();
+    return this.#writeNow(method, args);
+  }
+
+  #writeNow(method: string, args: unknown[]): unknown {
     const result = this.callReal(method, ...args);
     const request = waitingWrite(args[0], result);
     if (request) this.track(request, `write to ${this.noun}`);
     return result;
   }
+
+  /** The program was told long ago that this write had ended. If it fails, the next read says so. */
+  readonly #send = (bytes: Buffer): void => {
+    const { WriteWrap, kLastWriteErr } = nativeBinding('stream_wrap');
+    const own = kLastWriteErr === undefined ? forReal(() => new WriteWrap()) : null;
+    const waiting = waitingWrite(own, this.callReal('writeBuffer', own, bytes));
+    if (waiting) Object.assign(waiting, { oncomplete() {}, bytes });
+  };
 
   static {
     for (const method of WRITE_METHODS) {
@@ -97,25 +148,31 @@ export class RealStream extends RealHandle<Stream> {
   readonly #collect = (memory?: ArrayBufferLike): undefined => {
     const { native } = this;
     const read = currentRead(memory);
-    this.#reads.push({ read, pendingHandle: native.pendingHandle });
+    this.#reads.push({ read, pendingHandle: native.pendingHandle, site: this.#requests?.site });
     if (native.pendingHandle) native.pendingHandle = null;
     // With a buffer of the program's own, another read would overwrite this one.
     if (read.count > 0 && !memory) this.callReal('readStop');
     this.#arm();
+    this.#requests?.answered();
   };
 
   #arm(): void {
     if (this.#isArmed || !this.#isReading || this.#reads.length === 0) return;
     this.#isArmed = true;
-    this.later(`${this.#reads[0]!.read.count < 0 ? 'end of data' : 'data'} on ${this.noun}`, () => {
+    const deliver = () => {
       this.#isArmed = false;
       if (this.#isReading) this.#deliver();
-    });
+    };
+    this.later(
+      `${this.#reads[0]!.read.count < 0 ? 'end of data' : 'data'} on ${this.noun}`,
+      deliver,
+      this.#reads[0]!.site,
+    );
   }
 
   #deliver(): void {
     const { read, pendingHandle } = this.#reads.shift()!;
-    this.#hasHeardLast = true;
+    this.#hasHeardLast = this.#requests?.isEmpty ?? true;
     if (read.count < 0) this.#isReading = false;
     if (pendingHandle) this.native.pendingHandle = pendingHandle;
     this.update();
@@ -138,6 +195,7 @@ export class RealStream extends RealHandle<Stream> {
   }
 
   override abandon(): void {
+    this.#requests?.flush();
     if (!this.#isBorrowed) return super.abandon();
     if (this.isIdle && wasParked(this.native)) return this.park();
     this.#giveBack();
