@@ -7,6 +7,7 @@ import { addExplainCommand } from './explain.ts';
 import { addLearnCommand } from './learn.ts';
 import { addReportCommand } from './report.ts';
 import { addRunCommand } from './run.ts';
+import { addTestCommand } from './test.ts';
 
 const USAGE_ERROR = 2;
 
@@ -26,6 +27,7 @@ addAttachCommand(program);
 addReportCommand(program);
 addExplainCommand(program);
 addLearnCommand(program);
+addTestCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) {

@@ -12,6 +12,7 @@ import { checkPageTarget } from '../report/html.ts';
 import { writeOrderPage } from '../report/html-order.ts';
 import { orderText, problemText, TRACED_ORDERS, verdictText } from '../report/order-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
+import { numberIn } from './numbers.ts';
 
 interface Options {
   json?: true;
@@ -37,14 +38,6 @@ interface Options {
 }
 
 const QUIET_START_MS = 1000;
-
-const numberIn =
-  (least: number, most: number, isWhole = true) =>
-  (text: string) => {
-    const value = text.trim() === '' ? NaN : Number(text);
-    if (value >= least && value <= most && (!isWhole || Number.isInteger(value))) return value;
-    throw new InvalidArgumentError(`Give a ${isWhole ? 'whole ' : ''}number from ${least} to ${most}.`);
-  };
 
 function addLatency(text: string, latencies: Partial<Latencies> = {}): Partial<Latencies> {
   return text.split(',').reduce((all, part) => {

@@ -1,0 +1,21 @@
+// Loaded into every Node process of the command that `loopscope test` runs.
+import { readFileSync } from 'node:fs';
+import { isMainThread } from 'node:worker_threads';
+import { PLAN_VARIABLE, type Plan } from '../plan.ts';
+import { Agent } from './agent.ts';
+import { watchJest } from './runners/jest.ts';
+import { watchMocha } from './runners/mocha.ts';
+import { watchNodeTest } from './runners/node-test.ts';
+import { watchVitest } from './runners/vitest.ts';
+
+const planFile = process.env[PLAN_VARIABLE];
+/** Other threads, such as those of module hooks, run no tests. */
+const mayRunTests =
+  isMainThread || /node_modules[\\/](vitest|tinypool|jest-worker|workerpool)[\\/]/.test(process.argv[1] ?? '');
+if (planFile && mayRunTests) {
+  const agent = new Agent(JSON.parse(readFileSync(planFile, 'utf8')) as Plan);
+  watchMocha(agent);
+  watchJest(agent);
+  watchVitest(agent);
+  if (isMainThread && !agent.isWorker) watchNodeTest(agent);
+}
