@@ -13,6 +13,8 @@ export function commandLineFor([first, ...args]: CommandLine, afterDashes: boole
   try {
     createRequire(import.meta.filename).resolve(resolve(first));
   } catch {
+    // Yarn 1 and PowerShell drop the dashes, and a bare word that is no script can only be a command.
+    if (!/[.\\/]/.test(first)) return [first, ...args];
     const message = `There is no script ${first}. Check the path, or put -- before a command: loopscope run -- npm test`;
     throw new LoopscopeError('LOOPSCOPE_NO_SCRIPT', message);
   }

@@ -100,6 +100,7 @@ test.for([
   [['--baseline', 'missing.ndjson', 'app.cjs'], 'LOOPSCOPE_UNREADABLE', 2],
   [['--', 'no-such-program'], 'LOOPSCOPE_NO_COMMAND', 2],
   [['--', 'true'], 'LOOPSCOPE_NO_NODE_PROCESS', 0],
+  [['true'], 'LOOPSCOPE_NO_NODE_PROCESS', 0],
   [['--fail', '--', 'true'], 'LOOPSCOPE_NO_NODE_PROCESS', 2],
 ])('run %j gets one line with %s', async ([args, code, status]) => {
   const dir = project({ 'app.cjs': '// mine' });
