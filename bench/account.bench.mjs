@@ -1,7 +1,7 @@
 // What following callbacks and accounting for requests cost, beside bare Node and OpenTelemetry's automatic
 // instrumentation, and each tool's p99 beside a client's. Needs wrk, and a PostgreSQL and a Redis that it may use:
 //   DATABASE_URL=postgres://… REDIS_URL=redis://… npm run bench -- account
-// ROUNDS, SECONDS, MODES (a pattern) and PART (`cost` or `p99`) narrow it.
+// ROUNDS, SECONDS, MODES (a pattern) and PART (`cost`, `sampled` or `p99`) narrow it.
 import { execFile, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
@@ -34,7 +34,6 @@ const MODE_LIST = [
   { name: 'bare Node', args: [] },
   { name: 'register', args: register },
   { name: 'register, following', args: register, follows: true },
-  { name: 'register, sampled account', args: register, env: { LOOPSCOPE_PORT: '0' } },
   { name: 'run', args: [cli, 'run', '--json', join(scratch, 'run.ndjson')] },
   { name: 'OpenTelemetry', args: ['--require', join(here, 'opentelemetry.cjs')] },
 ];
@@ -93,6 +92,22 @@ async function cost() {
   for (const server of servers) await server.stop();
 }
 
+/** One second in twenty is sampled, so this needs a steady load. Both servers run at once, and share the cores. */
+async function sampledCost() {
+  const modes = [MODE_LIST[0], { name: 'register, with a port', args: register, env: { LOOPSCOPE_PORT: '0' } }];
+  const servers = await Promise.all(modes.map(start));
+  await Promise.all(servers.map((server) => saturate(server, 8)));
+  const results = await Promise.all(servers.map((server) => saturate(server, 40)));
+  const rows = results.map(({ perSecond, cpuUs }, index) => ({
+    mode: modes[index].name,
+    'requests/s': perSecond,
+    'of bare': perSecond / results[0].perSecond,
+    'CPU µs/request': cpuUs,
+  }));
+  printTable('The sampled account, over 40 s', rows);
+  for (const server of servers) await server.stop();
+}
+
 const p99 = (values) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * 0.99) - 1];
 
 /** A health check, 80 times a second, beside a route that holds the loop for 120 ms twice a second. */
@@ -132,6 +147,5 @@ async function clocks() {
   ]);
 }
 
-if (PART !== 'p99') await cost();
-if (PART !== 'cost') await clocks();
+for (const [name, part] of Object.entries({ cost, sampled: sampledCost, p99: clocks })) if (name.match(PART)) await part();
 process.exit();

@@ -34,7 +34,7 @@ const callsInALoop: Rule = (part, { slow }) => {
   const loop = slow.find((other) => isHere(other) && isCall(other) && other.at && other.times >= LOOP_TIMES);
   return (
     loop &&
-    `Each request waits${atLine(loop)} ${loop.times} times, one after another. Fetch everything in one query or batch, or start the calls together with Promise.all.`
+    `Each request waits ${loop.times} times${atLine(loop)}, one after another. Fetch everything in one query or batch, or start the calls together with Promise.all.`
   );
 };
 

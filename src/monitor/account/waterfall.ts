@@ -6,7 +6,7 @@ import type { Lines } from './lines.ts';
 import type { Hold } from './pieces.ts';
 import type { Described } from './requests-in-batch.ts';
 
-const MAX_STRETCHES = 80;
+const MAX_STRETCHES = 40;
 const MAX_HOLDS = 40;
 
 const plain = (place: Place | null) => place && { file: place.file, line: place.line, function: place.function };
@@ -32,7 +32,7 @@ export function waterfallOf({ path, pieces }: Described, holds: Hold[], lines: L
     ms: rounded(endedAt - arrivedAt),
     stretches: (all.length > MAX_STRETCHES ? coarsened(all, shortestMs) : all).map((stretch) => ({
       ...stretch,
-      fromMs: rounded(stretch.fromMs),
+      fromMs: rounded(Math.max(0, stretch.fromMs)),
       ms: rounded(stretch.ms),
     })),
     loop: longest
@@ -48,7 +48,7 @@ export function waterfallOf({ path, pieces }: Described, holds: Hold[], lines: L
   };
 }
 
-/** Joins runs of stretches that are too short to draw. Each run is shown as whatever took most of it. */
+/** Joins runs of stretches that are too short to draw. Each run becomes one stretch for each thing that it did. */
 function coarsened(stretches: Stretch[], shortestMs: number): Stretch[] {
   const runs: Stretch[][] = [];
   let runMs = Number.POSITIVE_INFINITY;
@@ -60,9 +60,15 @@ function coarsened(stretches: Stretch[], shortestMs: number): Stretch[] {
     runs.at(-1)?.push(stretch);
     runMs += stretch.ms;
   }
-  return runs.map((run) => {
-    const msOfKind = ({ kind }: Stretch) => run.reduce((ms, other) => ms + (other.kind === kind ? other.ms : 0), 0);
-    const main = run.toSorted((a, b) => msOfKind(b) - msOfKind(a) || b.ms - a.ms)[0] as Stretch;
-    return { ...main, fromMs: (run[0] as Stretch).fromMs, ms: run.reduce((ms, stretch) => ms + stretch.ms, 0) };
+  return runs.flatMap((run) => {
+    const joined = new Map<string, Stretch>();
+    for (const stretch of run.toSorted((a, b) => b.ms - a.ms)) {
+      const { kind, behind, on, at, estimated } = stretch;
+      const key = `${kind} ${behind} ${on} ${estimated} ${kind === 'waiting' && at?.line}`;
+      const known = joined.get(key);
+      joined.set(key, { ...(known ?? stretch), at: known?.at ?? at, ms: (known?.ms ?? 0) + stretch.ms });
+    }
+    let fromMs = (run[0] as Stretch).fromMs;
+    return [...joined.values()].map((stretch) => ({ ...stretch, fromMs: (fromMs += stretch.ms) - stretch.ms }));
   });
 }

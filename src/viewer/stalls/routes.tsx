@@ -27,7 +27,7 @@ function RouteRow({ route, cwd, open, onToggle }: Props & { open: boolean; onTog
   return (
     <button type="button" class="route" aria-expanded={open} onClick={onToggle}>
       <b class="route-name">{route.route}</b>
-      <span class="small muted">
+      <span class="route-count small muted">
         {sampled && 'about '}
         {plural(count, 'request')}, p50 {formatMs(p50Ms)}
       </span>
