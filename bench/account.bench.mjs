@@ -147,5 +147,6 @@ async function clocks() {
   ]);
 }
 
-for (const [name, part] of Object.entries({ cost, sampled: sampledCost, p99: clocks })) if (name.match(PART)) await part();
+for (const [name, part] of Object.entries({ cost, sampled: sampledCost, p99: clocks }))
+  if (name.match(PART)) await part();
 process.exit();

@@ -1,7 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { label } from '../../../src/monitor/host/label.ts';
-import { dist, node, startNode } from '../../support.ts';
+import { dist, node, root, startNode } from '../../support.ts';
 import { marked, project, record, spin, until } from '../support.ts';
 
 const register = ['--require', dist('register')];
@@ -110,7 +111,7 @@ setTimeout(async () => {
 test('a mounted router keeps its name after its handler has called next', async () => {
   const { findings } = await record(
     project({
-      'app.cjs': `const express = require(${JSON.stringify(join(dist('cli'), '../../node_modules/express'))});
+      'app.cjs': `const express = require(${JSON.stringify(join(root, 'node_modules/express'))});
 const slow = (request, response, next) => setTimeout(() => { ${spin(200)} next(); }, 20);
 const app = express().use('/shops/:shop', express.Router().get('/orders', slow)).use((request, response) => response.end());
 const server = app.listen(0, '127.0.0.1', () => require('node:http').get(
@@ -180,4 +181,9 @@ test('stopping the monitor puts back what following replaced', async () => {
       }));`,
   ]);
   expect(stdout).toBe('false\ntrue\n');
+});
+
+test("the manual's example of a label runs", async () => {
+  const [, code] = /```js\n(.*?)```/s.exec(readFileSync(join(root, 'docs/slow-requests.md'), 'utf8'));
+  expect(await node([...register, '--input-type=module', '-e', code])).toMatchObject({ status: 0, stdout: '3\n' });
 });
