@@ -1,4 +1,4 @@
-// Compares what `explain` lists for a script with what real Node does.
+// Runs a script on real Node, and under `explain`.
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
 import { root } from '../support.mjs';
@@ -18,28 +18,4 @@ export async function explain(file, ...options) {
   const { stdout } = await node([join(root, 'dist/cli.cjs'), 'explain', '--json', ...options, file]);
   const result = JSON.parse(stdout);
   return { ...result, outputs: new Set(result.orders.map((order) => order.stdout.join('\n'))) };
-}
-
-/** A throw can leave a socket open for good. Such a program prints nothing, in the model and for real. */
-const NEVER_ENDS_MS = 4000;
-
-/**
- * `stalled` holds the outputs that the model gives only when it allows for a longer hold-up than usual, as a busy
- * machine causes. `missing` holds those that it does not give even then, and `undecided` those not
- * reached before a search was cut short.
- */
-export async function compare(searcher, program, file, runs) {
-  const observed = new Set();
-  for (let run = 0; run < runs && !observed.has(''); run++) {
-    observed.add((await node([file], { JITTER: 2 * (run % 2) }, NEVER_ENDS_MS)).stdout.trimEnd());
-  }
-  observed.delete('');
-  const usual = await searcher.unlisted(program, [...observed], 4);
-  const wider = usual.outputs.length > 0 ? await searcher.unlisted(program, usual.outputs, 200) : usual;
-  return {
-    observed: [...observed],
-    stalled: usual.outputs.filter((output) => !wider.outputs.includes(output)),
-    missing: wider.complete ? wider.outputs : [],
-    undecided: wider.complete ? [] : wider.outputs,
-  };
 }

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { compare } from '../../bench/ordering/compare.mjs';
-import { openSearcher } from '../../bench/ordering/in-process.mjs';
-import { randomProgram } from '../../bench/ordering/random-program.mjs';
-import { scratchDir } from '../support.ts';
+import { compareScript } from './random/compare-script.mjs';
+import { openSearcher } from './random/in-process.mjs';
+import { randomProgram } from './random/program.mjs';
+import { node, scratchDir } from '../support.ts';
 import { scriptOf } from './support.ts';
 
 test('a seed always gives the same program', () => {
@@ -16,10 +16,22 @@ test('real Node gives no unlisted order for a sample of random programs', async 
   let observedCount = 0;
   for (let seed = 0; seed < 30; seed++) {
     const program = randomProgram(seed);
-    const { missing, observed } = await compare(searcher, program, scriptOf({ [program.name]: program.source }), 2);
+    const { missing, observed } = await compareScript(
+      searcher,
+      program,
+      scriptOf({ [program.name]: program.source }),
+      2,
+    );
     expect(missing, `seed ${seed}`).toEqual([]);
     observedCount += observed.length;
   }
   expect(observedCount).toBeGreaterThan(20);
   expect(await searcher.unlisted(randomProgram(0), ['never printed'], 4)).toMatchObject({ outputs: ['never printed'] });
+});
+
+test('real Node gives no order that a complete explore() has missed, for a sample of random bodies', async () => {
+  const { stdout } = await node([`${import.meta.dirname}/random/compare-bodies.mjs`, '30', '0']);
+  const { complete, missing } = JSON.parse(stdout);
+  expect(missing).toEqual([]);
+  expect(complete).toBeGreaterThan(5);
 });

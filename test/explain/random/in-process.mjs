@@ -3,8 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { extname, join } from 'node:path';
 import { buildSync } from 'esbuild';
-import { root } from '../support.mjs';
 
+const root = join(import.meta.dirname, '../../..');
 const MAX_SEARCH_MS = 4000;
 
 export function openSearcher(folder) {
@@ -34,7 +34,8 @@ export function openSearcher(folder) {
         return left().length > 0 ? Infinity : 0;
       },
     });
-    return { outputs: left(), complete: !search.bound };
+    // These programs never look at the bytes that they draw.
+    return { outputs: left(), complete: !search.bound || search.bound.includes('random bytes') };
   }
 
   function close() {

@@ -6,10 +6,10 @@ const MODULES = { fs: 'fs', crypto: 'crypto', dns: 'dns', net: 'net', timers: 't
 
 // Lines are printed at the end, because a first write to stdout stalls Node for milliseconds.
 // With JITTER set, real runs pause briefly at random, to bring out more of their orders.
-const PRELUDE = `
+const HELPERS = `
 const lines = [];
 const handles = [];
-let jitterLeftMs = Number(process.env.JITTER ?? 0);
+let jitterLeftMs = JITTER;
 function spin(ms) { const end = process.hrtime.bigint() + BigInt(Math.round(ms * 1e6)); while (process.hrtime.bigint() < end); }
 function log(line) {
   lines.push(line);
@@ -18,11 +18,14 @@ function log(line) {
   jitterLeftMs -= ms;
   spin(ms);
 }
-process.on('exit', () => console.log(lines.join('\\n')));
-process.on('uncaughtException', (error) => log('caught ' + error.message));
+const onError = (error) => log('caught ' + error.message);
+process.on('uncaughtException', onError);
 `;
 
-export function randomProgram(seed) {
+/** A test's body gives the lines that were logged by then. */
+const BODY_MS = 100;
+
+function randomBlock(seed, isBody) {
   const random = xoroshiro128plus(Math.imul(seed + 1, 0x9e3779b1));
   const between = (least, most) => uniformInt(random, least, most);
   const pick = (list) => list[between(0, list.length - 1)];
@@ -46,7 +49,7 @@ export function randomProgram(seed) {
     (f) => `(async () => { await null; await timers.setImmediate(); })().then(${f});`,
     (f) => `timers.setTimeout(${delay()}).then(${f});`,
     (f) => `AbortSignal.timeout(${delay()}).addEventListener('abort', ${f});`,
-    (f) => `process.once('beforeExit', ${f});`,
+    (f) => (isBody ? `setImmediate(${f});` : `process.once('beforeExit', ${f});`),
     (f) =>
       `{ const { port1, port2 } = new MessageChannel(); port2.once('${pick(['message', 'close'])}', ${f}); ` +
       `port2.on('message', () => port${between(1, 2)}.close()); port1.postMessage(0); }`,
@@ -71,7 +74,7 @@ export function randomProgram(seed) {
 
   function block(depth) {
     const name = `step ${names++}`;
-    const statements = [`log('${name}');`];
+    const statements = [`${isBody ? 'if (isOver) return; ' : ''}log('${name}');`];
     for (let left = depth === 0 ? between(2, 4) : between(0, 2); left > 0; left--) {
       if (callbacksLeft > 0) {
         callbacksLeft--;
@@ -84,10 +87,35 @@ export function randomProgram(seed) {
     return statements.join('\n');
   }
 
-  const body = block(0);
-  const isModule = between(1, 4) === 1;
-  const imports = Object.entries(MODULES)
-    .filter(([name]) => body.includes(`${name}.`))
-    .map(([name, id]) => (isModule ? `import ${name} from 'node:${id}';` : `const ${name} = require('node:${id}');`));
-  return { name: `program-${seed}.${isModule ? 'mjs' : 'cjs'}`, source: `${imports.join('\n')}${PRELUDE}${body}\n` };
+  return { block: block(0), isModule: between(1, 4) === 1 };
+}
+
+const importsOf = (block, isModule) =>
+  Object.entries(MODULES)
+    .filter(([name]) => block.includes(`${name}.`))
+    .map(([name, id]) => (isModule ? `import ${name} from 'node:${id}';` : `const ${name} = require('node:${id}');`))
+    .join('\n');
+
+export function randomProgram(seed) {
+  const { block, isModule } = randomBlock(seed, false);
+  const source = `${importsOf(block, isModule)}
+const JITTER = Number(process.env.JITTER ?? 0);${HELPERS}
+process.on('exit', () => console.log(lines.join('\\n')));
+${block}
+`;
+  return { name: `program-${seed}.${isModule ? 'mjs' : 'cjs'}`, source };
+}
+
+/** The same kind of program as the body of a test: the source of a function of `require` and `JITTER`. */
+export function randomBody(seed) {
+  const { block } = randomBlock(seed, true);
+  return `${importsOf(block, false)}${HELPERS}
+let isOver = false;
+const over = new Promise((resolve) => setTimeout(resolve, ${BODY_MS}));
+${block}
+return over.then(() => {
+  isOver = true;
+  process.off('uncaughtException', onError);
+  return lines.join('\\n');
+});`;
 }
