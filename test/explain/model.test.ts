@@ -228,3 +228,9 @@ test('a timer set in the last drain of a pass does not delay the next pass', asy
   });`);
   expect(outputs).toEqual(['timeout | immediate', 'immediate | timeout']);
 });
+
+test('an unreferenced immediate from the last timer runs only if that timer was due as the loop started', async () => {
+  const source = (ms) => `setTimeout(() => setImmediate(console.log, 'ran').unref(), ${ms});`;
+  expect((await explain(source(20))).outputs).toEqual(['']);
+  expect((await explain(source(1))).outputs.sort()).toEqual(['', 'ran']);
+});

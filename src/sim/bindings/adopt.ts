@@ -1,3 +1,4 @@
+import { markAsInside } from '../host/active-run.ts';
 import type { Loop } from '../loop/loop.ts';
 import { isBoundResource } from './io.ts';
 import { adoptImmediate, adoptTimeout } from './node-timers.ts';
@@ -11,6 +12,8 @@ const ADOPTERS: Record<string, ((loop: Loop, resource: never) => unknown) | unde
   WORKER: adoptWorker,
 };
 
+const CALLED_BY_HTTP2 = /^(HTTP2|WRITEWRAP|SHUTDOWNWRAP|JSSTREAM)/;
+
 /** An `AsyncResource` made in JavaScript only carries a context. */
 const isNative = (resource: object): boolean => !('runInAsyncScope' in resource);
 
@@ -20,6 +23,7 @@ const isNative = (resource: object): boolean => !('runInAsyncScope' in resource)
  * would call back in real time.
  */
 export function escapesUnlessAdopted(loop: Loop, type: string, resource: object): boolean {
+  if (loop.beforeEveryPoll.size > 0 && CALLED_BY_HTTP2.test(type)) markAsInside(resource);
   const adopter = ADOPTERS[type];
   adopter?.(loop, resource as never);
   return !adopter && isNative(resource) && !isBoundResource(type);

@@ -4,6 +4,7 @@ import { realGlobal } from '../node/real.ts';
 import { installBackgroundWork } from './background.ts';
 import { installClocks, installRealmClocks } from './clocks.ts';
 import { installIo } from './io.ts';
+import { noteEarlierModules, watchKeptClock } from './kept-clock.ts';
 import { installLoaderHooks, installRegister } from './loader-hooks.ts';
 import { installLoopMetrics } from './loop-metrics.ts';
 import { installPorts, installRealmPorts } from './ports.ts';
@@ -12,6 +13,7 @@ import { installRealmTimers, installTimers } from './timers.ts';
 
 /** Built-in modules, which every realm shares. */
 const PROCESS_BINDINGS: Record<string, () => void> = {
+  earlierModules: noteEarlierModules,
   random: installRandom,
   timers: installTimers,
   clocks: installClocks,
@@ -43,6 +45,7 @@ function once(target: object, name: string, install: () => void): void {
 /** Call as a run begins, for what the process has loaded since the bindings were installed. */
 export function refreshBindings(isSeeded: boolean): void {
   installLoaderHooks();
+  watchKeptClock();
   if (isSeeded) seedKeptRandomFunctions();
 }
 

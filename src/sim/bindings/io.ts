@@ -4,11 +4,13 @@ import { type Allow, setProcessAccess } from '../host/policy.ts';
 import { guardNativeWriters } from './access/native-writers.ts';
 import { installCrypto } from './crypto.ts';
 import { installDns } from './dns.ts';
+import { installBlobs } from './fs/blobs.ts';
 import { installFs } from './fs/install.ts';
+import { installStatWatchers } from './fs/stat-watchers.ts';
 import { refuseUnknownFunctions } from './known-functions.ts';
 import { installFetch } from './net/fetch.ts';
 import { installHttpParser } from './net/http-parser.ts';
-import { refuseHttp2 } from './net/http2.ts';
+import { installHttp2 } from './net/http2.ts';
 import { installNet } from './net/install.ts';
 import { installChildren } from './outside/children.ts';
 import { installDatagrams } from './outside/datagrams.ts';
@@ -23,17 +25,19 @@ export function installIo(): void {
   if (isInstalled) return;
   refuseUnknownFunctions();
   installFs();
+  installBlobs();
   installDns();
   installCrypto();
   installZlib();
   installNet();
   installHttpParser();
   installFetch();
-  refuseHttp2();
+  installHttp2();
   installChildren();
   installSignals();
   installDatagrams();
   installWatchers();
+  installStatWatchers();
   isInstalled = true;
 }
 

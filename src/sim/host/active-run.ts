@@ -39,7 +39,7 @@ let unhooking: NodeJS.Timeout | undefined;
 export function isInside(): boolean {
   if (!loop) return false;
   if (loop.isDriving || isCallingIn || active!.ownsProcess) return true;
-  return (context ? context.getStore() : ((runningPromise ?? executionAsyncResource()) as Owned)[OWNER]) === runId;
+  return context?.getStore() === runId || ((runningPromise ?? executionAsyncResource()) as Owned)[OWNER] === runId;
 }
 
 /** The loop that the calling code runs on. Outside a simulation there is none, and a binding passes the call through. */
@@ -53,6 +53,11 @@ export function currentLoop(): Loop | undefined {
 
 function mark(resource: Owned): void {
   if (realDepth === 0 && (loop?.isDriving || isInside())) resource[OWNER] = runId;
+}
+
+/** Has the callbacks of a native resource count as inside, though it is the real loop that makes them. */
+export function markAsInside(resource: object): void {
+  mark(resource);
 }
 
 /** Node's own queues, which it drains after each virtual callback. */

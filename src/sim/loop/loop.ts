@@ -77,6 +77,8 @@ export class Loop {
   readonly closeCallbacks: Operation[] = [];
   /** Real work that has to end before the next poll can tell what is ready. */
   readonly beforePoll: (() => Promise<unknown>)[] = [];
+  /** The same, for the rest of the run. */
+  readonly beforeEveryPoll = new Set<() => Promise<unknown>>();
   /** Native timers that watch the loop. Each is told since when the loop has been free to run it. */
   readonly probes = new Set<(freeSinceMs: number) => void>();
   readonly #driver = new Driver(this);
@@ -183,7 +185,7 @@ export class Loop {
   get hasOnlyTimers(): boolean {
     const queued = this.immediates.queue.length + this.pendingCallbacks.length + this.closeCallbacks.length;
     return (
-      queued + this.beforePoll.length + this.handles.referenced.size === 0 &&
+      queued + this.beforePoll.length + this.beforeEveryPoll.size + this.handles.referenced.size === 0 &&
       this.timers.referencedCount > 0 &&
       this.poll.isQuiet
     );

@@ -39,8 +39,10 @@ export class Phases {
   /** Idle and prepare, between pending and poll, run no JavaScript. */
   *#run(): Steps {
     yield* this.#driver.drainIfOwed();
+    const iterationsBefore = this.iteration;
     yield* this.#runTimers();
-    do {
+    // libuv does not look again after the opening timers, so the first iteration is made even for a loop that has died.
+    while (this.iteration === iterationsBefore || this.#loop.isAlive) {
       this.iteration++;
       const couldBlock = this.#loop.pendingCallbacks.length === 0;
       yield* this.#runPending(1);
@@ -50,7 +52,7 @@ export class Phases {
       yield* this.#runCheck();
       yield* this.#runClosing();
       yield* this.#runTimers();
-    } while (this.#loop.isAlive);
+    }
   }
 
   *#runTimers(): Steps {
@@ -89,8 +91,9 @@ export class Phases {
   }
 
   *#poll(couldBlock: boolean): Steps {
-    const { poll, beforePoll, clock, handles } = this.#loop;
+    const { poll, beforePoll, beforeEveryPoll, clock, handles } = this.#loop;
     this.current = 'poll';
+    if (beforeEveryPoll.size > 0) beforePoll.push(...beforeEveryPoll);
     while (beforePoll.length > 0) yield beforePoll.shift()!();
     const mayBlock = couldBlock && this.#loop.mayBlock && !poll.isWokenForNothing();
     if (!mayBlock) clock.turn();

@@ -30,7 +30,7 @@ interface Bindings {
   };
   fs_dir: { opendir: NativeMethod; DirHandle: { prototype: { read: NativeMethod; close: NativeMethod } } };
   fs_event_wrap: { FSEvent: NativeClass };
-  http2: { Http2Session: NativeClass; Http2Stream: NativeClass };
+  http2: { Http2Session: NativeClass };
   http_parser: { HTTPParser: NativeClass & Record<ParserCallback, number>; ConnectionsList: NativeClass };
   js_stream: { JSStream: new () => JsStream };
   messaging: { drainMessagePort(port: object): void };
@@ -84,7 +84,7 @@ const REQUIRED: Readonly<Record<BindingName, string>> = {
   fs: 'kUsePromises FileHandle FSReqCallback StatWatcher',
   fs_dir: 'opendir DirHandle',
   fs_event_wrap: 'FSEvent',
-  http2: 'Http2Session Http2Stream',
+  http2: 'Http2Session',
   http_parser: 'HTTPParser ConnectionsList',
   js_stream: 'JSStream',
   messaging: 'drainMessagePort',

@@ -34,6 +34,7 @@ interface Modules {
   'internal/http': { utcDate: () => string };
   'internal/modules/esm/hooks': { HooksProxy?: NativeClass; AsyncLoaderHookWorker?: NativeClass };
   'internal/modules/esm/loader': { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
+  'internal/process/task_queues': { queueMicrotask: object };
   'internal/test_runner/harness': { test: object };
   'internal/test_runner/utils': { testStorage?: { getStore(): unknown } };
   'internal/timers': { timerListMap: Record<string, TimerLink> };
@@ -57,6 +58,7 @@ const REQUIRED: Readonly<Record<ModuleId, string>> = {
   'internal/http': 'utcDate',
   'internal/modules/esm/hooks': '',
   'internal/modules/esm/loader': 'getOrInitializeCascadedLoader',
+  'internal/process/task_queues': 'queueMicrotask',
   'internal/test_runner/harness': 'test',
   'internal/test_runner/utils': '',
   'internal/timers': 'timerListMap',

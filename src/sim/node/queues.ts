@@ -2,6 +2,7 @@
 // real job, the real loop has to turn in between without draining them, so no `then` can tell when the job is done.
 import { nativeBinding } from './bindings.ts';
 import { closureVariable } from './inspector.ts';
+import { internalModule } from './modules.ts';
 import { real } from './real.ts';
 
 const STATES = ['pending', 'fulfilled', 'rejected'] as const;
@@ -10,8 +11,15 @@ const HAS_TICK_SCHEDULED = 0;
 const settledDirectly = new WeakSet<Promise<unknown>>();
 let processTicks: (() => void) | undefined;
 
+/** Under `--pending-deprecation` this is a wrapper that warns. */
+const tickCallback = real.process._tickCallback;
+
+const queueFunction = (name: string) =>
+  closureVariable<() => void>(internalModule('internal/process/task_queues').queueMicrotask, name);
+
 /** Node's own `runNextTicks`: all ticks, then all microtasks, then rejections, until none is left. */
-export const drainQueues: () => void = real.process._tickCallback;
+export const drainQueues: () => void =
+  tickCallback.name === 'runNextTicks' ? tickCallback : queueFunction('runNextTicks');
 
 /** Marks a promise that a real callback settles, with no microtask in between. */
 export function direct<T>(promise: Promise<T>): Promise<T> {
@@ -29,10 +37,7 @@ export function peek(promise: Promise<unknown>): { state: (typeof STATES)[number
 /** Keeps real callbacks from draining Node's queues. Returns how to undo that. */
 export function holdQueues(): () => void {
   const queue = nativeBinding('task_queue');
-  const original = (processTicks ??= closureVariable<() => void>(
-    real.process._tickCallback,
-    'processTicksAndRejections',
-  ));
+  const original = (processTicks ??= queueFunction('processTicksAndRejections'));
   // With a tick scheduled, Node leaves the microtasks to the tick callback too.
   queue.tickInfo[HAS_TICK_SCHEDULED] = 1;
   queue.setTickCallback(() => {});

@@ -26,6 +26,9 @@ export interface RandomSource {
 
 type Target = ArrayBufferView | ArrayBuffer;
 
+/** The real job writes here in place of a seeded target. It does not keep its buffer alive, so this is never freed. */
+const unusedByte = new ArrayBuffer(1);
+
 const bytesOf = (target: Target, offset: number, size: number) =>
   ArrayBuffer.isView(target)
     ? new Uint8Array(target.buffer, target.byteOffset + offset, size)
@@ -53,9 +56,7 @@ export function rebindRandomSource(randomFillSync: NativeMethod, source: RandomS
   const rebound = rebindVariables(randomFillSync, {
     RandomBytesJob: (Job: new (mode: number, target: Target, offset: number, size: number) => object) =>
       function (mode: number, target: Target, offset: number, size: number) {
-        return fills(target, offset, size)
-          ? new Job(mode, new Uint8Array(1), 0, 1)
-          : new Job(mode, target, offset, size);
+        return fills(target, offset, size) ? new Job(mode, unusedByte, 0, 1) : new Job(mode, target, offset, size);
       },
     randomFillSyncImpl: (fill: NativeMethod) => (target: Target, offset: number, size: number) =>
       fills(target, offset, size) || fill(target, offset, size),

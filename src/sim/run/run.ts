@@ -159,7 +159,10 @@ export class Run implements Program, ActiveRun, Scheduler {
   }
 
   choose(choice: Choice): number {
-    return this.#verdictAt === undefined ? this.#plan.scheduler!.choose(choice) : 0;
+    if (this.#verdictAt === undefined) return this.#plan.scheduler!.choose(choice);
+    if (!this.#failure && choice.alternatives.filter(({ id }) => id > 0).length > 1)
+      this.loop.coverage.bound ??= 'it ended with I/O under way, whose order was not varied';
+    return 0;
   }
 
   main(): void {

@@ -1,7 +1,7 @@
 // Compares a failing run with one that passes: which two things changed places, and where the runs part.
+import { KernelEvent } from '../loop/kernel.ts';
 import type { Operation } from '../loop/operation.ts';
 import { conflict, Job } from '../loop/pool.ts';
-import { KernelEvent } from '../loop/kernel.ts';
 import type { Call, Identities } from './identity.ts';
 import type { Step } from './schedule-recorder.ts';
 

@@ -4,8 +4,8 @@ import { type AttemptUnder, needsOf, withLeastLateness } from './least-lateness.
 import type { Progress } from './progress.ts';
 import { type RaceError, raceError } from './race-error.ts';
 import { replayOf } from './replay.ts';
-import { Shrinker } from './shrink.ts';
 import { scheduleOf } from './schedule-recorder.ts';
+import { Shrinker } from './shrink.ts';
 import { tellDeviations, withComparison } from './story.ts';
 import { ordinary } from './strategies.ts';
 import { type Needs, tellNeeds } from './timing-story.ts';

@@ -37,3 +37,12 @@ describe.each(Object.entries(RUNNERS))('%s', (_, argsOf) => {
     expect(replayed.output).toContain('Replayed a race');
   });
 });
+
+test('Mocha keeps real time, its own errors and its timeout', async () => {
+  const { output, status } = await run([
+    'node_modules/mocha/bin/mocha.js',
+    'test/sim/api/fixtures/runners/with-mocha.cjs',
+  ]);
+  expect(status, output).toBe(0);
+  expect(output).toContain("stopped early to fit the test's timeout");
+});

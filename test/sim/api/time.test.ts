@@ -73,6 +73,11 @@ describe('complete', () => {
     });
   });
 
+  test('is false if the body leaves I/O whose order is not varied', async () => {
+    const { incompleteBecause } = await explore(() => void Promise.all([stat('.'), stat('..')]), { runs: 2 });
+    expect(incompleteBecause).toContain('ended with I/O under way');
+  });
+
   test.each([
     ['Math.random()', () => Math.random()],
     ["crypto's random bytes", () => crypto.randomUUID()],

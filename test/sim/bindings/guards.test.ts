@@ -54,14 +54,16 @@ test('a simulation fails on a refusal, even one that its body catches', async ()
     const { simulate } = require('loopscope/sim');
     const connect = () => new Promise((resolve) => net.connect(${ports[0]}, '127.0.0.1').on('error', resolve));
     const spawn = () => { try { child_process.execSync('true'); } catch {} };
-    async function useHttp2() {
-      const server = http2.createServer().listen(0, '127.0.0.1');
-      await events.once(server, 'listening');
-      await events.once(http2.connect('http://127.0.0.1:' + server.address().port), 'connect');
-    }
+    const server = http2.createServer().listen(0, '127.0.0.1');
+    let session;
+    const useHttp2 = () => session.request();
     (async () => {
+      await events.once(server.unref(), 'listening');
+      session = http2.connect('http://127.0.0.1:' + server.address().port);
+      await events.once(session, 'connect');
       for (const [body, allow] of [[connect], [connect, { connections: ['localhost:1'] }], [spawn], [useHttp2]])
         await simulate(body, { allow }).catch((error) => console.log(error.code, error.message));
+      session.destroy();
     })();`;
   const { stdout } = await node(['-e', script]);
   expect(stdout.trim().split('\n')).toEqual([
@@ -70,7 +72,7 @@ test('a simulation fails on a refusal, even one that its body catches', async ()
     ),
     expect.stringMatching(/^LOOPSCOPE_REFUSED .*net.connect/),
     expect.stringMatching(/^LOOPSCOPE_REFUSED .*spawnSync would run .*true.* allow: \{ childProcesses: true \}/),
-    expect.stringMatching(/^LOOPSCOPE_UNSUPPORTED HTTP\/2/),
+    expect.stringMatching(/^LOOPSCOPE_UNSUPPORTED An HTTP\/2 session from before/),
   ]);
   expect(heard).toEqual([]);
 });

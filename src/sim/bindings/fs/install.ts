@@ -1,6 +1,5 @@
-import { Blob } from 'node:buffer';
 import { currentLoop } from '../../host/active-run.ts';
-import { interceptIfPresent, takeOver } from '../../host/replace.ts';
+import { interceptIfPresent } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import { freshModule, internalModule, isLoaded } from '../../node/modules.ts';
@@ -110,10 +109,4 @@ export function installFs(): void {
   installFileHandles();
   installDirectories();
   installWholeFileJobs();
-  // Its Blob would read the file later, natively and out of sight.
-  takeOver(fs, 'openAsBlob', (_loop, args, self, original) => {
-    const [path, options] = args as Parameters<typeof original>;
-    void Reflect.apply(original, self, args);
-    return Promise.resolve(new Blob([fs.readFileSync(path)], options));
-  });
 }

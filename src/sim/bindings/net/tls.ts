@@ -5,15 +5,14 @@ import { errno, nativeBinding } from '../../node/bindings.ts';
 import type { JsStream, NativeRequest, NativeStream } from '../../node/native-types.ts';
 import { forReal, real } from '../../node/real.ts';
 import { divertCompletion } from '../native.ts';
+import { carrierOver } from './carrier.ts';
 import { currentRead, reportRead, waitingWrite, WRITE_METHODS } from './stream-base.ts';
 
 /** The run that each TLS layer was made in. */
 const owners = new WeakMap<object, Loop>();
 
-/** OpenSSL would read and write the socket natively. Over this stream it goes through the handle's model. */
-function carry(socket: NativeStream, onError: (status: number) => void): JsStream {
-  const carrier = new (nativeBinding('js_stream').JSStream)();
-  const { WriteWrap, ShutdownWrap, kLastWriteErr } = nativeBinding('stream_wrap');
+function carry(loop: Loop, socket: NativeStream, onError: (status: number) => void): JsStream {
+  const carrier = carrierOver(loop, socket);
   socket.onread = (memory) => {
     const { count, offset } = currentRead(memory);
     if (count > 0) carrier.readBuffer(new Uint8Array(memory!, offset, count));
@@ -21,27 +20,7 @@ function carry(socket: NativeStream, onError: (status: number) => void): JsStrea
     else if (count < 0) onError(count);
     return undefined;
   };
-  return Object.assign(carrier, {
-    isClosing: () => false,
-    onreadstart: () => socket.readStart(),
-    onreadstop: () => socket.readStop(),
-    onshutdown(request: object): number {
-      const oncomplete = (status: unknown) => carrier.finishShutdown(request, status as number);
-      return socket.shutdown(Object.assign(new ShutdownWrap(), { oncomplete }));
-    },
-    onwrite(request: object, buffers: Uint8Array[]): number {
-      const own = kLastWriteErr === undefined ? new WriteWrap() : null;
-      const bytes = Buffer.concat(buffers);
-      const result = socket.writeBuffer(own, bytes);
-      if (typeof result === 'number' && result !== 0) return result;
-      const finish = (status: unknown) => carrier.finishWrite(request, status as number);
-      const waiting = waitingWrite(own, result);
-      if (waiting) Object.assign(waiting, { oncomplete: finish, bytes });
-      // TLS also waits for the check phase when a socket takes a write at once.
-      else setImmediate(finish, 0);
-      return 0;
-    },
-  });
+  return carrier;
 }
 
 /** A write that has nothing to send is ended from a native immediate, which the virtual loop has to wait for. */
@@ -65,7 +44,7 @@ export function installTls(onOutsideWrite: (loop: Loop, socket: NativeStream) =>
     if (!loop) return wrap();
     const socket = args[0] as NativeStream;
     const onError = (count: number) => void reportRead(tls, tls.onread, { count, offset: 0, memory: undefined });
-    if ('connect' in socket && !owners.has(socket)) args[0] = carry(socket, onError);
+    if ('connect' in socket && !owners.has(socket)) args[0] = carry(loop, socket, onError);
     const tls = wrap() as NativeStream;
     // Nothing else keeps the carrier from being collected.
     Object.assign(tls, { carrier: args[0] });

@@ -25,26 +25,18 @@ class Watcher extends RealHandle {
   constructor(loop: Loop, native: NativeHandle, path: string) {
     super(loop, native, 'a file watcher', `a watcher of ${path}`);
     standIn(native, this);
+    loop.coverage.outside ??= this.entry.description;
     this.relay('onchange', 'change to a watched file');
     this.update();
   }
-
-  /** `watchFile` reports in an array that the next `stat` overwrites. */
-  protected override keep(args: unknown[]): unknown[] {
-    return args.map((arg) => (arg instanceof Float64Array || arg instanceof BigInt64Array ? arg.slice() : arg));
-  }
 }
 
-/** `fs.watch` and `fs.watchFile` run for real. */
+/** `fs.watch` runs for real. */
 export function installWatchers(): void {
-  const { FSEvent } = nativeBinding('fs_event_wrap');
-  const { StatWatcher } = nativeBinding('fs');
-  for (const { prototype } of [FSEvent, StatWatcher]) {
-    intercept<NativeHandle>(prototype, 'start', (native, [path], start) => {
-      const status = start();
-      const loop = currentLoop();
-      if (loop && !status && !modelOf(native)) loop.local(watchers).add(new Watcher(loop, native, String(path)));
-      return status;
-    });
-  }
+  intercept<NativeHandle>(nativeBinding('fs_event_wrap').FSEvent.prototype, 'start', (native, [path], start) => {
+    const status = start();
+    const loop = currentLoop();
+    if (loop && !status && !modelOf(native)) loop.local(watchers).add(new Watcher(loop, native, String(path)));
+    return status;
+  });
 }

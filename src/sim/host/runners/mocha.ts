@@ -18,8 +18,8 @@ interface MochaRunner {
 /** Mocha publishes its runner nowhere, but listens for exceptions with one of its methods. */
 function findRunner(): MochaRunner | undefined {
   if (process.listenerCount('uncaughtException') === 0) return undefined;
-  const listener = process.listeners('uncaughtException').find(({ name }) => name === 'bound _uncaught');
-  return listener && (ownerOfListener(listener) as MochaRunner | undefined);
+  const bound = process.listeners('uncaughtException').filter(({ name }) => name.startsWith('bound '));
+  return (bound.map(ownerOfListener) as (MochaRunner | undefined)[]).find((owner) => owner?.constructor?.immediately);
 }
 
 export function mochaTest(): RunningTest | undefined {
