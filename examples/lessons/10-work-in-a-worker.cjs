@@ -2,7 +2,7 @@
 const { Worker } = require('node:worker_threads');
 
 const resize = `
-  const until = performance.now() + 80;
+  const until = performance.now() + 200;
   while (performance.now() < until);
   require('node:worker_threads').parentPort.postMessage('resized');`;
 

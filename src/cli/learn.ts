@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
 import { findScript } from '../explain/plan.ts';
 import { readFollowed } from '../learn/followed-file.ts';
@@ -43,7 +42,7 @@ async function learn(name: string | undefined, options: Options): Promise<void> 
     process.once(signal, () => {
       server.close();
       removeLink?.();
-      process.exitCode = 128 + constants.signals[signal];
+      process.kill(process.pid, signal);
     });
   }
   const subject = script ? `Following ${printable(script)}` : 'The course and the editor are';

@@ -44,7 +44,7 @@ export async function explain(plan: ExplainPlan): Promise<Explanation> {
   function explanationOf(found: Found[], complete: boolean): Explanation {
     const indices = new Map(found.map((order, index) => [order, index]));
     const assumed = { ...USUAL_LATENCIES, ...plan.latencies };
-    const latencies = { latencies: Object.fromEntries(Array.from(search.ioKinds, (kind) => [kind, assumed[kind]])) };
+    const latencies = Object.fromEntries(Array.from(search.ioKinds, (kind) => [kind, assumed[kind]]));
     return {
       script: plan.script,
       nodeVersion: process.versions.node,
@@ -52,7 +52,7 @@ export async function explain(plan: ExplainPlan): Promise<Explanation> {
       bound: search.bound,
       schedules: search.schedules,
       stallMs: plan.stallMs,
-      ...latencies,
+      latencies,
       orders: found.map((order) => toOrder(order, indices)),
     };
   }

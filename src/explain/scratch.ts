@@ -12,6 +12,7 @@ const REAPER = `while read -r line; do groups=$line; done; for group in $groups;
 
 interface NodeOptions {
   readonly env: NodeJS.ProcessEnv;
+  readonly cwd?: string;
   /** A file's path. */
   readonly stdin: string | undefined;
   /** From standard output on. */
@@ -49,9 +50,9 @@ export class Scratch implements Disposable {
   };
 
   /** Starts this Node, in a process group of its own. */
-  spawn(args: string[], { env, stdin, stdio }: NodeOptions): ChildProcess {
+  spawn(args: string[], { env, cwd, stdin, stdio }: NodeOptions): ChildProcess {
     const input = stdin === undefined ? 'ignore' : openSync(stdin, 'r');
-    const child = spawn(process.execPath, args, { env, stdio: [input, ...stdio], detached: HAS_PROCESS_GROUPS });
+    const child = spawn(process.execPath, args, { env, cwd, stdio: [input, ...stdio], detached: HAS_PROCESS_GROUPS });
     if (input !== 'ignore') closeSync(input);
     this.#children.add(child);
     this.#tellReaper();

@@ -38,6 +38,7 @@ const failureOf = (error: unknown) => ({
 function openStream(response: ServerResponse) {
   const controller = new AbortController();
   response.on('close', () => controller.abort()).writeHead(200, { ...HEADERS, 'content-type': 'application/x-ndjson' });
+  response.flushHeaders();
   const send = (reply: Reply) => {
     if (!response.writableEnded) response.write(`${JSON.stringify(reply)}\n`);
   };

@@ -1,10 +1,8 @@
 // Does what the page asks with a script, and tells it the results as they come.
-import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import * as v from 'valibot';
 import { type ExplainPlan, explain } from '../explain/explain.ts';
 import { DEFAULT_PLAN, findScript } from '../explain/plan.ts';
+import { Scratch } from '../explain/scratch.ts';
 import { LoopscopeError } from '../model/errors.ts';
 import { plural } from '../model/format.ts';
 import { IO_KINDS } from '../model/trace.ts';
@@ -82,15 +80,17 @@ async function findOrders(
 export async function perform(task: Task, script: Script, context: TaskContext): Promise<void> {
   const { followed, signal, send } = context;
   signal.throwIfAborted();
-  const folder = realpathSync(mkdtempSync(join(tmpdir(), 'loopscope-')));
-  const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  // At once, because the abort may be the command's own end.
-  signal.addEventListener('abort', remove);
+  const scratch = new Scratch();
+  const dispose = () => scratch[Symbol.dispose]();
+  signal.addEventListener('abort', dispose);
   try {
-    const file = findScript(fileFor(script, followed, folder));
-    if (task === 'run') send({ type: 'run', run: await runWatched(file, mkdtempSync(join(folder, 'run-')), signal) });
+    const file = findScript(fileFor(script, followed, scratch.folder));
+    if (task === 'run') send({ type: 'run', run: await runWatched(file, scratch) });
     else await findOrders(file, script, task === 'verify' ? VERIFY_RUNS : 0, context);
+  } catch (error) {
+    throw signal.aborted ? signal.reason : error;
   } finally {
-    remove();
+    signal.removeEventListener('abort', dispose);
+    dispose();
   }
 }

@@ -1,10 +1,9 @@
 // Runs a script under the real `loopscope run`, for the lessons on blocking.
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, mkdtempSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { scriptEnvironment } from '../explain/scratch.ts';
+import { type Scratch, scriptEnvironment } from '../explain/scratch.ts';
 import { LoopscopeError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import { linesOf } from '../model/prediction.ts';
@@ -32,29 +31,26 @@ function stallsIn(recording: string, script: string): Stall[] {
     });
 }
 
-/** `folder` is an empty one, and all that the script may write to. */
-export async function runWatched(script: string, folder: string, signal: AbortSignal): Promise<WatchedRun> {
+export async function runWatched(script: string, scratch: Scratch): Promise<WatchedRun> {
+  // All that the script may write to.
+  const folder = mkdtempSync(join(scratch.folder, 'run-'));
   const [recording, temporary] = [join(folder, 'recording.ndjson'), join(folder, 'tmp')];
   mkdirSync(temporary);
   const options = ['--threshold', String(STALL_THRESHOLD_MS), '--json', recording];
   const command = [process.execPath, '--require', join(import.meta.dirname, 'learn-guard.cjs'), basename(script)];
-  // In a process group of its own, so that one signal ends the command and the script that it started.
-  const child = spawn(process.execPath, [join(import.meta.dirname, 'cli.cjs'), 'run', ...options, '--', ...command], {
+  const child = scratch.spawn([join(import.meta.dirname, 'cli.cjs'), 'run', ...options, '--', ...command], {
     cwd: dirname(script),
     env: { ...scriptEnvironment(temporary), NO_COLOR: '1' },
-    stdio: ['ignore', 'pipe', 'pipe'],
-    detached: true,
+    stdin: undefined,
+    stdio: ['pipe', 'pipe'],
   });
-  const deadline = AbortSignal.timeout(TIMEOUT_MS);
-  const stop = () => child.exitCode === null && child.signalCode === null && process.kill(-child.pid!, 'SIGKILL');
-  for (const each of [signal, deadline]) each.addEventListener('abort', stop);
+  const alarm = setTimeout(() => child.kill('SIGKILL'), TIMEOUT_MS);
   const [stdout, report, [exitCode]] = await Promise.all([
-    headOf(child.stdout),
-    headOf(child.stderr),
+    headOf(child.stdout!),
+    headOf(child.stderr!),
     once(child, 'close') as Promise<[number | null]>,
-  ]);
-  signal.throwIfAborted();
-  if (deadline.aborted) {
+  ]).finally(() => clearTimeout(alarm));
+  if (child.killed) {
     const message = `The script was still running after ${TIMEOUT_MS / 1000} s. Close its server, and end its loops.`;
     throw new LoopscopeError('LOOPSCOPE_NEVER_ENDS', message);
   }

@@ -8,9 +8,9 @@ type Tables = Pick<Trace, 'texts' | 'sites'>;
 export const fileAndLine: SiteFormat = ({ file, line }) => `${file.split(/[\\/]/).at(-1)}:${line}`;
 
 /** `app.js:3`, or `app.js:3, call 2, from app.js:9` where that line made several calls. */
-export function originOf({ sites }: Tables, { site, call, from }: Item, format = fileAndLine): string {
+export function originOf({ sites, texts }: Tables, { site, request, call, from }: Item, format = fileAndLine): string {
   const [place, caller] = [sites[site ?? -1], sites[from ?? -1]];
-  return [place && format(place), call && `call ${call}`, caller && `from ${format(caller)}`]
+  return [place && format(place), texts[request ?? -1], call && `call ${call}`, caller && `from ${format(caller)}`]
     .filter(Boolean)
     .join(', ');
 }

@@ -31,6 +31,8 @@ export interface Goal {
   keeps: string[];
   /** The script must have more than one order. */
   races?: true;
+  /** No search of the script can be complete, as it has a real thread, so the orders that were found decide. */
+  hasWorker?: true;
   /** A script that meets the goal. */
   solution: string;
 }
@@ -65,7 +67,7 @@ export function unmetByRuns(goal: Goal, source: string, runs: readonly Run[]): s
   return goal.races && runs.length === 1 ? 'The script has only one order.' : undefined;
 }
 
-export function unmetByOrders(goal: Goal, source: string, { orders, complete }: Explanation): string | undefined {
-  const doubt = complete ? undefined : 'The search was cut short, so some order may still miss the goal.';
+export function unmetByOrders(goal: Goal, source: string, { orders, bound }: Explanation): string | undefined {
+  const doubt = bound && !goal.hasWorker ? `There may be other orders, which miss the goal: ${bound}.` : undefined;
   return unmetByRuns(goal, source, orders) ?? doubt;
 }

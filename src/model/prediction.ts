@@ -5,7 +5,7 @@ import { ruleBetween } from './ordering-rule.ts';
 import type { Explanation, Order, Trace } from './trace.ts';
 
 export interface Verdict {
-  /** `unknown`: it was not found, but the search was cut short. */
+  /** `unknown`: it was not found, but the search may have missed orders. */
   verdict: 'always' | 'sometimes' | 'never' | 'unknown';
   /** The order that the guess is, or that it follows longest. */
   order: number;

@@ -1,5 +1,5 @@
 // What one run of the virtual loop did, as plain data for the terminal and the browser. It imports nothing.
-// Every `label`, `why` and `event` is an index into `Trace.texts`, and every line of source an index into `Trace.sites`.
+// Every `label`, `why`, `event` and `request` is an index into `Trace.texts`, and every line of source an index into `Trace.sites`.
 
 /** libuv's six phases, in the order of an iteration. No JavaScript ever runs in `idle` (idle and prepare). */
 export const LOOP_PHASES = ['timers', 'pending', 'idle', 'poll', 'check', 'close'] as const;
@@ -60,6 +60,8 @@ export interface Item {
   call?: number;
   /** With `call`: the line that called the function in which `site` lies. */
   from?: number;
+  /** In a race: the request that it was made for, such as `GET /users/:id`. */
+  request?: number;
   job?: PromiseJobKind;
   /** A tick or microtask of Node's own, in which none of the user's code was seen to run. */
   internal?: true;
@@ -176,15 +178,20 @@ export interface Explanation {
   /** Absolute path. */
   script: string;
   nodeVersion: string;
-  /** Whether the search ended, rather than hit a bound. */
+  /** Whether `orders` holds every output, within the assumptions below. */
   complete: boolean;
-  /** The bound that cut it short, in words. */
+  /** Why there may be more, in words. */
   bound?: string;
   schedules: number;
   /** The stall that the search allows for. */
   stallMs: number;
+  /** How long the search takes each kind of I/O that the script uses to last. */
+  latencies?: Partial<Record<IoKind, { minMs: number; maxMs: number }>>;
   /** The likeliest first. */
   orders: Order[];
   /** With `--verify`: how often the script ran on real Node, and the outputs that are not among `orders`. */
-  verification?: { runs: number; missing: { stdout: string[]; exitCode: number; observed: number }[] };
+  verification?: {
+    runs: number;
+    missing: { stdout: string[]; stderr: string[]; exitCode: number; observed: number }[];
+  };
 }

@@ -1,6 +1,7 @@
 // The terminal form of `explain`.
 import { basename } from 'node:path';
 import { printable } from '../model/format.ts';
+import { latencyText } from '../model/latency.ts';
 import { withoutInternalJobs } from '../model/internal-jobs.ts';
 import { originOf } from '../model/item-name.ts';
 import { partingOf } from '../model/parting.ts';
@@ -90,7 +91,7 @@ class OrderText {
     }
     if (order.trace.steps.length > 0)
       yield* this.#trace(this.#options.full ? order.trace : withoutInternalJobs(order.trace));
-    else yield* order.stderr.slice(0, TAIL).map((line) => paint('red', `  ${this.#clip(line)}`));
+    else yield* this.#errorLines(order.stderr);
   }
 
   *#trace(trace: Trace): Generator<string> {
@@ -148,20 +149,26 @@ class OrderText {
   }
 
   *#footer(): Generator<string> {
-    const { complete, bound, schedules, stallMs, verification, orders } = this.#explanation;
-    const assumption = `It assumes that nothing else holds the process up for more than about ${stallMs + 1} ms (--stall).`;
+    const { complete, bound, schedules, stallMs, latencies = {}, verification, orders } = this.#explanation;
+    const io = Object.entries(latencies).map(([kind, range]) => `${kind} takes ${latencyText(range)}`);
+    const assumption = `It assumes ${io.length > 0 ? `that ${new Intl.ListFormat('en').format(io)} (--latency), and ` : ''}that nothing else holds the process up for more than about ${stallMs + 1} ms (--stall).`;
     if (complete)
       yield this.#paint('dim', `The search was complete, in ${count(schedules, 'schedule')}. ${assumption}`);
     else if (orders.length > 1 || !orders[0]!.problem) {
-      yield this.#paint('yellow', `The search was cut short, so there may be more outputs: ${bound}.`);
+      yield this.#paint('yellow', `There may be more outputs: ${bound}.`);
     }
     if (!verification) return;
     if (verification.missing.length === 0) yield `All ${count(verification.runs, 'real run')} gave a listed output.`;
-    for (const { stdout, exitCode, observed } of verification.missing.slice(0, TRACED_ORDERS)) {
+    for (const { stdout, stderr, exitCode, observed } of verification.missing.slice(0, TRACED_ORDERS)) {
       const title = `Not listed, but seen in ${observed} of ${count(verification.runs, 'real run')} (exit code ${exitCode}):`;
       yield `\n${this.#paint(['bold', 'red'], title)}`;
       yield* this.#shorten(stdout, 'line', (line) => [`  ${this.#clip(line)}`]);
+      yield* this.#errorLines(stderr);
     }
+  }
+
+  #errorLines(stderr: string[]): string[] {
+    return stderr.slice(0, TAIL).map((line) => this.#paint('red', `  ${this.#clip(line)}`));
   }
 
   #clip(line: string): string {
@@ -212,7 +219,7 @@ export function verdictText(
   if (!mistake) {
     const other = orders.find(({ parting }, index) => parting && (index === order || parting.from === order));
     const choice = other ? ` It depends on this: ${printable(other.parting!.question)}` : '';
-    const rest = complete ? `of ${orders.length}` : 'and the search was cut short';
+    const rest = complete ? `of ${orders.length}` : 'and there may be more';
     return `${paint(['bold', 'yellow'], 'Sometimes.')} That is order ${order + 1} ${rest}.${choice}\n`;
   }
   const { line, predicted, actual, rule, step } = mistake;
@@ -221,7 +228,7 @@ export function verdictText(
   const origin = item && originOf(trace, item);
   const quoted = (text: string) => `"${printable(text)}"`;
   const lines = [
-    `${paint(['bold', 'red'], verdict === 'never' ? 'Never.' : 'Not found, though the search was cut short.')} The first wrong line is line ${line + 1}.`,
+    `${paint(['bold', 'red'], verdict === 'never' ? 'Never.' : 'Not found, though there may be more orders.')} The first wrong line is line ${line + 1}.`,
     predicted === undefined ? '  Your prediction ends there.' : `  You predicted ${quoted(predicted)}.`,
     actual === undefined
       ? '  The script prints nothing more.'

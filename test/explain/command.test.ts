@@ -27,7 +27,7 @@ describe('the terminal trace', () => {
 
   test('points out a wait for a pool thread, and starvation', async () => {
     const pool = await print(lesson('11-five-jobs-four-threads.cjs'), '--latency', 'crypto=100');
-    expect(pool.stdout).toMatch(/Pool wait: crypto.randomBytes .* waited 100 ms for a pool thread: all 4 were busy/);
+    expect(pool.stdout).toMatch(/Pool wait: crypto.pbkdf2 .* waited 100 ms for a pool thread: all 4 were busy/);
     const ticks = await print(lesson('07-tick-starvation.cjs'));
     expect(ticks.stdout).toMatch(/Starvation: [\d,]+ ticks .*cjs:5, call 4999\), while setImmediate .*cjs:9\) waited/);
   });

@@ -1,3 +1,6 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import axe from 'axe-core';
 import { chromium, firefox } from 'playwright-core';
@@ -13,14 +16,31 @@ export const HOSTILE = '</script><img src=x onerror="alert(1)"><!-- 한글 $& &a
 const LAPTOP = { viewport: { width: 1280, height: 800 } };
 export const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch: true };
 
+const downloadsPath = mkdtempSync(join(tmpdir(), 'loopscope-test-'));
 // The `moz-firefox` channel drives a stock Firefox through WebDriver BiDi. From 1.65, Playwright opens each page with
 // `emulation.setMediaFeaturesOverride`, which Firefox ESR 153 lacks, so package.json holds it at 1.64.
 const LAUNCHERS = {
-  chromium: () => chromium.launch({ executablePath }),
-  firefox: () => firefox.launch({ channel: 'moz-firefox', executablePath: firefoxPath }),
+  chromium: () => chromium.launch({ executablePath, downloadsPath }),
+  firefox: () => firefox.launch({ channel: 'moz-firefox', executablePath: firefoxPath, downloadsPath }),
 };
 const launched = {};
-afterAll(() => Promise.all(Object.values(launched).map(async (browser) => (await browser).close())));
+afterAll(async () => {
+  await Promise.all(Object.values(launched).map(async (browser) => (await browser).close()));
+  rmSync(downloadsPath, { recursive: true, force: true });
+});
+
+/** The text of the file that `action` downloads, once it has `ending`. Firefox raises no event for a download. */
+export async function downloaded(action, ending) {
+  const earlier = readdirSync(downloadsPath);
+  await action();
+  const read = () =>
+    readdirSync(downloadsPath)
+      .filter((name) => !earlier.includes(name) && !/\.(part|crdownload)$/.test(name))
+      .map((name) => readFileSync(join(downloadsPath, name), 'utf8'))
+      .find((text) => text.endsWith(ending));
+  await expect.poll(read, { timeout: 20_000 }).toBeDefined();
+  return read();
+}
 
 /**
  * Opens a file, or the address of a local server. The test fails if the page logs, throws, opens a dialog, or asks for
@@ -80,3 +100,19 @@ export async function expectUsable(page) {
     page.viewportSize().width,
   );
 }
+
+/** Whether the first match of each selector is wholly on the screen, with nothing over its middle. */
+export const isTogetherOnScreen = (page, selectors) =>
+  page.evaluate(
+    (all) =>
+      all.every((selector) => {
+        const element = document.querySelector(selector);
+        const { top, bottom, left, width } = element.getBoundingClientRect();
+        return (
+          top >= 0 &&
+          bottom <= innerHeight &&
+          element.contains(document.elementFromPoint(left + width / 2, (top + bottom) / 2))
+        );
+      }),
+    selectors,
+  );

@@ -2,7 +2,16 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { loopscope, scratchDir } from '../support.ts';
-import { BROWSERS, button, expectUsable, HOSTILE, open as openIn, PHONE, texts } from './browser.ts';
+import {
+  BROWSERS,
+  button,
+  expectUsable,
+  HOSTILE,
+  isTogetherOnScreen,
+  open as openIn,
+  PHONE,
+  texts,
+} from './browser.ts';
 
 const fixture = (name) => readFileSync(join(import.meta.dirname, 'fixtures', name), 'utf8');
 const queue = (page, name) => texts(page, `[data-queue="${name}"] .chip`);
@@ -111,6 +120,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
   test('checks a prediction before it shows the answer', async () => {
     const page = await open((await explain(TWO_ORDERS)).file, { hash: '#predict' });
     await texts(page, '.output, .result').toEqual([]);
+    await texts(page, 'h1, .facts').toEqual([expect.stringMatching(/^Node [\d.]+$/), 'What does script.cjs print?']);
     for (const line of ['timeout', 'main', 'immediate']) await button(page, line).click();
     await expectUsable(page);
     await page.keyboard.press('Enter');
@@ -124,6 +134,36 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await texts(page, '.result h3').toEqual(['Right, sometimes.']);
     await button(page, /^3 immediate/).click();
     await running(page).toEqual(['setImmediate']);
+    await texts(page, '.scrubber:focus-within').toHaveLength(1);
+    await page.evaluate(() => history.back());
+    await texts(page, '.result h3').toEqual(['Right, sometimes.']);
+    await texts(page, '.cards :focus code').toEqual(['immediate']);
+  });
+
+  test('follows a step on a phone, opens a long queue, and shows unfinished lines and the line that throws', async () => {
+    const source = [
+      "process.stdout.write('wait', () => {});",
+      'for (let n = 0; n < 7; n++) setImmediate(() => {});',
+      'setTimeout(() => {',
+      "  process.stdout.write('ing');",
+      "  throw new Error('late');",
+      '}, 50);',
+    ];
+    const page = await open((await explain(source.join('\n'))).file, PHONE);
+    await output(page).toEqual(['wait']);
+    await queue(page, 'Immediates').toHaveLength(4);
+    await button(page, 'and 3 more').click();
+    await queue(page, 'Immediates').toContain('+ setImmediate line 2, call 7');
+    await button(page, 'show fewer').click();
+    await button(page, 'Next step').click();
+    expect(await isTogetherOnScreen(page, ['.reason mark', '.source .here', '.queues'])).toBe(true);
+    await button(page, 'Last step').click();
+    await texts(page, '.source .here').toEqual([expect.stringMatching(/^5 throw.*uncaught error/)]);
+    await output(page).toContain('waiting');
+    await page.getByLabel(/Show Node's own/).check();
+    await running(page).toEqual(['setTimeout 50 ms']);
+    await button(page, 'First step').click();
+    await queue(page, 'Ticks').toEqual([expect.stringContaining("Node's tick for")]);
   });
 
   test('shows markup and Hangul in source, output and file names as text', async () => {

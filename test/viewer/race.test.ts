@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { readFile, rename, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -52,5 +52,27 @@ describe("explore's html option", () => {
     await button(page, 'The passing run').click();
     await page.keyboard.press('End');
     await texts(page, '.output code').toEqual(['Passed.']);
+    await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    await button(page, 'Copy').click();
+    await button(page, 'Copied').waitFor();
+    expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(`LOOPSCOPE_REPLAY=${error.replay}`);
+  });
+
+  test.skipIf(!executablePath)('jumps to the two calls that swapped, and tells them apart', async () => {
+    const folder = scratchDir();
+    const [file, html] = [join(folder, 'settings'), join(folder, 'race.html')];
+    async function save(text) {
+      await writeFile(`${file}.${text}`, text);
+      await rename(`${file}.${text}`, file);
+    }
+    const body = async () => {
+      await Promise.all([save('old'), save('new')]);
+      assert.equal(await readFile(file, 'utf8'), 'new');
+    };
+    await expect(explore(body, { html })).rejects.toMatchObject({ code: 'LOOPSCOPE_RACE' });
+    const page = await open(html);
+    await button(page, /Jump to where/).click();
+    await texts(page, '.source .here code').toEqual([expect.stringMatching(/await (writeFile|rename)/)]);
+    await texts(page, '.choice').toEqual([expect.stringMatching(/^Decided by: .*call 2/)]);
   });
 });

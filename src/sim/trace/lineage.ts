@@ -14,6 +14,8 @@ export interface Origin {
   readonly callers: readonly number[];
   /** The function of Node's that the user's code called. */
   readonly api: string | undefined;
+  /** Tells apart the jobs that Node makes in one such call, which are not several calls. */
+  readonly nodePath: string;
   /** The call of the user's that Node goes on with here. Absent if the user's code made this one itself. */
   readonly continues: Origin | undefined;
   readonly children: Origin[];
@@ -38,6 +40,7 @@ export class Lineage {
         ? [...new Set([...callers, ...(parent?.callers ?? [])])].slice(0, MAX_CALLERS)
         : (parent?.callers ?? []),
       api: isOwnCall ? stack?.api : parent?.api,
+      nodePath: key === undefined ? (stack?.nodePath ?? '') : '',
       continues: isOwnCall ? undefined : (parent?.continues ?? parent),
       children: [],
     };
@@ -67,7 +70,7 @@ export class Lineage {
     for (const origin of queue) {
       for (const child of origin.children) queue.push(child);
       if (origin.continues || origin.site === undefined || !labels.has(origin)) continue;
-      const name = `${labels.get(origin)} ${this.#placeOf(origin.site)}`;
+      const name = `${labels.get(origin)} ${this.#placeOf(origin.site)} ${origin.nodePath}`;
       if (!groups.get(name)?.push(origin)) groups.set(name, [origin]);
     }
     const numbers = new Map<Origin, Pick<Item, 'call' | 'from'>>();

@@ -47,6 +47,6 @@ export function firstJobOf(
   // An async generator awaits what it yields and what it returns.
   const word = sources.wordAt(stack);
   const isTurn = word === 'yield' || word === 'return';
-  const name = frames[0]!.function.replace(/^Object\.|.*<anonymous>$| \[as .*/g, '');
+  const name = frames[0]!.function;
   return { label: `${isTurn ? word : 'await'}${name && ` in ${name}`}`, job: isTurn ? 'generator' : 'await' };
 }

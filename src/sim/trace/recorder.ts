@@ -9,6 +9,7 @@ import {
   type Step,
   type Trace,
 } from '../../model/trace.ts';
+import type { Captured } from '../host/site.ts';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
@@ -106,9 +107,10 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     return this.#callback ? this.#step : this.#steps.length;
   }
 
-  /** The line that scheduled the latest step. */
+  /** The line that scheduled the latest step, other than a job of Node's own. */
   get currentSite(): Site | undefined {
-    return this.#lineage.sites.values[this.#current?.origin.site ?? -1];
+    const step = this.#steps.findLast(({ item }) => item !== undefined && !this.#entries[item]!.item.internal);
+    return this.#lineage.sites.values[this.#entries[step?.item ?? -1]?.origin.site ?? -1];
   }
 
   nameOf(operation: Operation): string | undefined {
@@ -130,6 +132,8 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     const entry = this.#addOperation(operation, stack);
     entry.queuedMs = this.#loop.clock.now;
     if (operation instanceof IoOperation) entry.item.io = operation.io;
+    const { requestName } = (operation.site ?? {}) as Captured;
+    if (requestName) entry.item.request = this.#texts.indexOf(requestName);
     if (operation instanceof Timer) {
       Object.assign(entry.item, { dueMs: this.#loop.clock.timeOf(operation), delayMs: operation.ms });
     }
@@ -359,7 +363,9 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     const stay = this.#stays.get(operation) ?? 0;
     this.#stays.set(operation, stay + 1);
     const origin = this.#lineage.begin(stack, mix(operation.key ?? operation.id, stay));
-    return this.#add({ item: { kind: operation.kind, queuedAt: this.#step }, label: operation.label, origin });
+    const { kind, label } = operation;
+    const isNodes = (kind === 'timer' || kind === 'immediate') && stay === 0 && stack?.frames.length === 0;
+    return this.#add({ item: { kind, queuedAt: this.#step }, label: isNodes ? `Node's own ${label}` : label, origin });
   }
 
   #addJob(job: Job): Entry {
@@ -410,8 +416,8 @@ const round = (ms: number) => Math.round(ms * 1000) / 1000;
 const markOf = ({ index }: Entry): string => `\uE000${index}\uE001`;
 
 /** A job of Node's own is named after the call that it works for. */
-function labelOf({ label, job, item, origin: { api, site } }: Entry): string {
-  if (label !== undefined) return item.kind === 'immediate' && site === undefined ? `Node's own ${label}` : label;
+function labelOf({ label, job, item, origin: { api } }: Entry): string {
+  if (label !== undefined) return label;
   const { name, owner, kind } = job!;
   if (owner === 'user' || (!item.internal && (!owner || name.job === 'thenable'))) return name.label;
   if (item.internal) return `Node's ${name.job === 'await' ? 'await' : kind}${api ? ` for ${api}` : ''}`;

@@ -12,6 +12,8 @@ export interface Stack {
   readonly builtin: string | undefined;
   /** The function of Node's that the user's code called, such as `Server.listen`. */
   readonly api: string | undefined;
+  /** The frames of Node's between that call and this one, as text. */
+  readonly nodePath: string;
   /** Of the innermost of `frames`, from 1. */
   readonly column: number;
 }
@@ -23,7 +25,7 @@ const HOOK_FRAME = /^\s+at (?:\w+\.)?init \(/;
 const HOOK_CARRIER = /[( ]node:(?:async_hooks|internal\/(?:async_hooks|promise_hooks|process\/task_queues))/;
 const NODE_FRAME = /[( ]node:/;
 const BUILTIN_FRAME = /^\s+at (?:(.*) \()?<anonymous>\)?$/;
-const FUNCTION_NAME = /^\s+at (?:Object\.)?(.*?)(?: \[as .*\])? \(/;
+const FUNCTION_NAME = /^\s+at (?:.* \[as |Object\.)?(.*?)\]? \(/;
 
 const MAX_KNOWN = 2000;
 /** A loop gives the same stack again and again, and reading one costs more than taking it. */
@@ -36,6 +38,16 @@ function realFrames(text: string): string[] {
   return end < 0 ? lines : lines.slice(0, end);
 }
 
+/** V8 names a callback after the object that calls it, as in `Timeout._onTimeout`, which no reader wrote. */
+const INFERRED_NAME =
+  /.*<anonymous>$|^(?:Timeout|Immediate)\.(?:(?:callback|_onTimeout|_onImmediate)$)?|^Object\.| \[as .*/g;
+
+const framesIn = (lines: string[]): Site[] =>
+  framesOf({ stack: lines.join('\n') }).map((site) => ({
+    ...site,
+    function: site.function.replace(INFERRED_NAME, ''),
+  }));
+
 function parse(text: string): Stack {
   const all = realFrames(text);
   const isUsers = (line: string) => framesOf({ stack: line }).length > 0;
@@ -47,13 +59,15 @@ function parse(text: string): Stack {
   const nearest = lines.findIndex((line) => !BUILTIN_FRAME.test(line));
   const builtins = (nearest < 0 ? lines : lines.slice(0, nearest)).map((line) => BUILTIN_FRAME.exec(line)![1]);
   const innermost = lines.findIndex(isUsers);
-  const called = lines.slice(0, Math.max(0, innermost)).findLast((line) => NODE_FRAME.test(line));
+  const nodeFrames = lines.slice(0, Math.max(0, innermost)).filter((line) => NODE_FRAME.test(line));
+  const called = nodeFrames.at(-1);
   const callerOf = (line: string) => (NODE_FRAME.test(line) ? 'node' : isUsers(line) ? 'user' : 'loopscope');
   return {
-    frames: framesOf({ stack: lines.join('\n') }),
+    frames: framesIn(lines),
     caller: nearest < 0 ? 'engine' : callerOf(lines[nearest]!),
     builtin: builtins.findLast(Boolean),
     api: called && FUNCTION_NAME.exec(called)?.[1],
+    nodePath: nodeFrames.join(),
     column: Number(/:(\d+)\)?$/.exec(lines[innermost] ?? '')?.[1] ?? 1),
   };
 }
@@ -70,7 +84,7 @@ export function captureStack(): Stack {
 /** The user's frames at the moment when an error was made. None for a thrown value that is no error. */
 export function framesOfError(error: unknown): Site[] {
   try {
-    return framesOf({ stack: realFrames(String((error as Error).stack)).join('\n') });
+    return framesIn(realFrames(String((error as Error).stack)));
   } catch {
     return [];
   }

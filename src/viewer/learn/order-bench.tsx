@@ -4,7 +4,7 @@ import type { Reply } from '../../learn/protocol.ts';
 import { unmetByOrders } from '../../model/lesson.ts';
 import { EMPTY_TRACE } from '../../model/trace.ts';
 import type { OrderData } from '../order/data.ts';
-import { Modes, titleOf } from '../order/heading.tsx';
+import { factsOf, Modes, titleOf } from '../order/heading.tsx';
 import { type Mark, marksIn } from '../order/marks.ts';
 import { Predict } from '../order/predict.tsx';
 import { Source } from '../order/source.tsx';
@@ -143,7 +143,7 @@ export function OrderBench({ draft }: { draft: Draft }) {
           </p>
         )}
         {isFinal && data.explanation.bound && !error && (
-          <p class="problem">The search was cut short: {data.explanation.bound}.</p>
+          <p class="small muted">There may be more orders: {data.explanation.bound}.</p>
         )}
         {/--\w/.test(`${error?.message} ${data.explanation.bound}`) && (
           <p class="small muted">
@@ -153,6 +153,9 @@ export function OrderBench({ draft }: { draft: Draft }) {
         )}
       </div>
       {hasResult && (state.isPredicting ? <Predict state={state} /> : <Stepper state={state} showsLaterOutput />)}
+      {isFinal && state.moment && !data.explanation.bound && (
+        <p class="assumed small muted">{factsOf(state).join(', ')}.</p>
+      )}
       {hasOtherFiles && <Source data={state.data} moment={state.moment} />}
     </Workbench>
   );

@@ -27,9 +27,9 @@ export function RealRuns({
           : `${unlisted} of ${runs} real runs printed something else.`}
       </h3>
       {orders.length > 1 && counts.length > 0 && <p>On this machine, {counts.join(', ')}.</p>}
-      {missing.slice(0, MOST_MISSING).map(({ stdout, exitCode, observed }, at) => (
+      {missing.slice(0, MOST_MISSING).map(({ stdout, stderr, exitCode, observed }, at) => (
         <p key={at}>
-          <code>{stdout.slice(0, 20).join(' / ') || '(nothing)'}</code>{' '}
+          <code>{[...stdout, ...stderr].slice(0, 20).join(' / ') || '(nothing)'}</code>{' '}
           <span class="muted">
             {plural(observed, 'time')}, exit code {exitCode}
           </span>

@@ -9,11 +9,12 @@ const TITLES: Record<Verdict['verdict'], string> = {
   always: 'Right, always.',
   sometimes: 'Right, sometimes.',
   never: 'Never in that order.',
-  unknown: 'Not found, though the search was cut short.',
+  unknown: 'Not found, though there may be more orders.',
 };
 
 function detailOf({ verdict, order, mistake }: Verdict, { orders }: Explanation): string {
   if (verdict === 'always') return 'No other order is possible.';
+  if (!mistake && orders.length === 1) return 'It is the only order that was found, but there may be more.';
   if (!mistake) return `That is order ${order + 1} of the ${orders.length} found.`;
   const said = mistake.predicted === undefined ? 'you stopped' : `you said “${mistake.predicted}”`;
   const truth = mistake.actual === undefined ? 'the output has ended' : `Node prints “${mistake.actual}”`;
@@ -33,7 +34,8 @@ export function Answer({ data, prediction, onShow }: AnswerProps) {
     <>
       <div class={mistake ? 'result wrong' : 'result right'}>
         <h3>
-          <Icon name={mistake ? 'wrong' : 'right'} /> {TITLES[result.verdict]}
+          <Icon name={mistake ? 'wrong' : 'right'} />{' '}
+          {!mistake && explanation.orders.length === 1 && !explanation.complete ? 'Right.' : TITLES[result.verdict]}
         </h3>
         <p>{detailOf(result, explanation)}</p>
         {mistake?.rule && (

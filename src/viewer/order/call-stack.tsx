@@ -9,8 +9,7 @@ export function CallStack({ moment: { stack, running, trace }, data }: { moment:
       <ol class="small">
         {stack.map((site, depth) => (
           <li key={depth}>
-            <b>{site.function.replace(/^(.*<anonymous>)?$/, '(anonymous)')}</b>{' '}
-            <span class="muted">{formatSite(site, data)}</span>
+            <b>{site.function || '(anonymous)'}</b> <span class="muted">{formatSite(site, data)}</span>
           </li>
         ))}
         <li class="base muted">{running ? `Node: ${trace.texts[running.label]}` : 'Empty: no JavaScript runs'}</li>

@@ -1,4 +1,5 @@
 import { plural } from '../../model/format.ts';
+import { latencyText } from '../../model/latency.ts';
 import type { OrderState } from './state.ts';
 import { scriptName } from './words.ts';
 
@@ -13,10 +14,11 @@ export function titleOf({ data, isPredicting }: OrderState): string {
 }
 
 export function factsOf({ data: { explanation, race }, isPredicting }: OrderState): string[] {
-  const { nodeVersion, schedules, stallMs, bound } = explanation;
+  const { nodeVersion, schedules, stallMs, latencies = {}, bound } = explanation;
   const node = `Node ${nodeVersion.replace(/^v/, '')}`;
   if (isPredicting || schedules === 0) return [node];
-  const limit = bound ? `search cut short: ${bound}` : `assuming no stall over ${stallMs + 1} ms`;
+  const io = Object.entries(latencies).map(([kind, range]) => `, and ${kind} in ${latencyText(range)}`);
+  const limit = bound ? `there may be more orders: ${bound}` : `assuming no stall over ${stallMs + 1} ms${io.join('')}`;
   return [node, `${plural(schedules, 'schedule')} tried`, ...(race ? [] : [limit])];
 }
 

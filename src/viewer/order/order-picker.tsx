@@ -13,6 +13,8 @@ function preview(orders: Order[], index: number): string {
   if (index === 0) return 'the likeliest';
   const { stdout, exitCode } = orders[index]!;
   const at = stdout.findIndex((line, position) => line !== orders[0]!.stdout[position]);
+  if (at < 0 && stdout.length === orders[0]!.stdout.length && exitCode === orders[0]!.exitCode)
+    return 'differs on standard error';
   if (at < 0) return `${stdout.length} lines, exit code ${exitCode}`;
   const text = `${at > 0 ? '… ' : ''}${stdout.slice(at, at + 12).join(' / ')}`;
   return text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text;

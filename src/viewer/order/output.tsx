@@ -53,6 +53,7 @@ export function Output({ moment: { trace, index, outputCount, unfinished }, titl
             type="button"
             key={outputCount + at}
             class="later"
+            tabIndex={-1}
             title="Go to its step"
             onClick={() => onPickLater!(line.step)}
           >

@@ -39,10 +39,11 @@ export function Transport({ trace, player, partingStep, takesFocus }: TransportP
   useLayoutEffect(() => {
     if (takesFocus && document.activeElement === document.body) bar.current!.querySelector('input')!.focus();
   }, []);
-  // A phone has room for a step only below the controls, so using them brings them to the top.
+  // A phone has room for a step only below the controls, so using them lines the step up there. A reader who has
+  // scrolled well past it is looking at something else.
   const makeRoom = () => {
-    const { top } = bar.current!.getBoundingClientRect();
-    if (top > 0 && matchMedia(PHONE).matches) scrollBy(0, top);
+    const gap = bar.current!.nextElementSibling!.getBoundingClientRect().top - bar.current!.offsetHeight;
+    if (gap > -innerHeight / 2 && matchMedia(PHONE).matches) scrollBy(0, gap);
   };
   const last = steps.length - 1;
   const tape = useMemo(
