@@ -21,7 +21,7 @@ export type AgentOptions = {
 export type AgentBeat = [at: number, idleMs: number, cpuMs: number];
 
 /** `sites` are innermost first. */
-export type Stack = { at: number; sites: CallSite[] };
+export type Stack = { at: number; sites: CallSite[]; inMicrotasks: boolean };
 
 export type Agent = ReturnType<typeof createAgent>;
 
@@ -60,7 +60,11 @@ function stack(): Stack {
   );
   const all: NodeJS.CallSite[] = Array.isArray(sites) ? sites : [];
   // The agent's own frames and built-in functions have no file.
-  return { at: now(), sites: all.filter((site) => site.getFileName() && !site.isAsync()).map(plainCallSite) };
+  return {
+    at: now(),
+    sites: all.filter((site) => site.getFileName() && !site.isAsync()).map(plainCallSite),
+    inMicrotasks: all.some((site) => site.getFunctionName() === 'runMicrotasks'),
+  };
 }
 
 function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
@@ -74,6 +78,9 @@ function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
   const agent = {
     stack,
     timerFunction: (): unknown => timer && Reflect.get(timer, 'close'),
+
+    usesSqlite: (): boolean =>
+      (Reflect.get(host, 'moduleLoadList') as string[]).some((name) => name.endsWith('Binding sqlite')),
 
     /** Starting V8's profiler late can deadlock Node 22 while code may be moved (nodejs/node#65140). */
     prepareProfiler(): boolean {

@@ -1,5 +1,4 @@
-import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LoopscopeError } from '../model/errors.ts';
 import type { RecordingRecord } from '../model/recording.ts';
@@ -7,36 +6,33 @@ import { RecordingReader } from '../model/recording-reader.ts';
 import { attachSocketName, greetingFor } from '../monitor/pending/attach-socket.ts';
 import { nativeWaitOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
-import { descriptorsOf, fieldOf, readProc, readProcLink } from './proc.ts';
-import { nativeWaitNote } from './process-records.ts';
+import { descriptorsOf, fieldOf, isRunning, readProc, readProcLink } from './proc.ts';
+import { nativeWaitFields } from './process-records.ts';
 import { type WatchOptions, within } from './process-watch.ts';
 
 const LAST_RECORDS_WITHIN_MS = 8000;
 /** A stall that the monitor reports this soon was going on before it was asked. */
 const ALREADY_STUCK_WITHIN_MS = 1200;
 
-/** A connection to the process's own monitor, if it runs one. */
-export async function connectToMonitor({ pid }: NodeProcess): Promise<Socket | undefined> {
+/** The path of the socket of the process's own monitor, if it runs one. */
+export function monitorSocketOf({ pid }: NodeProcess): string | undefined {
   const innerPid = Number(fieldOf(readProc(pid, 'status'), 'NSpid')?.split(/\s/).at(-1) ?? pid);
   const name = attachSocketName(innerPid, readProcLink(pid, 'ns/pid'));
   // Anyone could have taken the name, so the socket must be among the process's own.
   const own = new Set(descriptorsOf(pid).values());
   const rows = readProc(process.pid, 'net/unix').matchAll(new RegExp(`(\\d+) @${name}@*$`, 'gm'));
-  if (![...rows].some(([, inode]) => own.has(`socket:[${inode}]`))) return undefined;
-  const socket = connect(`\0${name}`).on('error', () => {});
-  return once(socket, 'connect').then(
-    () => socket,
-    () => undefined,
-  );
+  return [...rows].some(([, inode]) => own.has(`socket:[${inode}]`)) ? `\0${name}` : undefined;
 }
 
 /** The monitor's records for the length of the watch. A thread that is already stuck aborts `stop`. */
 export async function askMonitor(
-  { pid }: NodeProcess,
-  socket: Socket,
+  target: NodeProcess,
+  path: string,
   { durationMs, thresholdMs }: WatchOptions,
   stop: AbortController,
 ): Promise<RecordingRecord[]> {
+  const { pid } = target;
+  const socket = connect(path).on('error', () => {});
   const reader = new RecordingReader();
   const records: RecordingRecord[] = [];
   const stuckBefore = Date.now() + ALREADY_STUCK_WITHIN_MS;
@@ -48,7 +44,7 @@ export async function askMonitor(
       if (record.type === 'finding' && record.ongoing && !record.expected && Date.now() < stuckBefore) stop.abort();
     }
   });
-  if (!socket.destroyed) socket.write(greetingFor(pid));
+  if (isRunning(target)) socket.write(greetingFor(pid));
   await Promise.race([closed, sleep(durationMs, undefined, { signal: stop.signal, ref: false }).catch(() => {})]);
   socket.end();
   await within(LAST_RECORDS_WITHIN_MS, closed);
@@ -58,6 +54,6 @@ export async function askMonitor(
   const wait = nativeWaitOf(pid);
   return records.map((record) => {
     const isUnseen = record.type === 'finding' && record.ongoing && record.threadId === 0 && !record.culprit;
-    return isUnseen && wait ? { ...record, pid, note: nativeWaitNote(wait) } : { ...record, pid };
+    return isUnseen && wait ? { ...record, pid, ...nativeWaitFields(wait) } : { ...record, pid };
   });
 }

@@ -4,7 +4,7 @@ import { LoopscopeError } from '../model/errors.ts';
 import type { RecordingRecord } from '../model/recording.ts';
 import { now } from '../monitor/clock.ts';
 import type { AgentOptions } from './agent.ts';
-import { askMonitor, connectToMonitor } from './ask-monitor.ts';
+import { askMonitor, monitorSocketOf } from './ask-monitor.ts';
 import {
   checkSameNetwork,
   checkSignalIsSafe,
@@ -18,8 +18,8 @@ import {
 } from './debug-port.ts';
 import { listenersOf } from './event-loops.ts';
 import { Guard } from './guard.ts';
-import { lastingNativeWait, type NativeWait } from './native-wait.ts';
-import type { NodeProcess } from './node-process.ts';
+import { isSeenIdle, lastingNativeWait, type NativeWait } from './native-wait.ts';
+import { clusterWorkersOf, type NodeProcess } from './node-process.ts';
 import { descendantsOf, isRunning, statOf } from './proc.ts';
 import { headerOf, nativeWaitFinding } from './process-records.ts';
 import { ProcessWatch, type WatchOptions, within } from './process-watch.ts';
@@ -47,6 +47,10 @@ export class Attachment {
   readonly #targets: NodeProcess[];
   readonly #options: AttachOptions;
   readonly #guard = new Guard();
+  /** The processes whose debuggers are open, and to which another signal does nothing. */
+  readonly #connected = new Set<number>();
+  /** Watches begin together, so that one that ends early does not cut the others out. */
+  #allOpened = Promise.resolve();
   readonly #key = `loopscope_${randomUUID().slice(0, 8)}`;
 
   constructor(targets: NodeProcess[], options: AttachOptions) {
@@ -59,13 +63,16 @@ export class Attachment {
     const toSignal = this.#targets.filter((_, index) => !looks[index]);
     const refusal = toSignal.length > 0 ? await this.#options.confirm(toSignal).catch(asRefusal) : undefined;
     const outcomes: Promise<Outcome>[] = [];
+    let opened = () => {};
+    this.#allOpened = new Promise((resolve) => (opened = resolve));
     try {
       // One at a time, as they would all open the same port.
       for (const [index, target] of this.#targets.entries()) {
-        const look =
-          looks[index] ?? refusal ?? (await this.#signal(target, target !== toSignal.at(-1)).catch(asRefusal));
+        const signal = () => this.#signal(target, target !== toSignal.at(-1)).catch(asRefusal);
+        const look = looks[index] ?? refusal ?? (this.stop.signal.aborted ? async () => [] : await signal());
         outcomes.push(look instanceof LoopscopeError ? Promise.resolve(look) : look().catch(asRefusal));
       }
+      opened();
       return await Promise.all(outcomes);
     } finally {
       await this.#guard.finish();
@@ -79,14 +86,16 @@ export class Attachment {
       const message = `Process ${pid} is stopped, as by Ctrl-Z, SIGSTOP or a native debugger. Continue it with \`kill -CONT ${pid}\`.`;
       throw new LoopscopeError('LOOPSCOPE_PAUSED', message);
     }
-    const monitor = await connectToMonitor(target);
-    if (monitor) return () => askMonitor(target, monitor, this.#options, this.stop);
+    const monitor = monitorSocketOf(target);
+    if (monitor) return () => this.#allOpened.then(() => askMonitor(target, monitor, this.#options, this.stop));
     const from = now();
     const wait = await lastingNativeWait(pid, OPEN_WITHIN_MS);
     if (wait) return this.#reportWait(target, wait, from);
     checkSameNetwork(target);
     const open = await findOpenDebugger(target);
     if (open) return () => this.#watch(target, open, false);
+    // A primary that waits for events has nothing to do with what its workers do.
+    if (clusterWorkersOf(pid).length > 0 && (await isSeenIdle(pid))) return async () => [];
     checkSignalIsSafe(target);
     const taken = portTaken(target);
     if (taken) throw taken;
@@ -99,6 +108,7 @@ export class Attachment {
     // A process that waits for another of the targets is explained by watching that one.
     const waitsForTarget = wait.child !== undefined && this.#targets.some(({ pid }) => below.has(pid));
     return async () => {
+      await this.#allOpened;
       if (!waitsForTarget) void sleep(OPEN_WITHIN_MS, undefined, { ref: false }).then(() => this.stop.abort());
       return records;
     };
@@ -110,6 +120,10 @@ export class Attachment {
     checkSignalIsSafe(target);
     const taken = portTaken(target);
     if (taken) throw taken;
+    if (!clusterWorkersOf(pid).every((worker) => this.#connected.has(worker))) {
+      const message = `Process ${pid} is a cluster's primary, which would pass the signal on to a worker whose port attach could not close. Restart it with --require loopscope/register, which attach can ask.`;
+      throw new LoopscopeError('LOOPSCOPE_SIGNAL_DISABLED', message);
+    }
     const known = listenersOf(pid).map(({ link }) => link);
     await this.#guard.add({ pid, startTicks, key: this.#key, known });
     const from = now();
@@ -147,7 +161,9 @@ export class Attachment {
 
   async #watch(target: NodeProcess, open: OpenDebugger, ownsPort: boolean): Promise<RecordingRecord[]> {
     const watch = new ProcessWatch(target, open.connection, this.#options, this.#agentOptions(target, ownsPort));
+    this.#connected.add(target.pid);
     try {
+      await this.#allOpened;
       return await watch.run(this.stop);
     } finally {
       await this.#close(target, open, ownsPort);

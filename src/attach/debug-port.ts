@@ -1,4 +1,3 @@
-import { constants } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LoopscopeError } from '../model/errors.ts';
 import { now } from '../monitor/clock.ts';
@@ -9,7 +8,7 @@ import {
   allProcesses,
   contextSwitchesOf,
   descriptorsOf,
-  fieldOf,
+  hasSignal,
   isRunning,
   readProc,
   readProcLink,
@@ -36,11 +35,6 @@ export function debugAddressOf({ flags }: NodeProcess): Address {
     if (port) address.port = Number(port);
   }
   return address;
-}
-
-/** A signal mask from a `status` file. */
-function hasSignal(status: string, mask: 'SigCgt' | 'SigBlk', signal: keyof typeof constants.signals): boolean {
-  return ((BigInt(`0x${fieldOf(status, mask) ?? 0}`) >> BigInt(constants.signals[signal] - 1)) & 1n) === 1n;
 }
 
 /** Throws unless the target's loopback is ours. Otherwise its port would be some other process's. */

@@ -7,6 +7,7 @@ import { contextSwitchesOf, descendantsOf, readProc, readProcLink, statOf } from
 import { formatAddress, tcpSockets } from './sockets.ts';
 
 const POLL_MS = 20;
+const IDLE_LOOKS = 10;
 const MAX_PATH_BYTES = 4096;
 const STANDARD_STREAMS = ['standard input', 'standard output', 'standard error'];
 
@@ -125,4 +126,12 @@ export async function lastingNativeWait(pid: number, ms: number): Promise<Native
     if (latest?.key !== first.key) return undefined;
   }
   return latest;
+}
+
+/** Whether the main thread is seen waiting for events, in a few looks. */
+export async function isSeenIdle(pid: number): Promise<boolean> {
+  for (let looks = 0; looks < IDLE_LOOKS; looks++, await sleep(POLL_MS)) {
+    if (systemCallOf(pid).call === 'epoll') return true;
+  }
+  return false;
 }

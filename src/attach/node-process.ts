@@ -3,7 +3,16 @@ import { basename, resolve } from 'node:path';
 import { LoopscopeError } from '../model/errors.ts';
 import type { ProcessInfo } from '../monitor/messages.ts';
 import { isLauncherScript } from '../monitor/host/process-info.ts';
-import { allProcesses, descendantsOf, fieldOf, type ProcessStat, readProc, readProcLink, statOf } from './proc.ts';
+import {
+  allProcesses,
+  descendantsOf,
+  environmentVariable,
+  fieldOf,
+  type ProcessStat,
+  readProc,
+  readProcLink,
+  statOf,
+} from './proc.ts';
 
 const MAX_PROCESSES = 64;
 /** `node::Start`, which Node's executable exports, or imports from libnode. Bun and Deno have no such symbol. */
@@ -57,7 +66,7 @@ export function describeProcess(stat: ProcessStat): NodeProcess {
   const [command = '', ...args] = readProc(pid, 'cmdline').split('\0').filter(Boolean);
   const scriptAt = args.findIndex((arg, index) => !arg.startsWith('-') && !TAKES_VALUE.test(args[index - 1] ?? ''));
   const own = scriptAt < 0 ? args : args.slice(0, scriptAt);
-  const fromEnvironment = /(?:^|\0)NODE_OPTIONS=([^\0]*)/.exec(readProc(pid, 'environ'))?.[1]?.split(' ') ?? [];
+  const fromEnvironment = environmentVariable(pid, 'NODE_OPTIONS')?.split(' ') ?? [];
   // With `node -e`, the first argument is no script and may be a secret.
   const script = own.some((flag) => /^(?:-[ep]+$|--eval|--print)/.test(flag)) ? undefined : args[scriptAt];
   const cwd = readProcLink(pid, 'cwd');
@@ -84,12 +93,18 @@ export function nodeProcessesAmong(stats: ProcessStat[]): NodeProcess[] {
   return stats.filter(({ pid }) => !own.has(pid) && isNode(pid)).map(describeProcess);
 }
 
+/** Node passes SIGUSR1 on from a cluster's primary to each of these. */
+export const clusterWorkersOf = (pid: number): number[] =>
+  allProcesses().flatMap((each) =>
+    each.parent === pid && environmentVariable(each.pid, 'NODE_UNIQUE_ID') ? each.pid : [],
+  );
+
 export const userOf = (pid: number): number => Number.parseInt(fieldOf(readProc(pid, 'status'), 'Uid') ?? '');
 
 export const processGone = (pid: number): LoopscopeError =>
   new LoopscopeError('LOOPSCOPE_NO_PROCESS', `There is no process ${pid}. Run \`loopscope attach\` to list yours.`);
 
-/** The process and the Node processes below it. Launchers are left out unless there is nothing else. */
+/** The process and the Node processes below it, children first. Launchers are left out unless there is nothing else. */
 export function targetsFor(pid: number): NodeProcess[] {
   const root = statOf(pid);
   // A thread's id has an entry too, and a signal sent to it reaches its process.
@@ -98,7 +113,7 @@ export function targetsFor(pid: number): NodeProcess[] {
     const message = `Process ${pid} belongs to another user (uid ${userOf(pid)}). Run attach as that user.`;
     throw new LoopscopeError('LOOPSCOPE_OTHER_USER', message);
   }
-  const all = nodeProcessesAmong([root, ...descendantsOf(pid, allProcesses())]);
+  const all = nodeProcessesAmong([root, ...descendantsOf(pid)]).reverse();
   const applications = all.filter(({ launcher }) => !launcher);
   const targets = applications.length > 0 ? applications : all;
   if (targets.length === 0) {

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { constants } from 'node:os';
 
 /** Linux counts a process's times in hundredths of a second, whatever the kernel's own clock rate. */
 const MS_PER_TICK = 10;
@@ -66,3 +67,20 @@ export function contextSwitchesOf(pid: number, thread: number): number {
   const status = readProc(pid, `task/${thread}/status`);
   return Number(fieldOf(status, 'voluntary_ctxt_switches')) + Number(fieldOf(status, 'nonvoluntary_ctxt_switches'));
 }
+
+export type ThreadTime = { cpuMs: number; runQueueMs: number };
+
+/** Of the main thread, where the kernel keeps these figures. */
+export function threadTimeOf(pid: number): ThreadTime | undefined {
+  const [cpu, queued] = readProc(pid, 'schedstat').split(' ').map(Number);
+  return cpu && queued !== undefined ? { cpuMs: cpu / 1e6, runQueueMs: queued / 1e6 } : undefined;
+}
+
+/** Reads a signal mask of a `status` file. */
+export function hasSignal(status: string, mask: 'SigCgt' | 'SigBlk', signal: keyof typeof constants.signals): boolean {
+  return ((BigInt(`0x${fieldOf(status, mask) ?? 0}`) >> BigInt(constants.signals[signal] - 1)) & 1n) === 1n;
+}
+
+/** As it was when the process started. */
+export const environmentVariable = (pid: number, name: string): string | undefined =>
+  new RegExp(`(?:^|\0)${name}=([^\0]*)`).exec(readProc(pid, 'environ'))?.[1];

@@ -28,11 +28,14 @@ export function pendingOf({ pid }: NodeProcess, threadId: number, holders: Holde
   return { type: 'pending', ...originAt(now(), threadId), pid, holders, requests: [], awaits: [] };
 }
 
-export const nativeWaitNote = ({ doing }: NativeWait): string =>
-  `The thread is inside a native call, ${doing}. Its line cannot be seen until that call returns.`;
+export const nativeWaitFields = ({ activity, doing }: NativeWait): Pick<Finding, 'activity' | 'native' | 'note'> => ({
+  activity,
+  native: `a native call, ${doing}`,
+  note: 'Its line cannot be seen until that call returns.',
+});
 
 export function nativeWaitFinding({ pid }: NodeProcess, wait: NativeWait, from: number): Finding {
   const to = now();
-  const diagnosis = { ...blank({ from, to }, to - from), activity: wait.activity, note: nativeWaitNote(wait) };
+  const diagnosis = { ...blank({ from, to }, to - from), ...nativeWaitFields(wait) };
   return { ...toFinding(diagnosis, { threadId: 0, launcher: false, ongoing: true }), pid };
 }

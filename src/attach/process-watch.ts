@@ -12,7 +12,7 @@ import { pathOf } from '../source/source-map.ts';
 import type { AgentOptions } from './agent.ts';
 import { nativeWaitOf, systemCallOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
-import { headerOf, nativeWaitNote, pendingOf, scriptsOf } from './process-records.ts';
+import { headerOf, nativeWaitFields, pendingOf, scriptsOf } from './process-records.ts';
 import { RemoteAgent } from './remote-agent.ts';
 import type { Connection, WorkerThread } from './session.ts';
 import { samplesOf, threadRecords } from './thread-records.ts';
@@ -20,7 +20,7 @@ import { ThreadWatch } from './thread-watch.ts';
 
 const TICK_MS = 5;
 /** A loop that has not turned once in this long, from when watching began, is stuck. */
-const STUCK_AFTER_MS = 600;
+const STUCK_AFTER_MS = 500;
 /** How long a thread has to answer. One that is inside a native call does so only when that returns. */
 const ANSWER_WITHIN_MS = 3000;
 /** Above this, a process has better things to do than to list what holds it open. */
@@ -91,7 +91,7 @@ export class ProcessWatch {
   }
 
   async #watchThread(threadId: number, agent: RemoteAgent): Promise<void> {
-    const thread = new ThreadWatch(threadId, agent);
+    const thread = new ThreadWatch(this.#target.pid, threadId, agent);
     this.#threads.push(thread);
     const node = await agent.install({
       ...this.#agentOptions,
@@ -106,7 +106,7 @@ export class ProcessWatch {
     // A worker that starts during the watch is only loading its code.
     const wasThere = thread.evidence.from < main.evidence.from + STUCK_AFTER_MS;
     const limitMs = Math.max(STUCK_AFTER_MS, this.#options.thresholdMs + TICK_MS);
-    return wasThere && thread.hasNeverTurned && thread.lateMs(at) > limitMs && !isWaitingForTask(thread);
+    return wasThere && thread.isStuck(at, limitMs) && !isWaitingForTask(thread);
   }
 
   async #finish(startedAt: number): Promise<RecordingRecord[]> {
@@ -126,9 +126,7 @@ export class ProcessWatch {
     for (const { agent } of this.#threads.slice(1)) void agent.call('stop');
     return records.map((record) => {
       const isUnseen = record.type === 'finding' && record.ongoing && record.threadId === 0 && !record.culprit;
-      return isUnseen && wait
-        ? { ...record, pid, activity: wait.activity, note: nativeWaitNote(wait) }
-        : { ...record, pid };
+      return isUnseen && wait ? { ...record, pid, ...nativeWaitFields(wait) } : { ...record, pid };
     });
   }
 

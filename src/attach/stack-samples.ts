@@ -1,4 +1,5 @@
 import type { CallPath, Sample } from '../monitor/diagnose/profile.ts';
+import type { CallSite } from '../monitor/messages.ts';
 import type { Frame } from '../source/function-source.ts';
 import { pathOf } from '../source/source-map.ts';
 import type { Stack } from './agent.ts';
@@ -14,9 +15,28 @@ const functionsOn = ({ sites }: Stack) => new Set(sites.map(({ frame }) => keyOf
 function pathOfStack({ sites }: Stack): CallPath {
   return {
     frames: sites.map(({ frame }) => frame).reverse(),
+    lines: sites.map(({ line }) => line).reverse(),
     hits: 1,
     lineTicks: sites.slice(0, 1).map(({ line }) => ({ line, ticks: 1 })),
   };
+}
+
+/** A profile has no line for a call. Where every stack shows one function calling another from one line, that is it. */
+function withCallLines(samples: Sample[], stacks: Stack[]): Sample[] {
+  const lines = new Map<string, number>();
+  for (const { sites } of stacks) {
+    for (const [depth, { frame, line }] of sites.slice(1).entries()) {
+      const call = `${keyOf(frame)} ${keyOf((sites[depth] as CallSite).frame)}`;
+      lines.set(call, (lines.get(call) ?? line) === line ? line : 0);
+    }
+  }
+  const paths = new Map<CallPath, CallPath>();
+  for (const { path } of samples) {
+    const keys = path.frames.map(keyOf);
+    if (!paths.has(path))
+      paths.set(path, { lines: keys.map((key, at) => lines.get(`${key} ${keys[at + 1]}`) ?? 0), ...path });
+  }
+  return samples.map((sample) => ({ ...sample, path: paths.get(sample.path) ?? sample.path }));
 }
 
 /**
@@ -46,7 +66,7 @@ export class StackSamples {
       .filter(({ sites }) => sites.length > 0)
       .map((stack) => ({ ...stack, path: pathOfStack(stack) }));
     if (samples.length === 0) return paths.map(({ at, path }) => ({ at, path, state: 'code', forced: false }));
-    if (paths.length === 0) return samples;
+    if (paths.length === 0) return withCallLines(samples, stacks);
     const [from, to] = [paths[0]?.at ?? 0, paths.at(-1)?.at ?? 0];
     // Where other stacks show other code, the stall had more than one part, and the rest keeps its samples.
     const before = stacks.findLast(({ at }) => at < from)?.at ?? Number.NEGATIVE_INFINITY;

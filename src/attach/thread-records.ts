@@ -3,6 +3,7 @@ import type { Window } from '../model/recording.ts';
 import { busiestLines } from '../monitor/diagnose/busiest.ts';
 import { locate } from '../monitor/diagnose/culprit.ts';
 import { overlapMs } from '../monitor/diagnose/diagnosis.ts';
+import { CauseHistory } from '../monitor/diagnose/history.ts';
 import { importProfile, type Sample } from '../monitor/diagnose/profile.ts';
 import { diagnoseStall } from '../monitor/diagnose/stall.ts';
 import { isParked, runsTasks } from '../monitor/diagnose/task-worker.ts';
@@ -59,6 +60,7 @@ export function threadRecords(
   const late = gaps.filter(({ ms }) => ms >= thresholdMs);
   const spans = late.map(({ to, ms }) => ({ from: to - ms, to }));
   const [samples, stacks] = [sortInto(spans, allSamples), sortInto(spans, evidence.stacks)];
+  const history = new CauseHistory();
   const stackSamples = new StackSamples();
   late.forEach((_, index) => stackSamples.learn(stacks[index] ?? [], samples[index] ?? []));
 
@@ -74,13 +76,21 @@ export function threadRecords(
       inFlight: [],
       expected: [],
     };
+    const [before, after] = [from, to].map((at) => evidence.threadTimes.get(at));
+    if (before && after)
+      stall.threadTime = { cpuMs: after.cpuMs - before.cpuMs, runQueueMs: after.runQueueMs - before.runQueueMs };
     const repaired = stackSamples.repair(stacks[index] ?? [], samples[index] ?? []);
     const diagnoses = diagnoseStall(stall, {
-      samples: repaired.length > 0 || evidence.profile ? repaired : 'the thread did not answer in time',
+      samples:
+        repaired.length > 0 || evidence.profile
+          ? repaired
+          : 'the thread was inside a native call, or could not be sampled',
       samplingMs: evidence.profile ? SAMPLING_MS : ms / Math.max(1, repaired.length),
       thresholdMs,
       freezes: [],
       cpuMsIn: (interval) => (gap.cpuMs * overlapMs(gap, interval)) / (to - from),
+      isWorker: threadId !== 0,
+      history,
       scripts,
     });
     return diagnoses.map((diagnosis, rank) => ({ diagnosis, ongoing: ongoing && rank === 0 }));

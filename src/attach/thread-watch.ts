@@ -3,6 +3,8 @@ import type { Profiler } from 'node:inspector';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../monitor/clock.ts';
 import type { AgentBeat, Stack } from './agent.ts';
+import { statOf, type ThreadTime, threadTimeOf } from './proc.ts';
+import { isSafeToSample, mayRecompile } from './sampling-safety.ts';
 import type { RemoteAgent } from './remote-agent.ts';
 
 export const BEAT_MS = 10;
@@ -10,6 +12,7 @@ export const SAMPLING_MS = 10;
 const FIRST_BEAT_WITHIN_MS = 100;
 /** How late the loop is when each stack is taken. After the last, one is taken at a steady pace. */
 const STACKS_AT_MS = [20, 40, 100, 200, 300, 400];
+const STACKS_BEFORE_RECOMPILING = 4;
 const LATER_STACKS_EVERY_MS = 1000;
 
 /** What was seen of one thread. Times are on the monotonic clock, which all processes share. */
@@ -20,19 +23,31 @@ export type ThreadEvidence = {
   beats: AgentBeat[];
   stacks: Stack[];
   profile: Profiler.Profile | undefined;
+  /** For the main thread, by the time of a beat: its CPU time so far, and its time spent waiting for a core. */
+  threadTimes: Map<number, ThreadTime>;
 };
 
 /** Gathers a profile of one thread, its beats, and its stack whenever a beat is late. */
 export class ThreadWatch {
   readonly agent: RemoteAgent;
   readonly evidence: ThreadEvidence;
+  readonly #pid: number;
   #stacksSinceBeat = 0;
   #isTakingStack = false;
 
-  constructor(threadId: number, agent: RemoteAgent) {
+  constructor(pid: number, threadId: number, agent: RemoteAgent) {
+    this.#pid = pid;
     this.agent = agent;
     const never = Number.POSITIVE_INFINITY;
-    this.evidence = { threadId, from: never, to: never, beats: [], stacks: [], profile: undefined };
+    this.evidence = {
+      threadId,
+      from: never,
+      to: never,
+      beats: [],
+      stacks: [],
+      profile: undefined,
+      threadTimes: new Map(),
+    };
     agent.session.on('end', () => (this.evidence.to = Math.min(this.evidence.to, now())));
   }
 
@@ -43,8 +58,10 @@ export class ThreadWatch {
     void session.post('Runtime.addBinding', { name: key });
     void agent.call('startBeating', BEAT_MS);
     // A loop that turns prepares for the profiler by itself, at a safer point than this.
-    await Promise.race([once(session, 'Runtime.bindingCalled'), sleep(FIRST_BEAT_WITHIN_MS)]);
-    if (await agent.call('prepareProfiler')) {
+    const hasTurned = await Promise.race([once(session, 'Runtime.bindingCalled'), sleep(FIRST_BEAT_WITHIN_MS)]);
+    const isSpinning = !hasTurned && statOf(this.#pid, this.#pid)?.state === 'R';
+    const maySample = isSafeToSample(this.#pid, (await agent.call('usesSqlite')) ?? true, isSpinning);
+    if (maySample && (await agent.call('prepareProfiler'))) {
       void session.post('Profiler.enable');
       void session.post('Profiler.setSamplingInterval', { interval: SAMPLING_MS * 1000 });
       await session.post('Profiler.start');
@@ -55,6 +72,12 @@ export class ThreadWatch {
 
   get hasNeverTurned(): boolean {
     return this.evidence.beats.length === 0;
+  }
+
+  /** Whether the loop has not turned since watching began, and enough stacks say where it is, or none can be had. */
+  isStuck(at: number, afterMs: number): boolean {
+    const isExplained = this.#stacksSinceBeat > STACKS_BEFORE_RECOMPILING || this.lateMs(at) > 2 * afterMs;
+    return this.hasNeverTurned && this.lateMs(at) > afterMs && isExplained;
   }
 
   lateMs(at: number): number {
@@ -68,9 +91,10 @@ export class ThreadWatch {
     if (this.#isTakingStack || at > this.evidence.to || this.lateMs(at) < dueAtMs) return;
     this.#isTakingStack = true;
     this.#stacksSinceBeat++;
-    void this.agent.call('stack').then((stack) => {
-      this.#isTakingStack = false;
+    void this.agent.call('stack').then(async (stack) => {
       if (stack) this.evidence.stacks.push(stack);
+      if (this.hasNeverTurned && this.#stacksSinceBeat === STACKS_BEFORE_RECOMPILING) await this.#revealTickChain();
+      this.#isTakingStack = false;
     });
   }
 
@@ -82,9 +106,27 @@ export class ThreadWatch {
     this.evidence.profile ??= (await stopped)?.profile;
   }
 
+  /**
+   * V8 compiles the callbacks of an endless chain of ticks into Node's own loop, where neither a stack nor a late
+   * profile shows them. Turning coverage on discards compiled code, so that it is compiled again in the profiler's sight.
+   */
+  async #revealTickChain(): Promise<void> {
+    const { evidence, agent } = this;
+    const isTick = ({ sites, inMicrotasks }: Stack) =>
+      !inMicrotasks && sites.some(({ frame }) => frame.name === 'processTicksAndRejections');
+    const isInNode = ({ sites: [site] }: Stack) => site?.frame.url.startsWith('node:');
+    if (!evidence.stacks.every(isTick) || !evidence.stacks.some(isInNode) || !mayRecompile(this.#pid)) return;
+    void agent.session.post('Profiler.startPreciseCoverage');
+    await agent.session.post('Profiler.stopPreciseCoverage');
+    if (this.hasNeverTurned) evidence.from = Math.min(now(), evidence.to);
+  }
+
   #beat(beat: AgentBeat): void {
     if (beat[0] < this.evidence.from || beat[0] > this.evidence.to) return;
     this.evidence.beats.push(beat);
+    const isPrompt = this.evidence.threadId === 0 && now() - beat[0] < BEAT_MS;
+    const time = isPrompt ? threadTimeOf(this.#pid) : undefined;
+    if (time) this.evidence.threadTimes.set(beat[0], time);
     this.#stacksSinceBeat = 0;
   }
 }

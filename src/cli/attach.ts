@@ -5,12 +5,12 @@ import { Attachment } from '../attach/attach.ts';
 import { GUARD_COMMAND, runGuard } from '../attach/guard.ts';
 import { listingText } from '../attach/listing.ts';
 import { type NodeProcess, targetsFor } from '../attach/node-process.ts';
+import { blame } from '../model/describe.ts';
 import { LoopscopeError } from '../model/errors.ts';
 import { printable } from '../model/format.ts';
 import type { Recording, RecordingRecord } from '../model/recording.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
 import { DEFAULT_THRESHOLD_MS, thresholdFrom } from '../monitor/host/options.ts';
-import { findingText } from '../report/finding-text.ts';
 import { checkPageTarget } from '../report/html.ts';
 import { writeStallsPage } from '../report/html-stalls.ts';
 import { pendingText } from '../report/pending-text.ts';
@@ -18,10 +18,11 @@ import { summaryText } from '../report/summary-text.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { judge } from './judgement.ts';
 import { whileRecording } from './live-recording.ts';
+import { secondsUpTo } from './seconds.ts';
 
 const DEFAULT_SECONDS = 10;
 const MAX_SECONDS = 600;
-const CAUSES_IN_FULL = 5;
+const MAX_CAUSES_BY_PROCESS = 5;
 const REFUSED = 2;
 /** Each ends the watch early. Ctrl-Z is among them, as a target cannot exit while its debugger is stopped. */
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGTSTP'] as const;
@@ -33,18 +34,17 @@ function pidFrom(text: string): number {
   return Number(text);
 }
 
-function secondsFrom(text: string): number {
-  const seconds = Number(text);
-  if (!(seconds > 0 && seconds <= MAX_SECONDS)) throw new InvalidArgumentError(`Give seconds, up to ${MAX_SECONDS}`);
-  return seconds;
-}
-
 export function addAttachCommand(program: Command): void {
   program
     .command('attach')
     .description('look into a running process: why it is stuck, what stalls it, or what holds it open')
     .argument('[pid]', 'a Node process, or one that started some; leave it out to list yours', pidFrom)
-    .option('--duration <seconds>', 'how long to watch a process that is not stuck', secondsFrom, DEFAULT_SECONDS)
+    .option(
+      '--duration <seconds>',
+      'how long to watch a process that is not stuck',
+      secondsUpTo(MAX_SECONDS),
+      DEFAULT_SECONDS,
+    )
     .option('--threshold <ms>', `the shortest stall to report (default: ${DEFAULT_THRESHOLD_MS})`)
     .option('--json <file>', 'keep the recording')
     .option('--html <file>', 'write the report as one page that opens offline')
@@ -118,12 +118,13 @@ async function attach(pid: number | undefined, options: Options): Promise<void> 
   const judgement = judge(recording, undefined, {});
   const { summary } = judgement;
   const paint = painterFor(process.stdout);
-  const inProcess = ({ pid }: { pid: number }) => (targets.length > 1 ? `\n  In process ${pid}.` : '');
+  const whose = summary.causes.slice(0, targets.length > 1 ? MAX_CAUSES_BY_PROCESS : 0).map(({ worst, findings }) => {
+    const pids = [...new Set([worst, ...findings].map((finding) => finding.pid))];
+    return printable(`In process ${pids.join(', ')}: ${blame(worst, summary.cwd) ?? 'a stall with no line named'}`);
+  });
   const parts = [
-    ...summary.causes
-      .slice(0, CAUSES_IN_FULL)
-      .map(({ worst }) => findingText(worst, summary.cwd, paint) + inProcess(worst)),
-    summaryText(summary, undefined, paint),
+    summaryText(summary, undefined, paint, { inFull: true }),
+    whose.join('\n'),
     pendingText(recording.pending, recording.headers, 'is', paint),
   ];
   console.log(parts.filter(Boolean).join('\n\n'));

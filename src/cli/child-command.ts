@@ -1,3 +1,4 @@
+import type { ChildProcess } from 'node:child_process';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
 import spawn from 'cross-spawn';
@@ -30,9 +31,14 @@ export function withPreload(nodeOptions: string | undefined, file: string): stri
 }
 
 /** Runs a command on this process's own input and output, and passes signals on to it. */
-export function runCommand([program, ...args]: CommandLine, env: NodeJS.ProcessEnv): Promise<Ending> {
+export function runCommand(
+  [program, ...args]: CommandLine,
+  env: NodeJS.ProcessEnv,
+  onSpawn?: (child: ChildProcess) => void,
+): Promise<Ending> {
   const child = spawn(program, args, { env, stdio: 'inherit' });
   const stopRelaying = relaySignals(child);
+  onSpawn?.(child);
   return new Promise<Ending>((ended, failed) => {
     child.on('exit', (status, signal) => ended({ status, signal }));
     child.on('error', (error: NodeJS.ErrnoException) => {

@@ -8,7 +8,7 @@ import { type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import { enableWithoutPromises } from './async-hook.ts';
 import { CallbackTimer } from './callback-timer.ts';
-import type { Origins } from './origins.ts';
+import type { Origin, Origins } from './origins.ts';
 import type { PoolJobs } from './pool-jobs.ts';
 import type { FollowedRequest } from './requests.ts';
 import {
@@ -125,6 +125,11 @@ export class CallbackTracker {
   /** The request whose code is running. */
   get request(): FollowedRequest | null {
     return this.#scopes.running.request;
+  }
+
+  /** The application's line on whose behalf the running callback runs. */
+  get origin(): Origin | null {
+    return this.#scopes.running.origin;
   }
 
   /** Call from the callback of the HTTP parser, which from here on serves this request. */

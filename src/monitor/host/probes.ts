@@ -1,5 +1,7 @@
 import { accountProbe, wholeAccountProbe } from '../account/account-probe.ts';
 import { type Settings, SOURCE_MAPS } from '../messages.ts';
+import { attachProbe } from '../pending/attach-probe.ts';
+import { pendingProbe } from '../pending/pending-probe.ts';
 import { consoleProbe } from './console-probe.ts';
 import { expectedStallsProbe } from './expected-stalls.ts';
 import { listenProbe } from './listen-probe.ts';
@@ -35,7 +37,7 @@ const sourceMapsProbe: ProbeType = {
 export type ProbeNeeds = Pick<Settings, 'follow' | 'underRun'> & { servesStatus: boolean };
 
 /** The probes that one monitor needs on its thread. */
-export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
+export function probesFor({ follow, underRun, servesStatus }: ProbeNeeds): ProbeType[] {
   return [
     outputProbe,
     consoleProbe,
@@ -49,6 +51,8 @@ export function probesFor({ follow, servesStatus }: ProbeNeeds): ProbeType[] {
     poolJobsProbe,
     requestProbe,
     ...(follow ? [followingProbe, wholeAccountProbe] : [followAfterStallProbe, accountProbe]),
+    ...(underRun ? [pendingProbe] : []),
+    attachProbe,
     ...(servesStatus ? [servingProbe] : []),
   ];
 }

@@ -1,4 +1,6 @@
 import { accountService } from '../account/account-service.ts';
+import { AttachService } from '../pending/attach-service.ts';
+import { PendingService } from '../pending/pending-service.ts';
 import { warnOfFault } from '../warn.ts';
 import { followAfterStall } from './follow-after-stall.ts';
 import { PoolWatch } from './pool-watch.ts';
@@ -16,9 +18,15 @@ function statusService({ owner, process }: WatchdogContext): Service {
   };
 }
 
+function pendingServices(context: WatchdogContext): Service[] {
+  const pending = new PendingService(context);
+  return [pending, new AttachService(context, pending)];
+}
+
 export const startServices = (context: WatchdogContext): Service[] => [
   new PoolWatch(context),
   statusService(context),
   followAfterStall(),
   accountService(context),
+  ...pendingServices(context),
 ];
