@@ -1,5 +1,6 @@
 import { markAsInside } from '../host/active-run.ts';
 import type { Loop } from '../loop/loop.ts';
+import { noteSimulatedResource } from '../node/real-work.ts';
 import { isBoundResource } from './io.ts';
 import { adoptImmediate, adoptTimeout } from './node-timers.ts';
 import { adoptPort } from './ports.ts';
@@ -12,6 +13,7 @@ const ADOPTERS: Record<string, ((loop: Loop, resource: never) => unknown) | unde
   WORKER: adoptWorker,
 };
 
+const REQUESTS = /REQ|(CONNECT|WRITE|SHUTDOWN|SEND|QUERY)WRAP/;
 const CALLED_BY_HTTP2 = /^(HTTP2|WRITEWRAP|SHUTDOWNWRAP|JSSTREAM)/;
 
 /** An `AsyncResource` made in JavaScript only carries a context. */
@@ -24,6 +26,7 @@ const isNative = (resource: object): boolean => !('runInAsyncScope' in resource)
  */
 export function escapesUnlessAdopted(loop: Loop, type: string, resource: object): boolean {
   if (loop.beforeEveryPoll.size > 0 && CALLED_BY_HTTP2.test(type)) markAsInside(resource);
+  if (REQUESTS.test(type)) noteSimulatedResource(resource);
   const adopter = ADOPTERS[type];
   adopter?.(loop, resource as never);
   return !adopter && isNative(resource) && !isBoundResource(type);

@@ -5,6 +5,7 @@ import type { Loop } from '../loop/loop.ts';
 import { nativeBinding } from '../node/bindings.ts';
 import type { NativeMethod } from '../node/native-types.ts';
 import { direct } from '../node/queues.ts';
+import { noteRealJob } from '../node/real-work.ts';
 import { forReal } from '../node/real.ts';
 import { holdCallback } from './native.ts';
 
@@ -73,6 +74,7 @@ export function installCrypto(): void {
     intercept<CryptoJob>(Job.prototype, 'run', (job, _args, start) => {
       const loop = currentLoop();
       if (loop && /Gen|RandomPrime/.test(name)) loop.coverage.randomness ??= "OpenSSL's own random source";
+      if (!loop) noteRealJob();
       return loop ? submit(loop, name, job, start) : start();
     });
   }

@@ -3,6 +3,7 @@ import { intercept } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
 import { nativeBinding } from '../node/bindings.ts';
 import type { NativeMethod } from '../node/native-types.ts';
+import { noteRealJob } from '../node/real-work.ts';
 
 interface ZlibHandle {
   onerror: NativeMethod;
@@ -60,6 +61,7 @@ export function installZlib(): void {
     intercept<ZlibHandle>(prototype, 'write', (handle, args, original) => {
       const loop = currentLoop();
       const callback = callbacks.get(handle);
+      if (!loop) noteRealJob();
       return loop && callback ? submit(loop, handle, args, callback, code) : original();
     });
     intercept<ZlibHandle>(prototype, 'close', (handle, _args, original) => {

@@ -42,7 +42,9 @@ let lastRunId = 0;
 export interface OutsideWait {
   /** The real time that the test's timeout leaves. Later timers are the runner's own. */
   readonly leftMs: () => number;
-  /** A wait has run out with nothing real left to settle the promise. */
+  /** Under a test runner anything may be under way, even work of an add-on, which Node does not list. */
+  readonly isAlways: boolean;
+  /** Later runs need not watch: nothing real is under way, or a wait has run out. */
   readonly onInVain: () => void;
 }
 
@@ -79,7 +81,10 @@ function waitFor(loop: Loop, promise: Promise<unknown>, { leftMs, onInVain }: Ou
  */
 export function awaitOutsidePromises(loop: Loop, wait: OutsideWait): (() => void) | undefined {
   // The hook slows every promise, and with nothing real under way no promise can be outrun.
-  if (!hasRealWork(wait.leftMs)) return undefined;
+  if (!wait.isAlways && !hasRealWork(wait.leftMs)) {
+    wait.onInVain();
+    return undefined;
+  }
   const runId = ++lastRunId;
   const awaited = new WeakSet<object>();
   const stop = promiseHooks.onInit((promise, parent) => {
@@ -91,6 +96,6 @@ export function awaitOutsidePromises(loop: Loop, wait: OutsideWait): (() => void
   });
   loop.onStop(stop as () => void);
   return () => {
-    if (!hasRealWork(wait.leftMs, DRIVER_IMMEDIATES)) stop();
+    if (!wait.isAlways && !hasRealWork(wait.leftMs, DRIVER_IMMEDIATES)) stop();
   };
 }

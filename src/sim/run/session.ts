@@ -61,10 +61,7 @@ export class Session {
   #run: Run | undefined;
   #abortReason: ((wait: string) => unknown) | undefined;
   #leftTimers: readonly string[] = [];
-  #outsideWait: OutsideWait | undefined = {
-    leftMs: () => this.allowedMs * SURELY_EARLIER - this.elapsedMs,
-    onInVain: () => (this.#outsideWait = undefined),
-  };
+  #outsideWait: OutsideWait | undefined;
   #hasSeenDeadlock = false;
   #onEnd: (() => void) | undefined;
 
@@ -73,6 +70,11 @@ export class Session {
     this.test = test;
     if (test.allow?.connections || test.allow?.childProcesses) this.coverage.outside = 'what `allow` lets it reach';
     this.#running = running;
+    this.#outsideWait = {
+      isAlways: Boolean(running ?? test.driven),
+      leftMs: () => this.allowedMs * SURELY_EARLIER - this.elapsedMs,
+      onInVain: () => (this.#outsideWait = undefined),
+    };
     this.testName = test.driven?.name ?? running?.name;
     this.allowedMs = running
       ? Math.max(running.timeoutMs - running.spentMs, running.timeoutMs * LEAST_SHARE)

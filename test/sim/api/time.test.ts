@@ -115,7 +115,17 @@ describe('a promise from before the run', () => {
       'ready',
     );
     const never = new Promise(() => {});
+    await simulate(() => new Promise((done) => process.getBuiltinModule('node:fs').stat('.', done)));
     expect(await explore(() => Promise.race([never, sleep(HOUR_MS)]))).toMatchObject({ complete: true });
+  });
+
+  test('for a job of the pool is not outrun either, with no test runner', async () => {
+    const script = `
+      const { simulate } = require('loopscope/sim');
+      const sleep = require('node:timers/promises').setTimeout;
+      const key = require('node:util').promisify(require('node:crypto').pbkdf2)('secret', 'salt', 20_000, 8, 'sha1');
+      simulate(() => Promise.race([key.then(() => 'key'), sleep(1e9)])).then(console.log);`;
+    expect((await node(['-e', script])).stdout).toBe('key\n');
   });
 
   test('that takes too long fails the run', async () => {
