@@ -39,9 +39,9 @@ test('every error code and variable is documented', () => {
   ).toEqual([]);
 });
 
-test.for(['run', 'report', 'explain'])('every option of %s is documented', async (command) => {
+test.for(['run', 'report', 'attach', 'explain', 'test', 'learn'])('every option of %s is documented', async (command) => {
   const options = (await loopscope([command, '--help'])).stdout.match(/--[a-z-]+/g);
-  expect(options.length).toBeGreaterThan(3);
+  expect(options.length).toBeGreaterThan(1);
   expect(options.filter((option) => !allDocs.includes(option))).toEqual([]);
 });
 
