@@ -39,11 +39,14 @@ test('every error code and variable is documented', () => {
   ).toEqual([]);
 });
 
-test.for(['run', 'report', 'attach', 'explain', 'test', 'learn'])('every option of %s is documented', async (command) => {
-  const options = (await loopscope([command, '--help'])).stdout.match(/--[a-z-]+/g);
-  expect(options.length).toBeGreaterThan(1);
-  expect(options.filter((option) => !allDocs.includes(option))).toEqual([]);
-});
+test.for(['run', 'report', 'attach', 'explain', 'test', 'learn'])(
+  'every option of %s is documented',
+  async (command) => {
+    const options = (await loopscope([command, '--help'])).stdout.match(/--[a-z-]+/g);
+    expect(options.length).toBeGreaterThan(1);
+    expect(options.filter((option) => !allDocs.includes(option))).toEqual([]);
+  },
+);
 
 test('the architecture page lists the source folders', () => {
   const folders = new Set(

@@ -44,6 +44,8 @@ export const SLOT = {
   heapUsedBytes: 30,
   heapLimitBytes: 31,
   heapGrowthBytesPerMin: 47,
+  /** The end of the latest stall that the watchdog has reported. */
+  reportedUntil: 46,
 } as const;
 
 /** A process is `working` if it is ready with no server, and `undecided` while it may still turn out to be. */

@@ -182,6 +182,14 @@ test('a watchdog that keeps dying leaves the host running and reporting', async 
   expect(status).toBe(0);
 });
 
+test('a last stall that the watchdog does not answer for is reported by the host', async () => {
+  const { stdout } = await runApp(`let watchdog;
+    require('node:diagnostics_channel').subscribe('worker_threads', ({ worker }) => (watchdog = worker));
+    require('loopscope').monitor({ thresholdMs: 150 }).on('finding', (finding) => console.log(JSON.stringify(finding)));
+    setTimeout(() => { watchdog.terminate(); ${spin(300)} process.exit(); }, 50);`);
+  expect(stalls(jsonLines(stdout))).toMatchObject([{ note: expect.stringContaining('did not answer in time') }]);
+});
+
 test.runIf(process.platform === 'linux')('a full disk is said once, and leaves the host running', async () => {
   const { stdout, stderr, status } = await runApp(`setTimeout(() => { ${spin(200)} console.log('alive'); }, 50);`, {
     flags: ['--require', 'loopscope/register'],

@@ -25,6 +25,7 @@ import { WatchdogConnection } from './watchdog-connection.ts';
 
 /** Names this version of the protocol between copies of loopscope in one process. */
 const ENGINE = 'loopscope.engine.2';
+const MAX_UNREPORTED = 20;
 
 export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'sampling' | 'follow' | 'underRun' | 'traceFile'>;
 export type Subscriber = { subscription: Subscription; deliver: (finding: Finding) => void };
@@ -56,7 +57,8 @@ export class Engine {
   readonly #removeExitHooks: () => void;
   #fallback: Fallback | undefined;
   #ownPause: string | undefined;
-  #stalledSinceFlush = false;
+  /** The latest stalls that the watchdog may not have reported yet. */
+  #unreported: Stall[] = [];
   #keptByPreload = false;
 
   static obtain(needs: Needs): Engine {
@@ -165,7 +167,7 @@ export class Engine {
     const stall: Stall = { ...gap, followed: null, inFlight: [], expected: [] };
     if (this.#ownPause) stall.ownWork = this.#ownPause;
     else this.probes.each((probe) => probe.onStall?.(stall));
-    this.#stalledSinceFlush = true;
+    if (!stall.ownWork) this.#unreported = [...this.#stillUnreported().slice(-MAX_UNREPORTED), stall];
     this.#watchdog.send(STALL, stall);
     this.#currentFallback()?.report(stall);
   }
@@ -201,9 +203,21 @@ export class Engine {
       this.probes.each((probe) => probe.onFlush?.(next));
       this.#fallback?.flush();
       // A worker's end does not end the watchdog, which needs it only to explain a stall.
-      this.#watchdog.flush(next, this.#watchdog.ownsWatchdog || this.#stalledSinceFlush);
-      this.#stalledSinceFlush = false;
+      this.#watchdog.flush(next, this.#watchdog.ownsWatchdog || this.#stillUnreported().length > 0);
+      if (next === 'end' && !this.#fallback) this.#reportWithoutWatchdog(this.#stillUnreported());
     });
+  }
+
+  #stillUnreported(): Stall[] {
+    return this.#unreported.filter(({ to }) => to > this.state.get(SLOT.reportedUntil));
+  }
+
+  #reportWithoutWatchdog(stalls: Stall[]): void {
+    if (stalls.length === 0) return;
+    const fallback = new Fallback(this.state, this.#subscribers, 'it did not answer in time');
+    fallback.update();
+    for (const stall of stalls) fallback.report(stall);
+    fallback.flush();
   }
 
   #stop(): void {

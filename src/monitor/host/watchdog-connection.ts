@@ -12,7 +12,8 @@ import { wrapMethod } from './wrap-method.ts';
 
 const REPLY_TIMEOUT_MS = 2000;
 const WORKER_ATTACH_TIMEOUT_MS = 250;
-const FLUSH_TIMEOUT_MS = 3000;
+/** Reading a large source map can take seconds. Production must not put off its exit for that. */
+const FLUSH_TIMEOUT_MS = { production: 3000, run: 30_000 };
 const MAX_UNSENT = 100;
 const MAX_RESTARTS = 3;
 
@@ -91,7 +92,7 @@ export class WatchdogConnection {
   flush(next: AfterFlush, mustWait: boolean): void {
     Atomics.store(this.#state.flags, FLAG.flushed, 0);
     this.send(FLUSH, next);
-    if (mustWait) this.waitFor(FLAG.flushed, FLUSH_TIMEOUT_MS);
+    if (mustWait) this.waitFor(FLAG.flushed, FLUSH_TIMEOUT_MS[this.#settings.underRun ? 'run' : 'production']);
     if (next !== 'continue') this.session = next === 'end' ? 'ended' : 'dropped';
   }
 

@@ -213,6 +213,7 @@ export class WatchedThread {
           index === 0 && hang?.isAnnounced ? { ...hang.annotate(finding), id: hang.id } : finding,
           this,
         );
+      this.state.slots[SLOT.reportedUntil] = Math.max(stall.to, this.state.get(SLOT.reportedUntil));
     });
   }
 
