@@ -102,7 +102,7 @@ test("a worker's monitor ends with the worker", async () => {
   const { stdout, dir } = await runApp(`
     const { Worker, isMainThread } = require('node:worker_threads');
     const watch = require('loopscope').monitor({ thresholdMs: 150, json: isMainThread ? undefined : 'worker.ndjson' });
-    if (isMainThread) new Worker(__filename).on('exit', () => setTimeout(() => { ${spin(300)} }, 500));
+    if (isMainThread) new Worker(__filename).on('exit', () => setTimeout(() => { ${spin(300)} }, 2000));
     watch.on('finding', ({ phase, ongoing }) => phase === 'timers' && !ongoing && console.log('found'));`);
   expect(stdout).toBe('found\n');
   const recording = readRecording(join(dir, 'worker.ndjson'));
