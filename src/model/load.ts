@@ -1,5 +1,6 @@
 import { DelayTally } from './delay.ts';
 import type { Finding, Origin, Place } from './finding.ts';
+import { formatPlace, packageOf } from './format.ts';
 import { type Delay, threadKey, type Window } from './recording.ts';
 
 const OVERLOADED_UTILIZATION = 0.85;
@@ -60,8 +61,10 @@ export function windowsForLastStalls(windows: readonly Window[], stalls: readonl
 function linesIn(windows: readonly Window[]): Load['busiest'] {
   const lines = new Map<string, Place & { ms: number }>();
   for (const line of windows.flatMap((window) => window.busiest ?? [])) {
-    const key = `${line.file}:${line.line}:${line.column}`;
-    lines.set(key, { ...line, ms: line.ms + (lines.get(key)?.ms ?? 0) });
+    // Samples fall all over a package, so it has one row.
+    const key = packageOf(line.file) ?? `${line.file}:${line.line}:${line.column}`;
+    const known = lines.get(key);
+    lines.set(key, { ...(known ?? line), ms: line.ms + (known?.ms ?? 0) });
   }
   return [...lines.values()].sort((a, b) => b.ms - a.ms);
 }
@@ -128,6 +131,11 @@ export function loadOf(windows: readonly Window[], stalls: readonly Stalled[]): 
     otherLinesMs: sum(lines.slice(BUSIEST_LINES), ({ ms }) => ms),
     noLineMs: Math.max(0, activeMs(windows) - sum(lines, ({ ms }) => ms)),
   };
+}
+
+export function busyLineText(line: Place, cwd: string): [name: string, where: string] {
+  const name = packageOf(line.file);
+  return name ? [name, 'with no line of yours on the stack'] : [line.function, `at ${formatPlace(line, cwd)}`];
 }
 
 /** The rows that follow the busiest lines, where they hold enough of the time to matter. */

@@ -1,7 +1,7 @@
 import { type Cause, rankCauses } from './causes.ts';
 import { formatMs, formatPercent, plural } from './format.ts';
 import { type Load, loadOf, type Stalled, windowsForLastStalls } from './load.ts';
-import { type Lost, processKey, type Recording } from './recording.ts';
+import { type Lost, processKey, type Recording, threadKey, type Window } from './recording.ts';
 import type { Route } from './routes.ts';
 import { type Scope, scopeOf } from './scope.ts';
 
@@ -9,6 +9,8 @@ const WAITING_UTILIZATION = 0.5;
 /** A thread is overloaded if it spent this share of its life near full use; a service also idles before and after. */
 const OVERLOADED_SHARE = 0.3;
 const SHORTEST_RUN_MS = 100;
+/** A delay this many times the threshold always has a finding, however its stall was divided up. */
+const SURE_STALL_FACTOR = 4;
 /** For a log, which has no header to say. */
 const USUAL_THRESHOLD_MS = 50;
 
@@ -41,7 +43,8 @@ export function summarize(recording: Recording): Summary {
   const ownWindows = windows.filter((window) => !headerOf.get(processKey(window))?.launcher);
   // A log holds findings and no windows, so there the stalls are not the whole of the time.
   const recorded = causes.flatMap((cause) => cause.findings).filter((finding) => headerOf.has(processKey(finding)));
-  const load = loadOf([...ownWindows, ...windowsForLastStalls(ownWindows, recorded)], stalledTimes(recording));
+  const stalled = stalledTimes(recording);
+  const load = loadOf([...ownWindows, ...windowsForLastStalls(ownWindows, recorded)], stalled);
   const main = headers.find((header) => !header.launcher) ?? headers[0];
   return {
     verdict: causes.length > 0 ? 'blocked' : verdictOn(load),
@@ -51,7 +54,10 @@ export function summarize(recording: Recording): Summary {
     expected: inScope('expected'),
     suspensions: inScope('suspended'),
     routes,
-    lost,
+    lost: [
+      ...lost,
+      ...unexplainedDelays(ownWindows, stalled, (window) => headerOf.get(processKey(window))?.thresholdMs),
+    ],
     ...load,
     thresholdMs: main?.thresholdMs ?? USUAL_THRESHOLD_MS,
     processes: headerOf.size,
@@ -80,6 +86,31 @@ function stalledTimes({ findings, repeats }: Recording): Stalled[] {
         return { ...each, time, durationMs, stalledMs: each.totalMs };
       }),
   ];
+}
+
+/** A process can end after a stall was timed and before it was explained. Its last window still shows the delay. */
+function unexplainedDelays(
+  windows: Window[],
+  stalled: Stalled[],
+  thresholdOf: (window: Window) => number | undefined,
+): Lost[] {
+  const lastStallEnds = new Map<string, number>();
+  for (const stall of stalled) {
+    const end = Date.parse(stall.time) + stall.durationMs;
+    lastStallEnds.set(threadKey(stall), Math.max(end, lastStallEnds.get(threadKey(stall)) ?? 0));
+  }
+  return windows
+    .filter((window) => window.delay.maxMs >= (thresholdOf(window) ?? Number.POSITIVE_INFINITY) * SURE_STALL_FACTOR)
+    .filter((window) => (lastStallEnds.get(threadKey(window)) ?? 0) < Date.parse(window.time))
+    .map(({ time, hostname, pid, threadId }) => ({
+      type: 'lost',
+      time,
+      hostname,
+      pid,
+      threadId,
+      count: 1,
+      reason: 'a stall was timed, but the process ended before its finding was written',
+    }));
 }
 
 function verdictOn({ utilization, overloadedMs, watchedMs }: Load): LoadVerdict {

@@ -5,6 +5,7 @@ import { formatMs, printable } from '../model/format.ts';
 import type { RecordingRecord } from '../model/recording.ts';
 import { scopeOf } from '../model/scope.ts';
 import { findingText } from './finding-text.ts';
+import { nameWithoutLine } from './summary-text.ts';
 import type { Paint } from './terminal-text.ts';
 
 /** Start-up is often slow for a moment. It is worth interrupting for only when it seems not to end. */
@@ -55,9 +56,7 @@ export class LiveFindings {
   }
 
   #name({ first }: Tally): string {
-    return (
-      blame(first, this.#cwd) ?? (first.kind === 'paused' ? 'the process did not run' : 'a stall with no line named')
-    );
+    return blame(first, this.#cwd) ?? nameWithoutLine(first);
   }
 
   #aside(text: string): string {

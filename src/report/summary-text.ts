@@ -1,8 +1,8 @@
 import { type Comparison, isRegression } from '../model/baseline.ts';
 import { type Cause, OTHER } from '../model/causes.ts';
 import { blame } from '../model/describe.ts';
-import { formatMs, formatPercent, formatPlace, plural, printable } from '../model/format.ts';
-import { unlistedRows } from '../model/load.ts';
+import { formatMs, formatPercent, plural, printable } from '../model/format.ts';
+import { busyLineText, unlistedRows } from '../model/load.ts';
 import { type Summary, verdictSentence } from '../model/summary.ts';
 import { causeText } from './finding-text.ts';
 import { routesText } from './routes-text.ts';
@@ -17,7 +17,7 @@ const CAUSES_IN_BRIEF = 3;
 export const NO_FINDINGS =
   'The input holds no findings. Either nothing stalled, or the monitor does not write to this log.';
 
-function nameWithoutLine({ kind, activity, rule, runQueueMs }: Cause['worst']): string {
+export function nameWithoutLine({ kind, activity, rule, runQueueMs }: Cause['worst']): string {
   if (rule === OTHER) return 'other causes';
   if (activity === 'monitor') return 'loopscope itself';
   if (kind === 'paused') return runQueueMs ? 'waiting for a core' : 'the process did not run';
@@ -77,7 +77,7 @@ export function summaryText(
   };
   const section = (title: string, causes: Cause[]) =>
     causes.length > 0 ? [paint('dim', title), ...table(causes, MAX_SIDE_ROWS, cwd, mark)] : [];
-  const lines = summary.busiest.map((line) => ({ ms: line.ms, name: `${line.function} at ${formatPlace(line, cwd)}` }));
+  const lines = summary.busiest.map((line) => ({ ms: line.ms, name: busyLineText(line, cwd).join(' ') }));
   const busiest = [...lines, ...unlistedRows(summary)].map(
     ({ ms, name }) => `${formatMs(ms).padStart(9)}  ${printable(name)}`,
   );

@@ -6,13 +6,16 @@ const IMPORT =
 const MADE_FROM = /([\w$]+)\s*(?:=\s*(?:await\s+)?(?:new\s+)?(?:\(0,\s*)?([\w$]+)\s*[.(<]|:\s*([A-Z][\w$]*))/g;
 const NOT_NAMES = /^(?:as|type|default)$/;
 
-const known = new WeakMap<SourceText, Map<string, string>>();
+/** `isMade` marks a name whose value was made from an import, and is not the import itself. */
+export type Binding = { module: string; isMade: boolean };
+
+const known = new WeakMap<SourceText, Map<string, Binding>>();
 
 /** `@scope/name/deep` is in `@scope/name`, and `node:fs/promises` in `fs`. The application's own files are in none. */
 const moduleOf = (specifier: string) => /^(?:node:)?((?:@[^/]+\/)?\w[^/]*)/.exec(specifier)?.[1];
 
 /** The package or built-in module behind each name that a file imports, or makes from what it imports. */
-export function modulesByName(source: SourceText): ReadonlyMap<string, string> {
+function bindingsIn(source: SourceText): ReadonlyMap<string, Binding> {
   let modules = known.get(source);
   if (modules) return modules;
   modules = new Map();
@@ -20,18 +23,18 @@ export function modulesByName(source: SourceText): ReadonlyMap<string, string> {
   for (const [, bound = '', specifier = ''] of source.text.matchAll(IMPORT)) {
     const module = moduleOf(specifier);
     for (const [name] of module ? bound.matchAll(/[\w$]+/g) : [])
-      if (!NOT_NAMES.test(name)) modules.set(name, module as string);
+      if (!NOT_NAMES.test(name)) modules.set(name, { module: module as string, isMade: false });
   }
   // In a bundle, short names mean something else in each function.
   if (source.text.length > 500_000) return modules;
   for (const [, name = '', maker, type] of source.text.matchAll(MADE_FROM)) {
-    const module = modules.get(maker ?? type ?? '');
-    if (module && !modules.has(name)) modules.set(name, module);
+    const module = modules.get(maker ?? type ?? '')?.module;
+    if (module && !modules.has(name)) modules.set(name, { module, isMade: true });
   }
   return modules;
 }
 
-/** The module behind a call such as `this.repo.find`, going by its first name. */
-export function moduleBehind(source: SourceText, path: readonly string[]): string | undefined {
-  return modulesByName(source).get(path[0] === 'this' ? (path[1] ?? '') : (path[0] ?? ''));
+/** The binding behind a call such as `this.repo.find`, going by its first name. */
+export function bindingBehind(source: SourceText, path: readonly string[]): Binding | undefined {
+  return bindingsIn(source).get(path[0] === 'this' ? (path[1] ?? '') : (path[0] ?? ''));
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { causeHeadline, partsText, routeSplit } from '../../src/model/describe.ts';
+import { causeHeadline, partsText, replacementLine, routeSplit } from '../../src/model/describe.ts';
 import { at, finding, header, inPackage, place, summaryOf, times } from './support.ts';
 
 const counts = (records) => summaryOf(records).causes.map(({ count }) => count);
@@ -85,4 +85,18 @@ test('repeats with no finding are "other", and are charged to no line', () => {
     'Other causes blocked the loop 283 times, for 20.0 s',
     'A callback blocked the loop for 100 ms in the poll phase: handle at app.js:10',
   ]);
+});
+
+test.for([
+  ['  const rows = JSON.parse(String(body), revive);', 'const rows = await parseJson(String(body), revive);'],
+  ['const { length } = JSON.parse(body).rows;', null],
+  ['lines.map((line) => JSON.parse(line));', null],
+])('the replacement for %j is %j', ([line, replacement]) => {
+  const finding = {
+    native: 'JSON.parse',
+    culprit: { file: '/app.js', line: 1 },
+    caller: null,
+    excerpts: [{ firstLine: 1, lines: [line] }],
+  };
+  expect(replacementLine(finding)).toBe(replacement);
 });

@@ -57,3 +57,26 @@ test('a late beat counts as the beats that it displaced', () => {
 test('long times read as hours', () => {
   expect([86_418_000, 600_000].map(formatMs)).toEqual(['24.0 h', '10.0 min']);
 });
+
+test('a long delay with no finding is lost evidence', () => {
+  const late = windowAt(1, 1, { delay: { ...windowAt(1, 1).delay, maxMs: 900 } });
+  expect(verdictSentence(summaryOf([header(), late]))).toBe('No stall is on record, but the record is not whole.');
+  expect(summaryOf([header(), late, finding(900)]).lost).toEqual([]);
+});
+
+test('percentiles of merged windows are at most a third above the true ones', () => {
+  const delays = fc.array(fc.double({ min: 0.1, max: 1e6, noNaN: true }), { minLength: 1 });
+  const property = fc.property(fc.array(delays, { minLength: 1 }), (windows) => {
+    const merged = new DelayTally();
+    for (const window of windows) {
+      const tally = new DelayTally();
+      for (const ms of window) tally.record(ms);
+      merged.merge(tally.read());
+    }
+    const sorted = windows.flat().sort((a, b) => a - b);
+    const truth = sorted[Math.ceil(sorted.length * 0.9) - 1];
+    expect(merged.read().p90Ms).toBeGreaterThanOrEqual(truth - 0.01);
+    expect(merged.read().p90Ms).toBeLessThanOrEqual((truth * 4) / 3 + 0.01);
+  });
+  fc.assert(property, { seed: 1 });
+});

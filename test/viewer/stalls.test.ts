@@ -193,7 +193,7 @@ describe.each(BROWSERS)('the Stalls page in %s', (browser) => {
     const page = await open(await report(now, [header, query(1, 'GET /a'), query(2, 'GET /b')]), { browser });
     await causes(page).toEqual(['Order.findAll app.js:16', '2.0 s']);
     await texts(page, '.detail dd').toContain('sequelize 75%, pg 25%');
-    await texts(page, '.busiest li').toContain('600 ms price app.js:50');
+    await texts(page, '.busiest li').toContain('600 ms price at app.js:50');
     await texts(page, '.tag').toEqual(['worse']);
     await page.getByLabel('Route', { exact: true }).selectOption('GET /a');
     await texts(page, '.tag').toEqual(['same']);

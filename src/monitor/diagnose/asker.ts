@@ -1,7 +1,7 @@
 import { isBuiltin } from 'node:module';
 import type { Place } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
-import { moduleBehind } from '../../source/bindings.ts';
+import { bindingBehind } from '../../source/bindings.ts';
 import { callAt, isMinified } from '../../source/line-calls.ts';
 import { type Frame, ownershipOf } from '../../source/frames.ts';
 import { pathOf } from '../../source/source-map.ts';
@@ -23,7 +23,7 @@ export const handsOver = (call: string | null): boolean => /^(?:next|done)$|\.li
 
 /** An `await` of a query builder has no frame of the package, so only the source names it. */
 function packageBehind(call: string | null, text: SourceText | null): string | null {
-  const module = call && text && moduleBehind(text, call.match(/[\w$#]+/g) ?? []);
+  const module = call && text && bindingBehind(text, call.match(/[\w$#]+/g) ?? [])?.module;
   return module && !isBuiltin(module) ? module : null;
 }
 

@@ -15,6 +15,9 @@ export const LOGGERS: ReadonlySet<string> = new Set([
   'morgan',
 ]);
 
+/** The methods of node:sqlite, better-sqlite3 and libsql that run a statement. */
+export const SQLITE_CALL = /^(?:all|get|run|exec|pragma|iterate)$/;
+
 /** V8 runs these with no frame of their own, so only the source shows them. */
 const FRAMELESS: [RegExp, Activity][] = [
   [/^JSON\.(?:parse|stringify)$/, 'json'],
@@ -71,7 +74,8 @@ export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | nul
   const activity = Object.hasOwn(BY_MODULE, module) ? BY_MODULE[module] : undefined;
   if (!activity) return null;
   // zlib makes all its functions from two wrappers, and crypto exports some under other names.
-  const name = /Wrapper$|OneShot$|^$|^[A-Z]/.test(entry.name) ? call?.name : entry.name;
+  const isRenamed = /Wrapper$|OneShot$|^$|^[A-Z]/.test(entry.name) || call?.path[0] === 'console';
+  const name = isRenamed ? call?.name : entry.name;
   if (!name) return { activity, native: null };
   if (module === 'buffer') return { activity, native: call?.path[0] === 'Buffer' ? `Buffer.${name}` : name };
   return { activity, native: INSTANCE_METHOD.test(name) ? name : `${module}.${name}` };

@@ -9,11 +9,15 @@ const BUSIEST_FUNCTIONS = 5;
  * line that called it.
  */
 export function busiestLines(samples: readonly Located[], samplingMs: number): (Place & { ms: number })[] {
-  return byFunction(samples.filter(({ state, forced }) => state === 'code' && !forced))
+  // The period can have changed since these samples were taken.
+  const timed = samples.filter(({ forced }) => !forced);
+  const meanGapMs = ((timed.at(-1)?.at ?? 0) - (timed[0]?.at ?? 0)) / (timed.length - 1);
+  const periodMs = meanGapMs < samplingMs / 2 && meanGapMs > 0 ? meanGapMs : samplingMs;
+  return byFunction(timed.filter(({ state }) => state === 'code'))
     .slice(0, BUSIEST_FUNCTIONS)
     .flatMap((group) => {
       const steps = blameFor(group)?.steps;
       const step = steps?.findLast(({ source }) => isApplication(source)) ?? steps?.at(-1);
-      return step ? { ...placeOf(step), ms: group.length * samplingMs } : [];
+      return step ? { ...placeOf(step), ms: Math.round(group.length * periodMs) } : [];
     });
 }

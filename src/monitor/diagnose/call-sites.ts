@@ -1,6 +1,6 @@
 // A profile says which function was called, but not from which line. This finds the calls that it can have been.
 import { basename } from 'node:path';
-import { moduleBehind } from '../../source/bindings.ts';
+import { bindingBehind } from '../../source/bindings.ts';
 import { REGEXP_PREFIX } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import { type Call, declaresFunction } from '../../source/outline.ts';
@@ -10,6 +10,7 @@ import { framelessBuiltIn, LOGGERS, regExpMethod } from './built-ins.ts';
 /** Each one is a search of the whole file. */
 const MAX_CALLS_TO_RULE_OUT = 40;
 const MAX_LINES_TO_SEARCH = 2000;
+const NO_OWN_NAME = /^$|exports$|<computed>$|^default$/;
 const LOG_LEVEL = /^(?:log|trace|debug|verbose|info|warn|error|fatal)$/;
 const STANDARD_GLOBAL =
   /^(?:console|process|JSON|Math|Object|Array|Date|Promise|Number|String|Boolean|BigInt|Buffer|Map|Set|Error|performance|set(?:Timeout|Interval|Immediate)|clear(?:Timeout|Interval)|parse(?:Int|Float))$/;
@@ -80,7 +81,7 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
 
   const module = callee.package === source.package ? callee.nodeModule : callee.nodeModule || callee.package;
   const throughImport = ({ path }: Call) =>
-    Boolean(module) && (moduleBehind(text, path) === module || path[0] === module);
+    Boolean(module) && (bindingBehind(text, path)?.module === module || path[0] === module);
   const isNamed = ({ name }: Call) =>
     frame.name === 'syncBufferWrapper'
       ? /(?:zip|flate|flateRaw|ompress)Sync$/.test(name)
@@ -95,10 +96,15 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
     () => named,
     () => unusual.filter((call) => resembles(frame.name, call)),
     () => (LOGGERS.has(callee.package ?? '') ? unusual.filter(({ name }) => LOG_LEVEL.test(name)) : []),
+    // A function that has no name of its own is, as a rule, an export and not an object's method.
+    () =>
+      NO_OWN_NAME.test(frame.name)
+        ? unusual.filter((call) => throughImport(call) && !bindingBehind(text, call.path)?.isMade)
+        : [],
     () => (entersPackage ? unusual : calls).filter(throughImport),
     () => calls.filter(throughImport),
     () => (calls.length === 1 ? calls : []),
-    () => callsWithoutFrameName(unusual, text).filter(({ path }) => !moduleBehind(text, path)),
+    () => callsWithoutFrameName(unusual, text).filter(({ path }) => !bindingBehind(text, path)),
     () => (isNameless ? callsWithoutFrameName(calls, text) : []),
   ];
   for (const guess of guesses) {

@@ -144,7 +144,10 @@ function workOf(
   const isWasm = callees.some(({ role }) => role === 'wasm');
   if (callee.ownership === 'native' && callee.frame.line > 0 && !isWasm) return { line, builtIn: null };
   if (callee.ownership === 'native') {
-    const named: BuiltIn = { activity: 'native', native: isWasm ? 'WebAssembly' : callee.frame.name || null };
+    const named: BuiltIn = {
+      activity: 'native',
+      native: isWasm ? 'WebAssembly' : callee.frame.name.replace(/^get stack$/, 'error.stack') || null,
+    };
     return { line, builtIn: builtInAmong(callsOn(line)) ?? (callee.frame.name === 'now' ? null : named) };
   }
   const call = line.exact ? callsLeadingTo(owner, callees)[0] : undefined;

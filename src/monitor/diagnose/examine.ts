@@ -27,6 +27,7 @@ export type Context = {
   scripts: Scripts;
   heap: Heap | null;
   isWorker: boolean;
+  hasSqlite: boolean;
   history: CauseHistory;
   nearby: Sample[];
 };
@@ -125,6 +126,11 @@ function whyNoLine(samples: Located[], inLoader: boolean): string {
     : 'The time went on Node itself, with none of your code on the stack.';
 }
 
+function cpuShareOf({ ms, threadTime }: Stall): number | null {
+  if (!threadTime) return null;
+  return Math.min(1, Math.round((threadTime.cpuMs / Math.max(1, ms - threadTime.runQueueMs)) * 100) / 100);
+}
+
 /** Works out the evidence for the rules, adding it to that of the cause's earlier stalls. */
 export function factsOf({ stretch, code, chain, blame, charge, accusation }: Examined, context: Context): Facts {
   const counts = frameCounts(busySamples(stretch), blame?.samples ?? code);
@@ -137,6 +143,8 @@ export function factsOf({ stretch, code, chain, blame, charge, accusation }: Exa
     chain,
     isCrowd: stretch.timed?.shape === 'crowd',
     isWorker: context.isWorker,
+    hasSqlite: context.hasSqlite,
+    cpuShare: cpuShareOf(context.stall),
     called: accusation.package ?? null,
     ...codeFacts(blame, charge, code, chain !== null),
     ...sharesIn(key ? context.history.add(key, counts) : counts),

@@ -20,8 +20,12 @@ export type Facts = {
   /** Many short callbacks made up the stall. */
   isCrowd: boolean;
   isWorker: boolean;
-  /** The application's line, where one is known. Its text is empty if the samples show only its function. */
-  line: { text: string; call: string | null } | null;
+  /** The thread has loaded SQLite. */
+  hasSqlite: boolean;
+  /** The share of the stall in which the thread computed and did not sleep, where the system tells it. */
+  cpuShare: number | null;
+  /** The application's line, where one is known. */
+  line: { call: string | null } | null;
   /** The text of the line that took the time, which may be a package's. */
   culpritText: string;
   /** The package that the application called, and the one that the culprit is in. */
@@ -127,9 +131,8 @@ type CodeFacts = Pick<Facts, 'line' | 'culpritText' | 'culpritPackage' | 'iterat
 /** What the source and the order of the samples say. */
 export function codeFacts(blame: Blame | null, charge: Charge | null, code: Located[], isChain: boolean): CodeFacts {
   const culprit = blame?.steps.at(-1);
-  const text = charge?.step ? textOf(charge.step) : (charge?.text?.lineText(charge.place.line) ?? '');
   return {
-    line: charge && { text, call: charge.call },
+    line: charge && { call: charge.call },
     culpritText: textOf(culprit),
     culpritPackage: culprit?.source.package ?? null,
     iterations: blame && charge?.step ? iterationsOf(blame, isChain) : [],

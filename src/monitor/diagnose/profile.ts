@@ -39,7 +39,10 @@ const CALLS_WORK = /^#?label$|onLabel$|^expect(?:Stall)?$/;
 
 /** Drops Node's hook plumbing around a callback, and the hooks that it calls. */
 function withoutHooks(all: Frame[], isOwn: (frame: Frame) => boolean): Frame[] {
-  const frames = all.filter((frame) => !(CALLS_WORK.test(frame.name) && isOwn(frame)));
+  // Our stand-in for a `console` method passes the call on, too.
+  const passesOn = (frame: Frame, at: number) =>
+    CALLS_WORK.test(frame.name) || all[at + 1]?.url.startsWith('node:internal/console/');
+  const frames = all.filter((frame, at) => !(passesOn(frame, at) && isOwn(frame)));
   const hookAt = frames.findIndex(
     (frame) => isOwn(frame) || (HOOK_FILES.test(frame.url) && frame.name !== 'callbackTrampoline'),
   );

@@ -35,13 +35,11 @@ export function areDense(samples: readonly Sample[], { from, to }: Interval): bo
 }
 
 /** Where timed samples are few, forced ones count too, and each sample stands for the time since the one before. */
-export function weighByTime(samples: Located[], { from, to }: Interval): Located[] {
+export function weighByTime(samples: Located[], { from }: Interval): Located[] {
   return samples.map((sample, index) => {
     const gapMs = Math.max(0.01, sample.at - (samples[index - 1]?.at ?? Math.min(from, sample.at - 1)));
     if (!sample.forced) return { ...sample, weight: Math.max(gapMs, LONGEST_FORCED_GAP_MS / 2) };
-    // Held back by a native call that ended the stall, it shows whatever ran next.
-    const wasHeldBack = index > 0 && gapMs > LONGEST_FORCED_GAP_MS * 2 && to - sample.at < LONGEST_FORCED_GAP_MS / 2;
-    return { ...sample, weight: wasHeldBack ? 0 : Math.min(gapMs, LONGEST_FORCED_GAP_MS) };
+    return { ...sample, weight: Math.min(gapMs, LONGEST_FORCED_GAP_MS) };
   });
 }
 

@@ -2,6 +2,7 @@ import { causePlace } from '../../model/causes.ts';
 import { formatMs } from '../../model/format.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { Interval, Stall } from '../messages.ts';
+import { SPARSE_MS } from '../sampling.ts';
 import type { Diagnosis } from './diagnosis.ts';
 import { type Context, examine, type Examined, verdictOn } from './examine.ts';
 import { CauseHistory } from './history.ts';
@@ -34,8 +35,11 @@ export type Evidence = {
 export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
   const { samplingMs, thresholdMs, freezes, scripts } = evidence;
   const located = typeof evidence.samples === 'string' ? [] : locate(evidence.samples, scripts);
+  const hasSqlite = samplingMs === SPARSE_MS;
   const interval = { from: stall.to - stall.ms, to: stall.to };
-  const samples = areDense(located, interval) ? located : withNativeCalls(weighByTime(located, interval));
+  const samples = areDense(located, interval)
+    ? located
+    : withNativeCalls(weighByTime(located, interval), interval, hasSqlite);
   const { suspendedMs } = lostTime(stall, freezes, samples, samplingMs);
   if (suspendedMs > 0 && stall.ms - suspendedMs < thresholdMs) return [suspension(stall, stall.ms)];
 
@@ -50,6 +54,7 @@ export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
     scripts,
     heap: stall.heap ?? null,
     isWorker,
+    hasSqlite,
     history,
     nearby: evidence.nearby ?? [],
   };

@@ -1,7 +1,7 @@
 import { causePlace } from '../../model/causes.ts';
 import { blame, causeHeadline, routeSplit } from '../../model/describe.ts';
 import { formatMs, formatPercent, formatPlace } from '../../model/format.ts';
-import { unlistedRows } from '../../model/load.ts';
+import { busyLineText, unlistedRows } from '../../model/load.ts';
 import type { Group, RankedCause, Report } from './report.ts';
 
 /** The sentence that the terminal prints, with the code that it blames set off. */
@@ -30,7 +30,8 @@ export function BusiestLines({ load }: Pick<Report, 'load'>) {
         <ol class="busiest">
           {load.busiest.map((line) => (
             <li key={`${line.file}:${line.line}`}>
-              <b>{formatMs(line.ms)}</b> {line.function} <span class="mono muted">{formatPlace(line, load.cwd)}</span>
+              <b>{formatMs(line.ms)}</b> {busyLineText(line, load.cwd)[0]}{' '}
+              <span class="muted">{busyLineText(line, load.cwd)[1]}</span>
             </li>
           ))}
           {unlistedRows(load).map(({ ms, name }) => (

@@ -1,10 +1,12 @@
 // Advice for well-known packages. Each entry has a test in which following it ends the stall.
+import { SQLITE_CALL } from '../built-ins.ts';
 import type { Facts } from '../facts.ts';
 import { elsewhere, type Rule, ranIn, YIELD } from './rule.ts';
 
 const DATABASE_CLIENT =
   /^(?:pg(?:-\w+)?|postgres|mysql2?|mariadb|tedious|mssql|oracledb|mongodb|mongoose|bson|ioredis|redis-parser|@redis\/client|knex|objection|bookshelf|kysely|drizzle-orm|@prisma\/client|@mikro-orm\/\w+|sequelize|typeorm)$/;
 const EMBEDDED_DATABASE = /^(?:better-sqlite3|libsql|sql\.js)$/;
+const SLEEPING_CPU_SHARE = 0.2;
 const WRITES = /(?:insert|save|create|upsert|update|values|bulk|persist|flush)\w*$/i;
 const CONNECTS = /(?:connect\w*|init\w*|sync|synchronize|migrat\w*|authenticate)$/i;
 
@@ -12,6 +14,8 @@ const callOf = ({ line }: Facts) => line?.call?.split('.').at(-1) ?? '';
 const usesDatabase = (facts: Facts) =>
   [facts.called, facts.culpritPackage].some((name) => DATABASE_CLIENT.test(name ?? '')) &&
   !CONNECTS.test(callOf(facts));
+const runsSqlite = ({ called, hasSqlite, activity, native }: Facts) =>
+  EMBEDDED_DATABASE.test(called ?? '') || (hasSqlite && activity === 'native' && SQLITE_CALL.test(native ?? 'run'));
 const isWriting = (facts: Facts) =>
   WRITES.test(callOf(facts)) || ranIn(facts, /:(?:bulkCreate|bulkInsert\w*|createInsertExpression|insertMany)$/);
 const readsWith = (name: string) => (facts: Facts) => facts.called === name && usesDatabase(facts);
@@ -31,7 +35,7 @@ export const PACKAGE_RULES: Rule[] = [
     name: 'typeorm-rows',
     applies: readsWith('typeorm'),
     advice: (facts) =>
-      ranIn(facts, /^typeorm:\w*RelationId/, 0.2)
+      ranIn(facts, /^typeorm:.*RelationId/, 0.2)
         ? 'TypeORM compares every row with every other to fill a @RelationId. Declare the foreign key as a plain @Column, or fetch fewer rows at a time, with `take`.'
         : 'Fetch fewer rows at a time, in pages with `take`, and load only the columns and relations that you use.',
   },
@@ -42,10 +46,16 @@ export const PACKAGE_RULES: Rule[] = [
       'Fetch fewer rows at a time, in pages or through a cursor or stream, and only the fields that you use.',
   },
   {
-    name: 'embedded-database',
-    applies: ({ called, iterations }) => EMBEDDED_DATABASE.test(called ?? '') && iterations.length === 0,
+    name: 'database-lock',
+    applies: (facts) => runsSqlite(facts) && (facts.cpuShare ?? 1) < SLEEPING_CPU_SHARE,
     advice: (facts) =>
-      `${facts.called} runs the query on this thread. Make it read fewer rows, with an index or a limit, or open the database in ${elsewhere(facts)}.`,
+      `SQLite used almost no CPU: it waited for another connection's lock, or for the disk. Use WAL mode and keep other writers' transactions short, or open the database in ${elsewhere(facts)}.`,
+  },
+  {
+    name: 'embedded-database',
+    applies: (facts) => runsSqlite(facts) && facts.iterations.length === 0,
+    advice: (facts) =>
+      `SQLite runs the query on this thread. Make it read fewer rows, with an index or a limit, or open the database in ${elsewhere(facts)}.`,
   },
   {
     name: 'bcryptjs',

@@ -4,7 +4,7 @@ import { isOwnLine, type Rule } from './rule.ts';
 
 const SEARCHES = /^(?:find|findIndex|findLast|some|every|filter)$/;
 /** A search for a literal is, as a rule, a search in a string. */
-const SEARCH_CALL = /\.(?:includes|indexOf|lastIndexOf)\(\s*[^'"`\s]/;
+const SEARCH_CALL = /\.(?:includes|indexOf|lastIndexOf)\(\s*(?:[^'"`\s]|`[^`]*\$\{)/;
 const REASSIGNED_COPY =
   /([\w$.]+)\s*=\s*(?:[[{]\s*(?:[^\]}]*,\s*)?\.\.\.\1\b|\1\.(?:concat|slice)\(|Buffer\.concat\(\[\s*\1\b)/;
 const REDUCED_COPY = /[[{]\s*\.\.\.[\w$]|\.concat\(|Object\.assign\(\{\}/;
