@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { tsImport } from 'tsx/esm/api';
 import { promiseProgram } from '../test/sim/trace/promise-program.mjs';
 import { checkProgram } from '../test/sim/trace/properties.mjs';
-import { randomProgram } from './ordering/random-program.mjs';
+import { randomProgram } from '../test/explain/random/program.mjs';
 import { printTable } from './support.mjs';
 
 const count = Number(process.argv[2] ?? 500);

@@ -27,13 +27,14 @@ export function useDraft(exercise: Exercise, onProgress: () => void): Draft {
   const { storageId, latencies, isFollowed = false } = exercise;
   const [saved, store, isStored] = useSaved(storageId);
   const [file, setFile] = useState({ source: exercise.source, saveCount: 0, failure: '' });
-  useFollowedFile(isFollowed, (reply) =>
-    setFile((last) => {
-      if (reply.type === 'failure') return { ...last, failure: reply.message };
-      return reply.type === 'file' ? { source: reply.source, saveCount: last.saveCount + 1, failure: '' } : last;
-    }),
-  );
-  // A newer save of the file takes the place of an edit made here.
+  useFollowedFile(isFollowed, (reply) => {
+    if (reply.type === 'failure') setFile((last) => ({ ...last, failure: reply.message }));
+    if (reply.type !== 'file') return;
+    // A save of the file takes the place of an edit made here.
+    if (file.saveCount > 0) store({ source: undefined });
+    setFile((last) => ({ source: reply.source, saveCount: last.saveCount + 1, failure: '' }));
+  });
+  // The file may also have been saved while the page was closed.
   const source = (isFollowed && saved.original !== file.source ? undefined : saved.source) ?? file.source;
   const name = exercise.names?.find(([each]) => each === saved.name)?.[0] ?? exercise.name;
   function save(change: Saved) {
