@@ -26,14 +26,12 @@ export class Serving {
   #requiredPorts: readonly number[] | undefined;
   #firstBeatAt: number | undefined;
   #hasServed = false;
+  /** Whether a server has been seen where the conventions expect one. */
   #conventionsHold = false;
   #draining = false;
-  /** `isFinal` means that the process is known to be a server, and will never be taken for a worker. */
-  #withoutServer: { state: State; checkedAt: number; isFinal: boolean } = {
-    state: 'starting',
-    checkedAt: 0,
-    isFinal: false,
-  };
+  /** Once set, the process is never taken for a worker. */
+  #isServer = false;
+  #withoutServer: { state: State; checkedAt: number } = { state: 'starting', checkedAt: 0 };
 
   constructor(state: SharedState) {
     this.#state = state;
@@ -108,21 +106,25 @@ export class Serving {
   }
 
   #decideWithoutServer(at: number, runningMs: number): State {
-    const last = this.#withoutServer;
-    if (at - last.checkedAt < SIGNS_EVERY_MS) return last.state;
-    last.checkedAt = at;
-    const workers = clusterWorkersListening();
-    if (workers.includes(true)) last.state = 'listening';
-    else if (last.isFinal || this.#requiredPorts || last.state === 'listening') {
-      last.state = 'starting';
-      last.isFinal = true;
-    } else if (last.state !== 'working') {
-      const canServe = mayServe() || this.#servers.size > 0 || workers.length > 0;
-      if (runningMs < (canServe ? PATIENCE_MS : WORKER_AFTER_MS)) last.state = canServe ? 'starting' : 'undecided';
-      else if (canServe && meansToServe()) last.isFinal = true;
-      else last.state = 'working';
+    if (at - this.#withoutServer.checkedAt >= SIGNS_EVERY_MS) {
+      this.#withoutServer = { state: this.#readSigns(runningMs), checkedAt: at };
     }
-    return last.state;
+    return this.#withoutServer.state;
+  }
+
+  #readSigns(runningMs: number): State {
+    const workers = clusterWorkersListening();
+    this.#isServer ||= workers.includes(true) || this.#requiredPorts !== undefined;
+    if (this.#isServer) return workers.includes(true) ? 'listening' : 'starting';
+    const isWorking = this.#withoutServer.state === 'working';
+    if (isWorking && runningMs >= PATIENCE_MS) return 'working';
+
+    const canServe = mayServe() || this.#servers.size > 0 || workers.length > 0;
+    if (!canServe) return runningMs < WORKER_AFTER_MS ? 'undecided' : 'working';
+    if (!isWorking && runningMs < PATIENCE_MS) return 'starting';
+    // A slow start may load its framework late, whereas a worker that makes its first HTTP call stays ready.
+    this.#isServer = meansToServe();
+    return this.#isServer ? 'starting' : 'working';
   }
 
   #add(server: Server): void {

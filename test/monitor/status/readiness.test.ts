@@ -47,6 +47,16 @@ test.each([
   expect([after(4000), after(2000), after(60_000)]).toEqual(states);
 });
 
+test.each([
+  [false, 'working'],
+  [true, 'starting'],
+])('a worker that loads HTTP late, with a framework %s, is %s', (meansToServe, state) => {
+  const { after } = watch();
+  expect(after(6000)).toBe('working');
+  Object.assign(world, { mayServe: true, meansToServe });
+  expect([after(1000), after(60_000)]).toEqual([state, state]);
+});
+
 test.each(['PORT', 'readyPorts'])('with %s, only the server on that port counts', async (source) => {
   const port = await freePort();
   const { serving, after } = watch();
