@@ -86,11 +86,12 @@ export function serve(
     requests.push(next);
     unsent.push(next);
   }
-  function handle(request, onEnd) {
+  function handle(request, onHeaders, onEnd) {
     const { costMs, waitMs, lastWaitMs } = request;
     const later = (ms, run) => (ms ? (waitsOn === 'timer' ? timers : replies).push({ dueMs: now + ms, run }) : run());
     later(waitMs, () => {
       spend(costMs);
+      if (request.isCompressed) onHeaders?.();
       later(lastWaitMs, () => (answer(request, 200, 0), onEnd?.()));
     });
   }
@@ -120,7 +121,7 @@ export function serve(
           route: request.route ?? `/${request.costMs}`,
           priority: request.priority ?? 0,
           isAbandoned: () => false,
-          start: (onEnd) => handle(request, onEnd),
+          start: (onHeaders, onEnd) => handle(request, onHeaders, onEnd),
           reject: () => answer(request, 503, REJECT_MS),
         });
       }

@@ -91,10 +91,14 @@ test('a route that was overloaded and has become cheap is not shed', () => {
   expect(rejected(after(4100, requests))).toEqual([]);
 });
 
-test.each([0, 10])('costly routes are rejected before cheap ones, with a wait of %s ms first', (waitMs) => {
+test.each([
+  ['in the handler', {}],
+  ['after a query', { waitMs: 10 }],
+  ['between a query and compression', { waitMs: 10, lastWaitMs: 1, isCompressed: true }],
+])('costly routes are rejected before cheap ones, with work %s', (_, kind) => {
   const mix = [
-    { costMs: 1, share: 0.2, waitMs },
-    { costMs: 50, share: 0.8, waitMs },
+    { costMs: 1, share: 0.2, ...kind },
+    { costMs: 50, share: 0.8, ...kind },
   ];
   const requests = after(2000, run([[10, 2, mix]]));
   expect(new Set(rejected(requests).map(({ costMs }) => costMs))).toEqual(new Set([50]));

@@ -26,8 +26,8 @@ export type Waiter = {
   priority: number;
   /** Whether nobody wants the answer any more. Such a request is rejected when its turn comes. */
   isAbandoned(): boolean;
-  /** Runs the handler, and calls `onEnd` when it ends the response. */
-  start(onEnd: () => void): void;
+  /** Runs the handler, and tells when it writes the headers and when the response ends. */
+  start(onHeaders: () => void, onEnd: () => void): void;
   reject(): void;
 };
 
@@ -201,15 +201,18 @@ export class Gate {
     if (waiter.isAbandoned()) return waiter.reject();
     if (this.#calmToGo > 0 && --this.#calmToGo === 0) this.#lag.reset();
     const job = this.#meter.starting(entry.route.cost, this.#backlog.costOf(entry.route));
-    waiter.start(() => this.#ended(job));
+    // Requests that pass straight through are not measured, and their time would be charged to this one.
+    waiter.start(
+      () => this.#calmToGo > 0 && this.#noteDelay(this.#meter.claim(job)),
+      () => this.#calmToGo > 0 && this.#ended(job),
+    );
   }
 
   #ended(job: Job): void {
-    // Requests that pass straight through are not measured, and their time would be charged to this one.
-    if (this.#calmToGo === 0) return;
+    this.#noteDelay(this.#meter.claim(job));
     const { newestFirst, jobMs } = this.#overload;
     // Requests that start together end together, in one long turn. That is the price of keeping the loop full.
-    this.#noteDelay(this.#meter.ended(job, newestFirst ? 0.6 * jobMs : 3 * this.#maxDelayMs));
+    this.#meter.ended(job, newestFirst ? DEFERRED_SHARE * jobMs : 3 * this.#maxDelayMs);
   }
 
   #endTurn(): void {

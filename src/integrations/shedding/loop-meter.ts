@@ -33,7 +33,7 @@ export class LoopMeter {
   /** The request whose handler is running now, and what it has taken so far. */
   #starting: Job | undefined;
   #startingMs = 0;
-  #hasEndedResponse = false;
+  #hasClaim = false;
   #quietTurns: number[] = [];
 
   constructor(loop: Loop) {
@@ -78,25 +78,31 @@ export class LoopMeter {
     return this.#starting;
   }
 
-  /** A response has ended. The span is charged to it, being as a rule its last callback. Returns the span. */
-  ended(job: Job, maxCreditMs: number): number {
-    const isDeferred = job !== this.#starting;
-    const busyMs = isDeferred ? this.#endSpan() : 0;
-    const ownMs = this.#starting ? 0 : Math.max(0, busyMs - (this.#hasEndedResponse ? 0 : this.backgroundMs));
-    const deferredMs = ownMs + this.pacer.end(job, maxCreditMs);
-    this.#hasEndedResponse ||= isDeferred;
-    this.#capacityMs += job.costs[0]?.deferred.mean ?? 0;
-    for (const cost of job.costs) cost.deferred.add(deferredMs, this.now);
+  /**
+   * The request has written its headers or ended its response, so the span that ends here is taken to be its own.
+   * Both count, because middleware that compresses ends the response turns after the handler. Returns the span.
+   */
+  claim(job: Job): number {
+    if (this.#starting) return 0;
+    const busyMs = this.#endSpan();
+    job.ownMs += Math.max(0, busyMs - (this.#hasClaim ? 0 : this.backgroundMs));
+    this.#hasClaim = true;
     return busyMs;
   }
 
+  ended(job: Job, maxCreditMs: number): void {
+    const deferredMs = job.ownMs + this.pacer.end(job, maxCreditMs);
+    this.#capacityMs += job.costs[0]?.deferred.mean ?? 0;
+    for (const cost of job.costs) cost.deferred.add(deferredMs, this.now);
+  }
+
   turnEnded(): void {
-    if (!this.#hasEndedResponse) {
+    if (!this.#hasClaim) {
       if (this.#quietTurns.push(this.otherMs) > BACKGROUND_TURNS) this.#quietTurns.shift();
       if (this.#quietTurns.length === BACKGROUND_TURNS) this.backgroundMs = Math.min(...this.#quietTurns);
     }
     this.pacer.spare(this.backgroundMs);
-    this.#hasEndedResponse = false;
+    this.#hasClaim = false;
     this.otherMs = 0;
   }
 

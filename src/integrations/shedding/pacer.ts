@@ -8,7 +8,7 @@ const ACCEPTING_PACE = 0.6;
 const STALL_MS = 25;
 
 /** A request that has started. It adds its measurements to each of `costs`. */
-export type Job = { costs: Cost[]; expectedMs: number; sharedAtStartMs: number };
+export type Job = { costs: Cost[]; expectedMs: number; ownMs: number; sharedAtStartMs: number };
 
 /**
  * A handler that first waits for a body or a database looks free when it starts. So that its work does not pile up
@@ -28,7 +28,7 @@ export class Pacer {
   start(costs: Cost[], expectedMs: number): Job {
     this.committedMs += expectedMs;
     this.#count(expectedMs, 1);
-    return { costs, expectedMs, sharedAtStartMs: this.#sharedMs };
+    return { costs, expectedMs, ownMs: 0, sharedAtStartMs: this.#sharedMs };
   }
 
   /**

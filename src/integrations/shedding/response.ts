@@ -19,15 +19,18 @@ export function isAbandoned(response: NodeResponse): boolean {
   return response.destroyed || socket.destroyed || socket.writableEnded;
 }
 
-/** The `finish` event would be too late: under HTTP/2 it comes turns later, and for many responses at once. */
-export function onEnd(response: NodeResponse, listener: () => void): void {
-  const writable = response as { end: (this: unknown, ...args: unknown[]) => unknown };
-  const { end } = writable;
-  let hasEnded = false;
-  writable.end = function (...args) {
-    const result = end.apply(this, args);
-    if (!hasEnded) listener();
-    hasEnded = true;
+/**
+ * Calls `listener` after the first call of one of the response's methods. The `finish` event would be too late: under
+ * HTTP/2 it comes turns later, and for many responses at once.
+ */
+export function afterCall(response: NodeResponse, name: 'writeHead' | 'end', listener: () => void): void {
+  const methods = response as Record<typeof name, (this: unknown, ...args: unknown[]) => unknown>;
+  const method = methods[name];
+  let isFirst = true;
+  methods[name] = function (...args) {
+    const result = method.apply(this, args);
+    if (isFirst) listener();
+    isFirst = false;
     return result;
   };
 }

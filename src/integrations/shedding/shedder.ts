@@ -5,7 +5,7 @@ import { Gate } from './gate.ts';
 import { realLoop } from './loop.ts';
 import { resolveOptions, type SheddingOptions } from './options.ts';
 import { withoutIds } from './paths.ts';
-import { isAbandoned, type NodeResponse, onEnd, refuseBody } from './response.ts';
+import { afterCall, isAbandoned, type NodeResponse, refuseBody } from './response.ts';
 
 /** How to read one framework's request or context. */
 export type Framework<Request> = {
@@ -49,8 +49,9 @@ export function createShedder<Request>(
       route: `${method} ${template ?? withoutIds(urlOf(request))}`,
       priority: priorityOf(request),
       isAbandoned: () => isAbandoned(response),
-      start(ended) {
-        onEnd(response, ended);
+      start(onHeaders, onEnd) {
+        afterCall(response, 'writeHead', onHeaders);
+        afterCall(response, 'end', onEnd);
         context.runInAsyncScope(decide, undefined, 'admit');
       },
       reject: () =>
