@@ -46,7 +46,7 @@ export class Accountant {
   admits = true;
   readonly #batcher: Batcher;
   readonly #keepsEachCallback: boolean;
-  readonly #polls = new Polls();
+  readonly #polls: Polls;
   #turn = 0;
   #turnPoll = -1;
   #turnTag = new Tag(NESTED, NO_SCOPE);
@@ -66,6 +66,7 @@ export class Accountant {
 
   constructor(batcher: Batcher, keepsEachCallback: boolean) {
     this.#batcher = batcher;
+    this.#polls = new Polls(batcher.acceptQueue);
     this.#keepsEachCallback = keepsEachCallback;
   }
 
@@ -96,7 +97,7 @@ export class Accountant {
   /** A server has begun to read a new connection. */
   accepted(parser: Tag): void {
     parser.exchange = new Exchange();
-    this.#polls.accept(parser.exchange);
+    this.#polls.accept(parser.exchange, this.#turnTag.kind.type === 'TCPSERVERWRAP' ? this.#turnResource : null);
   }
 
   start(request: FollowedRequest, parser: Tag | undefined): void {

@@ -2,6 +2,7 @@ import { addTo, bandOf, bucketOf } from '../../model/routes.ts';
 import type { Origin } from '../host/origins.ts';
 import { hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
+import { AcceptQueue } from './accept-queue.ts';
 import type { Batch, RequestPath, RouteCounts } from './messages.ts';
 import { criticalPath, type Step } from './steps.ts';
 import { Timeline } from './timeline.ts';
@@ -16,6 +17,7 @@ const MAX_STEPS = 20_000;
 /** Gathers ended requests for the watchdog. It lasts as long as the monitor, through each spell of following. */
 export class Batcher {
   readonly timeline = new Timeline();
+  readonly acceptQueue = new AcceptQueue();
   readonly types: string[] = [];
   readonly #routeIds = new Map<string, number>();
   readonly #routes: string[] = [];
@@ -63,6 +65,7 @@ export class Batcher {
     if (this.#counts.size === 0 && !(withSegments && segments > sent.segments)) return null;
     const batch: Batch = {
       timeline: this.timeline.buffer,
+      acceptQueue: this.acceptQueue.buffer,
       routes: { from: sent.routes, names: this.#routes.slice(sent.routes) },
       origins: { from: sent.origins, stacks: origins.slice(sent.origins).map(({ stack }) => stack) },
       counts: this.#counts,

@@ -29,6 +29,7 @@ export type RouteCounts = { latencies: Map<number, number>; streams: number };
 /** The requests that ended since the previous batch: all are counted, and some of each latency are described. */
 export type Batch = {
   timeline: SharedArrayBuffer;
+  acceptQueue: SharedArrayBuffer;
   /** The names and stacks that are new, which continue those of earlier batches. Both are numbered from 1. */
   routes: { from: number; names: string[] };
   origins: { from: number; stacks: CallSite[][] };

@@ -1,9 +1,12 @@
 import { performance } from 'node:perf_hooks';
 import type { Exchange } from '../host/tags.ts';
+import type { AcceptQueue, Listener } from './accept-queue.ts';
 
 const nodeTiming = performance.nodeTiming as typeof performance.nodeTiming & { uvMetricsInfo?: { loopCount: number } };
 /** Steps of this size spread evenly over 0 to 1, and leave the host's `Math.random` alone. */
 const GOLDEN_STEP = (Math.sqrt(5) - 1) / 2;
+/** Connections that have been accepted in every poll for this long may be queueing. */
+const QUEUE_AFTER_MS = 30;
 const QUICK_RETURN_MS = 1;
 const QUICK_RETURNS_OF_A_WAITING_CLIENT = 3;
 
@@ -20,8 +23,13 @@ export class Polls {
   #idleMs = 0;
   #draw = 0;
   #acceptedInPoll = -2;
-  /** Since connections began to wait: the longest span between two polls, and the start of the first. */
-  #backlog = { since: 0, from: 0, to: 0 };
+  /** The run of polls that have each accepted a connection: its start, its length, and its longest span between polls. */
+  #run = { since: 0, length: 0, from: 0, to: 0 };
+  readonly #queue: AcceptQueue;
+
+  constructor(queue: AcceptQueue) {
+    this.#queue = queue;
+  }
 
   /** Call as each turn begins: the first turn after a poll marks its return. */
   observe(at: number): void {
@@ -37,16 +45,18 @@ export class Polls {
   }
 
   /** libuv accepts one connection in each poll, so those that come during a stall wait through several. */
-  accept(connection: Exchange): void {
-    const { earliestAt, returnedAt } = this;
-    const continues = this.count - this.#acceptedInPoll <= 1 && earliestAt < returnedAt;
-    const own = { since: continues ? this.#backlog.since : earliestAt, from: earliestAt, to: returnedAt };
-    const { since, from, to } = this.#backlog;
-    const cameInLongest = continues && to - from > returnedAt - earliestAt && to - from > (returnedAt - since) / 2;
-    if (!cameInLongest)
-      this.#backlog = to - from > returnedAt - earliestAt && continues ? { ...own, since: earliestAt } : own;
+  accept(connection: Exchange, listener: Listener | null): void {
+    const { earliestAt: from, returnedAt: to } = this;
+    const continues = this.count - this.#acceptedInPoll <= 1 && from < to;
+    const run = continues ? this.#run : (this.#run = { since: from, length: 0, from, to });
+    run.length++;
+    if (to - from > run.to - run.from) Object.assign(run, { from, to });
     this.#acceptedInPoll = connection.acceptedInPoll = this.count;
-    connection.connectedAt = this.#between(this.#backlog.from, this.#backlog.to);
+    const number = listener && this.#queue.accepted(listener, run.length > 1 && to - run.since > QUEUE_AFTER_MS, to);
+    const measuredAt = number && this.#queue.arrivalOf(number, { at: run.since, arrived: number - run.length });
+    const cameInLongest = run.to - run.from > (to - run.since) / 2;
+    const estimatedAt = cameInLongest ? this.#between(run.from, run.to) : this.#between(from, to);
+    connection.connectedAt = cameInLongest ? estimatedAt : Math.min(measuredAt ?? to, estimatedAt);
   }
 
   /** An estimate of when the request that is being read reached the server. */

@@ -10,6 +10,7 @@ import { SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import type { WatchdogContext } from '../watchdog/service.ts';
 import type { WatchedThread } from '../watchdog/watched-thread.ts';
+import { AcceptQueue } from './accept-queue.ts';
 import { rounded, sumBand } from './bands.ts';
 import { Lines } from './lines.ts';
 import { type Batch, ROUTE_TIMES } from './messages.ts';
@@ -41,6 +42,7 @@ export class ThreadAccount {
   readonly #origins: CallSite[][] = [];
   readonly #history = new Map<string, RouteHistory>();
   #timeline: Timeline | undefined;
+  #acceptQueue: AcceptQueue | undefined;
   #profiles: { period: Interval; read: () => Profile }[] = [];
   #pending: Pending[] = [];
   #work: Promise<void> = Promise.resolve();
@@ -54,6 +56,7 @@ export class ThreadAccount {
 
   add(batch: Batch): void {
     const timeline = (this.#timeline = new Timeline(batch.timeline));
+    this.#acceptQueue = new AcceptQueue(batch.acceptQueue);
     this.#routes.splice(batch.routes.from, Number.POSITIVE_INFINITY, ...batch.routes.names);
     this.#origins.splice(batch.origins.from, Number.POSITIVE_INFINITY, ...batch.origins.stacks);
     this.#writeTrace(batch, timeline);
@@ -83,6 +86,7 @@ export class ThreadAccount {
   }
 
   tick(at: number): void {
+    this.#acceptQueue?.read(now());
     const ms = this.#context.owner.state.get(SLOT.poolWaitMs);
     if (ms >= this.#poolWait.ms || at - this.#poolWait.at > POOL_WAIT_KEPT_MS)
       this.#poolWait = { ms: Math.max(0, ms), at };

@@ -86,6 +86,21 @@ test.for(['open', 'new'])(
   },
 );
 
+test.skipIf(process.platform !== 'linux')(
+  "connections that wait in the kernel's queue have that wait counted",
+  async () => {
+    const { get, file, end } = await serve([script]);
+    await get('/ping');
+    await until(() => routesIn(file)['GET /ping']);
+    const sentAt = performance.now();
+    await Promise.all(Array.from({ length: 60 }, () => get('/short')));
+    const longestMs = performance.now() - sentAt;
+    const { p99Ms } = (await end())['GET /short'];
+    expect(p99Ms).toBeGreaterThan(400);
+    expect(p99Ms).toBeLessThan(longestMs * 1.1);
+  },
+);
+
 test('with only a recording set, register accounts for a sample of requests', async () => {
   const { get, end } = await serve([script], { register: true });
   for (let count = 0; count < 5; count++) await get('/timer');
