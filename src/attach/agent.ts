@@ -20,8 +20,8 @@ export type AgentOptions = {
 /** `at` is on the monotonic clock. */
 export type AgentBeat = [at: number, idleMs: number, cpuMs: number];
 
-/** `sites` are innermost first. */
-export type Stack = { at: number; sites: CallSite[]; inMicrotasks: boolean };
+/** `sites` are innermost first. `waitedMs` is how long the thread took to answer, which `attach` adds. */
+export type Stack = { at: number; sites: CallSite[]; inMicrotasks: boolean; waitedMs?: number };
 
 export type Agent = ReturnType<typeof createAgent>;
 

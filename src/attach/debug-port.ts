@@ -140,16 +140,20 @@ export async function signalDebugger(target: NodeProcess, known: string[]): Prom
       const message = `Process ${pid} ended just after SIGUSR1. If it has its own handler for that signal, start it with --require loopscope/register, which attach can ask.`;
       return { is: 'refused', error: new LoopscopeError('LOOPSCOPE_NO_PROCESS', message) };
     }
-    const isStarved = main.state === 'R' && main.cpuMs - cpuBeforeMs < ENOUGH_CPU_MS;
+    const isStarved = () =>
+      main.cpuMs - cpuBeforeMs < ENOUGH_CPU_MS && threadsOf(pid).some((thread) => statOf(pid, thread)?.state === 'R');
     const untried = fresh().filter(({ link }) => !tried.has(link));
     // The inspector listens a moment before its loop has the socket.
     const isAboutToOpen = untried.some(({ isInOtherLoop }) => !isInOtherLoop) && nodeGotSignal();
-    isLast = now() - startedAt > (isStarved || isAboutToOpen ? STARVED_OPEN_WITHIN_MS : OPEN_WITHIN_MS);
+    const waitedMs = now() - startedAt;
+    isLast = waitedMs > OPEN_WITHIN_MS && (waitedMs > STARVED_OPEN_WITHIN_MS || !(isAboutToOpen || isStarved()));
     for (const { link, isInOtherLoop } of untried) if (isInOtherLoop) tried.add(link);
     const opened = await connectToAny(untried);
     if (opened) return { is: 'opened', ...opened };
   }
 
+  const late = await connectToAny(fresh());
+  if (late) return { is: 'opened', ...late };
   if (!nodeGotSignal()) {
     const message = `Process ${pid} has its own handler for SIGUSR1, which ran, so its debugger did not open. Restart it with --require loopscope/register, which attach can ask.`;
     return { is: 'refused', error: new LoopscopeError('LOOPSCOPE_OWN_HANDLER', message) };

@@ -12,6 +12,8 @@ import { isRunning, type ProcessId } from './proc.ts';
 import { stopAndClosePort } from './remote-agent.ts';
 
 export const GUARD_COMMAND = 'close-debug-ports';
+/** As a rule there is nothing left to do, so the guard loads loopscope only once its input has ended. */
+const WAITER = 'child_process.spawnSync(process.execPath, process.argv.slice(1), { input: fs.readFileSync(0) })';
 const POLL_MS = 50;
 /** How long a port is waited for once nothing shows that a signal is still on its way. */
 const GRACE_MS = 3000;
@@ -56,7 +58,7 @@ export class Guard {
 }
 
 async function startGuard() {
-  const child = spawn(process.execPath, [import.meta.filename, GUARD_COMMAND], {
+  const child = spawn(process.execPath, ['-e', WAITER, import.meta.filename, GUARD_COMMAND], {
     cwd: '/',
     detached: true,
     env: { ...process.env, NODE_OPTIONS: '' },

@@ -1,8 +1,10 @@
+import { closeSync, openSync, readSync } from 'node:fs';
 import { SocketAddress } from 'node:net';
 import { endianness } from 'node:os';
 import { readProc } from './proc.ts';
 
 const LISTENING = '0A';
+const CONNECTED_ROW = /\d: \w+:\w+ \w+:\w+ (?!0A)\w\w /;
 
 export type Address = { host: string; port: number };
 
@@ -19,10 +21,29 @@ function addressFrom(field = ''): Address {
   return { host, port: Number.parseInt(port, 16) };
 }
 
+/** Listeners come first in the table. Listing the rest makes the kernel walk every connection on the machine. */
+function readListeners(pid: number, table: string): string {
+  const chunk = Buffer.alloc(512);
+  let rows = '';
+  let descriptor: number | undefined;
+  try {
+    descriptor = openSync(`/proc/${pid}/net/${table}`, 'r');
+    for (let size = 1; size > 0 && !CONNECTED_ROW.test(rows.slice(-2 * chunk.length)); ) {
+      size = readSync(descriptor, chunk);
+      rows += chunk.toString('latin1', 0, size);
+    }
+  } catch {
+    // The process has ended, or the kernel has no IPv6.
+  }
+  if (descriptor !== undefined) closeSync(descriptor);
+  return rows;
+}
+
 /** The TCP sockets of every process on the same network as `pid`: those that listen, or else the connected ones. */
 export function tcpSockets(pid: number, isListening: boolean): TcpSocket[] {
   return ['tcp', 'tcp6']
-    .flatMap((table) => readProc(pid, `net/${table}`).split('\n').slice(1, -1))
+    .map((table) => (isListening ? readListeners(pid, table) : readProc(pid, `net/${table}`)))
+    .flatMap((rows) => rows.split('\n').slice(1, -1))
     .map((row) => row.trim().split(/\s+/))
     .filter((fields) => (fields[3] === LISTENING) === isListening)
     .map((fields) => ({

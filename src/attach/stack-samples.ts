@@ -21,6 +21,11 @@ function pathOfStack({ sites }: Stack): CallPath {
   };
 }
 
+/** A stack that came late shows where a native call returned to, so the rules work out that call from the source. */
+function asForcedSample({ at, path, waitedMs = 0 }: Stack & { path: CallPath }): Sample {
+  return { at, path, state: 'code', forced: true, waitedMs };
+}
+
 /** A profile has no line for a call. Where every stack shows one function calling another from one line, that is it. */
 function withCallLines(samples: Sample[], stacks: Stack[]): Sample[] {
   const lines = new Map<string, number>();
@@ -65,7 +70,7 @@ export class StackSamples {
     const paths = witnesses
       .filter(({ sites }) => sites.length > 0)
       .map((stack) => ({ ...stack, path: pathOfStack(stack) }));
-    if (samples.length === 0) return paths.map(({ at, path }) => ({ at, path, state: 'code', forced: false }));
+    if (samples.length === 0) return paths.map(asForcedSample);
     if (paths.length === 0) return withCallLines(samples, stacks);
     const [from, to] = [paths[0]?.at ?? 0, paths.at(-1)?.at ?? 0];
     // Where other stacks show other code, the stall had more than one part, and the rest keeps its samples.

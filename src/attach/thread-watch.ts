@@ -92,7 +92,7 @@ export class ThreadWatch {
     this.#isTakingStack = true;
     this.#stacksSinceBeat++;
     void this.agent.call('stack').then(async (stack) => {
-      if (stack) this.evidence.stacks.push(stack);
+      if (stack) this.evidence.stacks.push({ ...stack, waitedMs: stack.at - at });
       if (this.hasNeverTurned && this.#stacksSinceBeat === STACKS_BEFORE_RECOMPILING) await this.#revealTickChain();
       this.#isTakingStack = false;
     });

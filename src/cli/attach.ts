@@ -11,7 +11,7 @@ import { printable } from '../model/format.ts';
 import type { Recording, RecordingRecord } from '../model/recording.ts';
 import { RecordingReader } from '../model/recording-reader.ts';
 import { DEFAULT_THRESHOLD_MS, thresholdFrom } from '../monitor/host/options.ts';
-import { checkPageTarget } from '../report/html.ts';
+import { checkPageTarget, readTemplate } from '../report/html.ts';
 import { writeStallsPage } from '../report/html-stalls.ts';
 import { pendingText } from '../report/pending-text.ts';
 import { summaryText } from '../report/summary-text.ts';
@@ -100,17 +100,28 @@ async function record(file: string | undefined, work: () => Promise<string>): Pr
   return reader.read();
 }
 
+function checkPage(file: string, recordingFile: string | undefined): void {
+  checkPageTarget(file, recordingFile);
+  try {
+    readTemplate('stalls');
+  } catch (error) {
+    const message =
+      'This copy of loopscope has no page beside it. Use --json, and `loopscope report --html` where it is installed.';
+    throw new LoopscopeError('LOOPSCOPE_HTML_UNWRITABLE', message, { cause: error });
+  }
+}
+
 async function attach(pid: number | undefined, options: Options): Promise<void> {
   if (process.platform !== 'linux') {
     const message =
       'attach needs Linux, whose /proc shows that a signal is safe. Start the program with `loopscope run`.';
-    throw new LoopscopeError('LOOPSCOPE_UNSUPPORTED', message);
+    throw new LoopscopeError('LOOPSCOPE_NOT_LINUX', message);
   }
   // A terminal that has gone away must not keep a debug port from being closed.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
   if (pid === undefined) return console.log(await listingText());
   const thresholdMs = thresholdFrom('The threshold', options.threshold ?? DEFAULT_THRESHOLD_MS);
-  if (options.html !== undefined) checkPageTarget(options.html, options.json);
+  if (options.html !== undefined) checkPage(options.html, options.json);
   const targets = targetsFor(pid);
   const recording = await record(options.json, () => look(targets, thresholdMs, options));
   if (recording.headers.length === 0) return void (process.exitCode = REFUSED);

@@ -28,7 +28,7 @@ export type Holder = {
   count: number;
   /** The application's line that made it, directly or through a package. Known only if it was watched being made. */
   openedAt: Place | null;
-  /** Otherwise, the function that it calls. */
+  /** Otherwise, the function that it calls, or the package's line that made it. */
   callback: Place | null;
 };
 

@@ -5,7 +5,7 @@ import { nativeWaitOf } from '../../src/attach/native-wait.ts';
 import { descendantsOf } from '../../src/attach/proc.ts';
 import { marked, project, spin, until } from '../monitor/support.ts';
 import { freePort } from '../ports.ts';
-import { dist, loopscope, node, scratchDir, start } from '../support.ts';
+import { dist, loopscope, node, root, scratchDir, start } from '../support.ts';
 import { attach, isLinux, portsOf, READY, target } from './support.ts';
 
 const LOOP = `function lastOf(node) {
@@ -114,6 +114,29 @@ let runs = 0;
     expect(stdout).toContain('overloaded');
   });
 
+  test("names SQLite's wait for a lock without cutting it short", async () => {
+    const { pid, file, output, child } =
+      await target(`const Database = require(${JSON.stringify(join(root, 'node_modules/libsql'))});
+const [holder, waiter] = [new Database('test.db'), new Database('test.db')];
+holder.exec('create table t (x); begin immediate');
+waiter.exec('pragma busy_timeout = 400');
+function write() {
+  const startedAt = Date.now();
+  try {
+    waiter.exec('insert into t values (1)'); // CULPRIT
+  } catch {}
+  console.log(Date.now() - startedAt);
+  setTimeout(write, 300);
+}
+setTimeout(write, 300);
+${READY}`);
+    const { findings, stdout } = await attach(pid, ['--duration', '2', '--threshold', '300']);
+    child.kill();
+    const named = findings.flatMap(({ caller, culprit }) => caller ?? culprit ?? []);
+    expect(named[0], stdout).toMatchObject(marked(file));
+    expect(Math.min(...output.stdout.match(/\d+/g))).toBeGreaterThanOrEqual(390);
+  });
+
   const IDLE = `setInterval(function refreshToken() {}, 60_000);
 setInterval(function unreferenced() {}, 60_000).unref();
 const server = require('http').createServer(function answer() {}).listen(0, '127.0.0.1', () => {
@@ -204,5 +227,7 @@ if (cluster.isPrimary) {
     copyFileSync(dist('cli'), copy);
     const { stdout } = await node([copy, 'attach', '-y', String(pid)], { env: { TMPDIR: '/nowhere' } });
     expect(stdout).toContain('lastOf at app.cjs:2');
+    const page = await node([copy, 'attach', '-y', '--html', join(scratchDir(), 'page.html'), String(pid)]);
+    expect([page.status, page.stderr]).toEqual([2, expect.stringContaining('LOOPSCOPE_HTML_UNWRITABLE')]);
   });
 });

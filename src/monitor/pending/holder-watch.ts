@@ -1,8 +1,11 @@
 import type { AsyncHook } from 'node:async_hooks';
+import { packageOf } from '../../model/format.ts';
 import { enableWithoutPromises } from '../host/async-hook.ts';
+import { captureStack, plainCallSite } from '../host/call-stack.ts';
 import type { CallbackTracker } from '../host/callback-tracker.ts';
 import type { Origin, Origins } from '../host/origins.ts';
 import { ResourceTag } from '../host/tags.ts';
+import type { CallSite } from '../messages.ts';
 import { isLiveTimer, type LiveHandle, liveHandles, type Timer } from './handles.ts';
 import type { RawHolder } from './holders.ts';
 
@@ -32,6 +35,8 @@ export class HolderWatch {
   readonly #lines: Origins;
   readonly #hook: AsyncHook;
   readonly #origins = new WeakMap<object, Origin>();
+  /** For a handle that no line of the application led to: the package's frame that made it. */
+  readonly #makers = new WeakMap<object, CallSite>();
   readonly #timers = new Set<Timer>();
   readonly #workers = new Set<Referable>();
   #newTimers: Timer[] = [];
@@ -88,11 +93,13 @@ export class HolderWatch {
     const groups = new Map<string, RawHolder>();
     for (const { kind, detail, resources } of handles) {
       const origin = resources.map((resource) => this.#originOf(resource)).find(Boolean);
-      const place = origin ? `${origin.line.frame.url}:${origin.line.line}:${origin.line.column}` : '';
+      const callback = (!origin && this.#makers.get(resources.find(Boolean) as object)) || null;
+      const site = origin?.line ?? callback;
+      const place = site ? `${site.frame.url}:${site.line}:${site.column}` : '';
       // A worker's own ports close with it.
       if (kind === 'port' && groups.has(`worker ${place}`)) continue;
       const key = `${kind} ${place}${kind === 'timeout' || !detail ? '' : ` ${detail}`}`;
-      const group = groups.get(key) ?? { kind, detail, count: 0, openedAt: origin?.stack ?? [], callback: null };
+      const group = groups.get(key) ?? { kind, detail, count: 0, openedAt: origin?.stack ?? [], callback };
       if (group.detail !== detail) group.detail = null;
       group.count++;
       if (groups.size < MAX_GROUPS) groups.set(key, group);
@@ -126,6 +133,8 @@ export class HolderWatch {
     const inherited = this.#tracker.origin;
     const found = this.#lines.capture(hook, inherited === null);
     const origin = found === 'library' ? inherited : found;
-    if (origin && typeof origin !== 'string') this.#origins.set(resource, origin);
+    if (origin && typeof origin !== 'string') return void this.#origins.set(resource, origin);
+    const maker = captureStack(hook).find((site) => packageOf(site.getFileName() ?? '') !== null);
+    if (maker) this.#makers.set(resource, plainCallSite(maker));
   }
 }

@@ -7,6 +7,7 @@ import type { RawAwait } from './messages.ts';
 const MAX_AWAITS = 3;
 const MAX_DEPTH = 6;
 const ENTRY_NAME = /^(?:main|run|cli|bootstrap)$/;
+const CONTINUES = /^(?:race|any|all|allSettled|then|catch|finally)\b/;
 const WAITS_FOR_A_STOP = /\bSIG[A-Z]{3,}|['"`](?:abort|beforeExit|exit)['"`]/;
 
 const functionKey = ({ frame }: CallSite) => `${frame.url}:${frame.line}:${frame.column}`;
@@ -17,9 +18,12 @@ function textAt({ frame, line, column }: CallSite, scripts: Scripts): string {
   return original.text?.line(original.line) ?? '';
 }
 
+/** V8 places an await at its keyword, or at the call after it. A call that continues a promise itself is no await. */
 function isAwait({ frame, line, column }: CallSite, scripts: Scripts): boolean {
   const original = scripts.original(frame.url, line, column);
-  return original.text?.line(original.line).startsWith('await', original.column) ?? false;
+  const text = original.text?.line(original.line) ?? '';
+  const [before, after] = [text.slice(0, original.column), text.slice(original.column)];
+  return after.startsWith('await') || (/\bawait\s+[\w$.#]*$/.test(before.slice(-200)) && !CONTINUES.test(after));
 }
 
 /** The function does nothing but go round a loop, and waits at the top of it for its next piece of work. */

@@ -72,6 +72,12 @@ test('a line is named through a source map that is in no file', async () => {
   expect(stderr).toContain('an interval of 5.0 s, set at app.ts:5');
 });
 
+test('a handle that no line of the application led to is named by its package', async () => {
+  const dir = project({ 'node_modules/runner/bin.cjs': `setTimeout(() => {}, 60_000);\nconsole.log('ready');` });
+  const { stderr } = await interrupted(dir, ['node_modules/runner/bin.cjs'], ({ holders }) => holders.length > 0);
+  expect(stderr).toContain('a timeout of 60.0 s, which belongs to runner');
+});
+
 test('a program that ends by itself has no holders to tell of', async () => {
   const dir = project({ 'app.cjs': 'setInterval(() => {}, 1000);\nsetTimeout(() => process.exit(), 400);' });
   const { stderr, status } = await loopscope(['run', '--timeout', '60', 'app.cjs'], { cwd: dir });

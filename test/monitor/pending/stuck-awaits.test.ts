@@ -39,9 +39,9 @@ migrate().catch(console.error);`,
     'an async function waited at job.cjs:4.',
   ],
   'a promise that several functions wait for': [
-    `const connected = new Promise(() => {});
+    `const connected = new Promise(() => {}), connect = () => connected;
 async function save() {
-  await connected;
+  return { link: await connect() };
 }
 save();
 save();`,
