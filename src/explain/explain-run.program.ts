@@ -13,6 +13,9 @@ interface ProcessInternals {
   _fatalException(error: unknown, fromPromise: boolean): boolean;
 }
 
+/** For a preload that keeps something open, so that the loop never runs empty. */
+const PRELOAD_WAIT_MS = 500;
+
 const { stringify, parse } = JSON;
 const settings = parse(process.argv[2]!) as ScriptSettings & { withWatchdog: boolean };
 const internals = process as unknown as ProcessInternals;
@@ -75,11 +78,21 @@ function interceptEndings(): void {
 function interceptModuleBodies(): void {
   for (const name of ['evaluate', 'evaluateSync']) {
     intercept<{ url?: string }>(nativeBinding('module_wrap').ModuleWrap.prototype, name, ({ url }, _args, evaluate) => {
-      const isRequired = name === 'evaluateSync' && process.mainModule;
-      if (url?.startsWith('file:') && !isRequired && !preloadedModules.has(url)) run?.moduleBodyBegins();
+      if (url?.startsWith('file:') && !preloadedModules.has(url)) run?.moduleBodyBegins();
       return evaluate();
     });
   }
+}
+
+/** What a preload has begun, such as compiling its lexer, would otherwise end inside one of the runs. */
+function afterPreloads(start: () => void): void {
+  const once = () => {
+    real.clearTimeout(timer);
+    process.off('beforeExit', once);
+    start();
+  };
+  const timer = real.setTimeout(once, PRELOAD_WAIT_MS).unref();
+  process.on('beforeExit', once);
 }
 
 const setTimeLeft = settings.withWatchdog ? startWatchdog(() => run?.timedOut()) : undefined;
@@ -91,5 +104,5 @@ guard(settings.allow, (error) => run?.failed(error));
 interceptEndings();
 interceptModuleBodies();
 const restoreProcess = rememberProcessState();
-// Under `--import` this file is itself being imported, and that has to end first.
-real.setImmediate(serve);
+if (preloadedModules.size > 0) afterPreloads(serve);
+else serve();

@@ -1,7 +1,7 @@
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import threads from 'node:worker_threads';
-import { type Allow, guardProcess } from '../sim/api/enumerate.ts';
+import { type Allow, guardProcess, realDepth } from '../sim/api/enumerate.ts';
 
 export const GUARD_PROGRAM = join(import.meta.dirname, 'explain-guard.cjs');
 export const ALLOW_KEY = 'LOOPSCOPE_EXPLAIN_ALLOW';
@@ -17,6 +17,8 @@ export function guard(allow: Allow, onRefusal: (error: Error) => void): void {
   threads.setEnvironmentData(ALLOW_KEY, allow);
   threads.Worker = new Proxy(threads.Worker, {
     construct(target, [file, options]: [unknown, threads.WorkerOptions | undefined], newTarget) {
+      // A module hook's own worker, such as a compiler's, is no part of the script.
+      if (realDepth > 0) return Reflect.construct(target, [file, options], newTarget) as object;
       const execArgv = ['--require', GUARD_PROGRAM, ...(options?.execArgv ?? [])];
       return Reflect.construct(target, [file, { ...options, execArgv }], newTarget) as object;
     },

@@ -19,12 +19,18 @@ export const DEFAULT_PLAN = {
   verifyRuns: 0,
 } satisfies Omit<ExplainPlan, 'script' | 'epochMs'>;
 
+/** It may be a loader, such as tsx. */
+const hasPreload = () =>
+  /(^|\s)(--import|--(experimental-)?loader|--require|-r)\b/.test(
+    [process.env.NODE_OPTIONS, ...process.execArgv].join(' '),
+  );
+
 /** The real path of a script that this Node can run. */
 export function findScript(name: string): string {
   if (!statSync(name, { throwIfNoEntry: false })?.isFile()) {
     throw new LoopscopeError('LOOPSCOPE_NO_SCRIPT', `There is no file at ${resolve(name)}. Give the path of a script.`);
   }
-  if (/\.[cm]?ts$/.test(name) && !process.features.typescript) {
+  if (/\.[cm]?ts$/.test(name) && !process.features.typescript && !hasPreload()) {
     const message = `Node ${process.versions.node} does not run TypeScript. Use Node 22.18 or later, or compile the script first.`;
     throw new LoopscopeError('LOOPSCOPE_NO_TYPESCRIPT', message);
   }

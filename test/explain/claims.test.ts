@@ -86,6 +86,16 @@ describe('module hooks', () => {
     expect(complete).toBe(true);
   });
 
+  test.for(['script.cjs', 'script.mts'])('of tsx load %s, which may begin in any phase', async (name) => {
+    const env = { NODE_OPTIONS: `--import ${import.meta.resolve('tsx')}` };
+    const script = scriptOf({ [name]: `${RACE} const ${name.endsWith('ts') ? 'typed: number' : 'plain'} = 1;` });
+    const { orders, complete } = JSON.parse(
+      (await loopscope(['explain', '--json', ...PATIENT, script], { env })).stdout,
+    );
+    expect(orders.map(({ stdout }) => stdout.join()).sort()).toEqual(['immediate,timeout', 'timeout,immediate']);
+    expect(complete).toBe(true);
+  });
+
   test('that the script registers serve its import()', async () => {
     const source = "import './register.mjs'; console.log((await import('./text.txt')).default);";
     expect((await explain({ 'script.mjs': source, ...files })).outputs).toEqual(['hooked']);

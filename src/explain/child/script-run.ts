@@ -133,12 +133,14 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
     // A CommonJS script has run by now. Node 20 has only begun to read an ES module.
     if (this.#hasBegun || process.mainModule?.loaded) return;
     this.#isLoading = true;
+    this.#meter.after();
     this.loop.useLatencies(USUAL_LATENCIES);
     this.loop.observe(undefined);
   }
 
   moduleBodyBegins(): void {
-    if (this.#hasBegun || process.mainModule?.loaded) return;
+    // A CommonJS script that is running, or has run, is loading a module of its own.
+    if (this.#hasBegun || (process.mainModule && !this.#isLoading)) return;
     this.#hasBegun = true;
     this.#isLoading = false;
     this.loop.useLatencies(this.#latencies);
@@ -149,7 +151,8 @@ export class ScriptRun implements Program, ActiveRun, Scheduler, LoopObserver {
   }
 
   choose(choice: Choice): number {
-    if (this.#isLoading || this.loop.hasStopped) return 0;
+    // Of the choices in loading, only one before the loop starts matters: it decides the phase in which the script begins.
+    if ((this.#isLoading && this.loop.phase !== 'main') || this.loop.hasStopped) return 0;
     const foregone = this.#pruning?.answer(choice);
     if (foregone !== undefined) return foregone;
     const answer = this.#scheduler.choose(choice);

@@ -18,7 +18,7 @@ export type { Choice, Scheduler } from '../loop/scheduler.ts';
 export { UncertainClock } from '../loop/uncertain-clock.ts';
 export { nativeBinding } from '../node/bindings.ts';
 export { internalModule, isLoaded } from '../node/modules.ts';
-export { forReal, real } from '../node/real.ts';
+export { forReal, real, realDepth } from '../node/real.ts';
 export { rebindingMs } from '../node/rebinding.ts';
 export { type Branch, BranchScheduler, type Fork, Frontier, ORDINARY_BRANCH } from '../search/enumerate.ts';
 export { ReadPruning } from '../search/read-pruning.ts';

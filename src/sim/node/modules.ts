@@ -32,6 +32,7 @@ interface Modules {
   'internal/errors': { UVException?: new (context: object) => Error; uvException(context: object): Error };
   'internal/fs/read/context': { prototype: { read: unknown; close: unknown } };
   'internal/http': { utcDate: () => string };
+  'internal/modules/customization_hooks': Record<'resolveHooks' | 'loadHooks', Record<string, NativeMethod>[]>;
   'internal/modules/esm/hooks': { HooksProxy?: NativeClass; AsyncLoaderHookWorker?: NativeClass };
   'internal/modules/esm/loader': { getOrInitializeCascadedLoader(): { loadCache: Map<string, unknown> } };
   'internal/process/task_queues': { queueMicrotask: object };
@@ -56,6 +57,7 @@ const REQUIRED: Readonly<Record<ModuleId, string>> = {
   'internal/errors': '',
   'internal/fs/read/context': 'prototype',
   'internal/http': 'utcDate',
+  'internal/modules/customization_hooks': 'resolveHooks loadHooks',
   'internal/modules/esm/hooks': '',
   'internal/modules/esm/loader': 'getOrInitializeCascadedLoader',
   'internal/process/task_queues': 'queueMicrotask',
