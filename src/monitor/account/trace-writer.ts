@@ -26,10 +26,12 @@ export class TraceWriter {
   readonly #file: string;
   readonly #cwd: string;
   readonly #thread: { pid: number; tid: number };
+  readonly #maxCallbacks: number;
   #next = 0;
   #written = 0;
 
-  constructor(file: string, { title, cwd }: ProcessInfo, threadId: number) {
+  constructor(file: string, { title, cwd }: ProcessInfo, threadId: number, maxCallbacks = MAX_CALLBACKS) {
+    this.#maxCallbacks = maxCallbacks;
     this.#file = file;
     this.#cwd = cwd;
     // Perfetto takes thread 0 for the kernel's idle task.
@@ -44,11 +46,11 @@ export class TraceWriter {
     const events: object[] = [];
     const note = (name: string, index: number) =>
       events.push({ ph: 'i', s: 't', name, ts: microseconds(timeline.at(index).from) });
-    if (this.#next < timeline.oldest && this.#written < MAX_CALLBACKS) {
+    if (this.#next < timeline.oldest && this.#written < this.#maxCallbacks) {
       note(`${timeline.oldest - this.#next} callbacks came too fast to be traced`, timeline.oldest);
       this.#next = timeline.oldest;
     }
-    for (; this.#next < until && this.#written < MAX_CALLBACKS; this.#next++) {
+    for (; this.#next < until && this.#written < this.#maxCallbacks; this.#next++) {
       const { from, to, request, origin, detail } = timeline.at(this.#next);
       const { type, phase, queue } = unpackDetail(detail);
       const route = routeOf(timeline.routeOf(request));
@@ -67,11 +69,11 @@ export class TraceWriter {
           ...(line && { askedAt: `${shortPath(line.file, this.#cwd)}:${line.line}` }),
         },
       });
-      if (++this.#written === MAX_CALLBACKS) {
-        note(`The trace ends here, after ${MAX_CALLBACKS} callbacks`, this.#next);
+      if (++this.#written === this.#maxCallbacks) {
+        note(`The trace ends here, after ${this.#maxCallbacks} callbacks`, this.#next);
         warn(
           'LOOPSCOPE_TRACE_FULL',
-          `The trace ends after ${MAX_CALLBACKS} callbacks. Trace a shorter run to see later ones.`,
+          `The trace ends after ${this.#maxCallbacks} callbacks. Trace a shorter run to see later ones.`,
         );
       }
     }
