@@ -8,6 +8,7 @@ const CHEAPEST_CLASS_MS = 0.5;
 const COST_CLASSES = 16;
 /** A route that is always rejected is never measured, so its rank improves until it gets another try. */
 const COST_HALF_LIFE_MS = 5000;
+/** A route takes part in the ranking until it has had no request for this long, plus this many of its jobs. */
 const ACTIVE_MS = 1000;
 const ACTIVE_JOBS = 8;
 

@@ -3,7 +3,7 @@ import type { RouteQueue } from './backlog.ts';
 /** A queue must stand this long to be overload, so that a shorter burst is served whole. */
 const STANDING_MS = 1000;
 const STANDING_JOBS = 8;
-/** At 70% load, chance makes a queue this many jobs long for about one request in ten thousand. */
+/** At 70% load, chance very rarely makes a queue this many jobs long. */
 const CHANCE_JOBS = 15;
 /** A queue that shrinks by less than this share of the time that passes is not clearing. */
 const MIN_DRAIN_RATE = 0.15;
@@ -14,6 +14,7 @@ const SHORT_QUEUE_JOBS = 5;
  * order, the last one would wait for that length anyway, so overtaking adds little to the longest wait.
  */
 const OVERTAKING_FACTOR = 1.6;
+/** A change in a queue by this many jobs may well be chance. */
 const FEW_JOBS = 3;
 /** Overload ends once the loop has had this much time to spare. */
 const RECOVERY_MS = 200;
@@ -83,24 +84,25 @@ export class Overload {
     const surplusMs = this.#updateRanks(routes, capacityMs - marginMs);
     this.#slackMs = Math.max(0, this.#slackMs + surplusMs + marginMs);
     const hasEmptied = oldestMs < elapsedMs;
-    this.#drainedMs = !hasEmptied ? Math.max(0, this.#drainedMs + surplusMs) : 0;
+    this.#drainedMs = hasEmptied ? 0 : Math.max(0, this.#drainedMs + surplusMs);
     const queueMs = Math.max(oldestMs, workMs);
     this.#standingMs = !hasEmptied && queueMs > maxDelayMs ? this.#standingMs + elapsedMs : 0;
     const isLong = queueMs > SHORT_QUEUE_JOBS * jobMs;
 
     if (this.active) this.active = this.#slackMs < Math.max(RECOVERY_MS, RECOVERY_JOBS * jobMs);
-    else if (
-      isLong &&
-      this.#drainedMs === 0 &&
-      this.#standingMs > Math.max(STANDING_MS, STANDING_JOBS * jobMs) &&
-      queueMs + MIN_DRAIN_RATE * this.#standingMs > CHANCE_JOBS * jobMs
-    ) {
+    else if (isLong && this.#isLasting(queueMs)) {
       this.active = true;
       this.#slackMs = 0;
     }
     const isNearPeak = isAccepting || this.#drainedMs < Math.max(maxDelayMs, FEW_JOBS * jobMs);
     const isGrowing = isLong && isNearPeak && oldestMs < OVERTAKING_FACTOR * workMs;
     this.newestFirst = this.active || (isGrowing && oldestMs > Math.max(maxDelayMs / 4, FEW_JOBS * jobMs));
+  }
+
+  /** Whether the queue has stood for long, is not clearing, and is longer than chance explains. */
+  #isLasting(queueMs: number): boolean {
+    if (this.#drainedMs > 0 || this.#standingMs <= Math.max(STANDING_MS, STANDING_JOBS * this.jobMs)) return false;
+    return queueMs + MIN_DRAIN_RATE * this.#standingMs > CHANCE_JOBS * this.jobMs;
   }
 
   /** Returns the capacity, less all the work that arrived. */
@@ -120,11 +122,11 @@ export class Overload {
       const chanceMs = Math.max(maxDelayMs, FEW_JOBS * Math.min(this.jobMs, largestMs));
       const isFavoured = route.priority > (routes.at(-1)?.priority ?? 0);
       const fullMs = 3 * chanceMs + this.jobMs + (isFavoured ? maxWaitMs : 0);
-      const slackMs = Math.min(
-        Math.max(0, (earlier.get(route.rank)?.slackMs ?? (index === routes.length - 1 ? 0 : fullMs)) + surplusMs),
-        fullMs,
-      );
-      this.#ranks.set(route.rank, { slackMs, isExcess: slackMs < chanceMs || index === routes.length - 1 });
+      // If there is overload at all, the worst rank is part of it.
+      const isWorst = index === routes.length - 1;
+      const earlierMs = earlier.get(route.rank)?.slackMs ?? (isWorst ? 0 : fullMs);
+      const slackMs = Math.min(Math.max(0, earlierMs + surplusMs), fullMs);
+      this.#ranks.set(route.rank, { slackMs, isExcess: isWorst || slackMs < chanceMs });
     }
     return surplusMs;
   }
