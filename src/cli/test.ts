@@ -35,6 +35,8 @@ interface Options {
   allowEscapes?: true;
 }
 
+/** As on a busy CI machine, where most flakes happen. The ranking puts races that need less ahead of these. */
+const DEFAULT_MAX_STALL_MS = 100;
 const DAY_MS = 86_400_000;
 /** A repeat may be silent for as long as the whole first pass took, and this much more. */
 const SILENCE_MS = 45_000;
@@ -68,7 +70,7 @@ export function addTestCommand(program: Command): void {
     .option('--shard <i/n>', "take this part of each test's runs", shardOption)
     .option('--jobs <n>', 'the most processes that explore at one time', numberIn(1, 1024), availableParallelism())
     .option('--max-latency <ms>', 'how late I/O may be (default: 50)', numberIn(0, DAY_MS))
-    .option('--max-stall <ms>', 'how long the process may be held up (default: 4)', numberIn(0, DAY_MS))
+    .option('--max-stall <ms>', 'how long the process may be held up', numberIn(0, DAY_MS), DEFAULT_MAX_STALL_MS)
     .addOption(new Option('--replay <string>', 'repeat one race').conflicts(['time', 'shard']))
     .option('--baseline <file>', 'an earlier --json report; its races do not fail this run')
     .option('--json <file>', 'write the outcome of every test')

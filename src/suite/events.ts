@@ -37,6 +37,7 @@ export type VirtualResult = { readonly runs: number } & (
       readonly kind: 'passed';
       readonly schedules: number;
       readonly isComplete: boolean;
+      readonly incompleteBecause?: string;
       /** For a single run: how many choices it had, and a hash of its answers. */
       readonly steps?: number;
       readonly fingerprint?: number;

@@ -16,6 +16,7 @@ export interface TestReport {
   replay: string | null;
   /** Every order was tried. */
   complete?: boolean;
+  incompleteBecause?: string;
   /** For a race: how little it takes, the command that replays it, and its page. */
   trigger?: string;
   command?: string;
@@ -77,7 +78,8 @@ function verdictOf(suite: Suite, test: SuiteTest, context: ReportContext): Parti
     const didNotEnd = suite.setUpFailureOf(test) ?? 'The runner stopped before this test had a result.';
     return { outcome: 'failed', reason: first?.message ?? didNotEnd };
   }
-  if (virtual?.kind === 'passed') return { outcome: 'passed', complete: virtual.isComplete };
+  if (virtual?.kind === 'passed')
+    return { outcome: 'passed', complete: virtual.isComplete, incompleteBecause: virtual.incompleteBecause };
   return virtual?.kind === 'race' ? { outcome: 'passed', complete: false } : unexplored(suite, unit);
 }
 

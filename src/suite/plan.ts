@@ -21,7 +21,14 @@ export type Task =
   | { readonly kind: 'real'; readonly isUnguarded?: boolean }
   /** Run it once in the ordinary schedule. With `orReal`, leave it to the runner if that does not pass. */
   | { readonly kind: 'once'; readonly orReal?: boolean }
-  | { readonly kind: 'search'; readonly runs?: number; readonly timeMs?: number; readonly round: number }
+  | {
+      readonly kind: 'search';
+      readonly runs?: number;
+      readonly timeMs?: number;
+      readonly round: number;
+      /** Replaces the bounds on latency and on stalls. */
+      readonly latenessMs?: number;
+    }
   /** Run it once in the schedule of this number, for a test that cannot run twice in one process. */
   | { readonly kind: 'sample'; readonly number: number; readonly steps: number }
   | { readonly kind: 'replay'; readonly replay: string; readonly page?: string; readonly command?: string };
@@ -45,6 +52,8 @@ export interface Plan extends Settings {
   readonly isRepeat: boolean;
   /** The files that hold the tests of `tasks`, if those are known. */
   readonly files?: readonly string[];
+  /** The ids of each of those files' tests in the first pass, for names that hold a port, a date or a temporary path. */
+  readonly idsByFile?: Readonly<Record<string, readonly string[]>>;
   /** What the tests see as the temporary folder. */
   readonly temporaryFolder?: string;
   /** Other processes run the same suite now, so only `temporaryFolder` may be changed. */

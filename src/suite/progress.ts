@@ -9,7 +9,6 @@ export class SuiteProgress {
   readonly #spinner: Spinner | undefined;
   readonly #timer: NodeJS.Timeout | undefined;
   #step = { name: 'starting', done: 0, total: 0 };
-  #runs = 0;
   readonly #racing = new Set<object>();
 
   constructor() {
@@ -19,7 +18,7 @@ export class SuiteProgress {
 
   get #text(): string {
     const { name, done, total } = this.#step;
-    return `loopscope: ${name}, ${done} of ${plural(total, 'test')}; ${plural(this.#runs, 'run')} and ${plural(this.#racing.size, 'possible race')} so far`;
+    return `loopscope: ${name}, ${done} of ${plural(total, 'test')}; ${plural(this.#racing.size, 'possible race')} so far`;
   }
 
   step(name: string, total: number): void {
@@ -29,7 +28,6 @@ export class SuiteProgress {
 
   add(test: object, result: VirtualResult): void {
     this.#step.done = Math.min(this.#step.total, this.#step.done + 1);
-    this.#runs += result.runs;
     if (result.kind === 'race') this.#racing.add(test);
     this.#show();
   }

@@ -56,10 +56,8 @@ export class Repeats {
   async inOrder(tasks: Tasks, context: Task = { kind: 'once' }): Promise<Results> {
     const results: Results = new Map();
     const all = new Map<SuiteTest, Task>();
-    for (const tests of groupBy(tasks.keys(), ({ launchId, file }) => launchId + file)) {
-      const order = new Set(tests.flatMap((test) => this.#suite.before(test)));
-      for (const test of order) if (test.virtual?.kind !== 'stopped' || test.virtual.runs === 0) all.set(test, context);
-    }
+    for (const test of this.#suite.before(new Set(tasks.keys())))
+      if (test.virtual?.kind !== 'stopped' || test.virtual.runs === 0) all.set(test, context);
     for (const [test, task] of tasks) all.set(test, task);
     for (const tests of groupBy(all.keys(), ({ launchId }) => launchId))
       await this.#complete(tests, all, tasks, results, false);
@@ -117,10 +115,12 @@ export class Repeats {
         if (event.type === 'explored' && running.delete(test)) settle(test, event.result);
         if (event.type === 'ended' && all.get(test)?.kind === 'real') settle(test, realResult(event));
       };
+      const files = new Set(left.map(({ file }) => file));
       const plan = {
         ...settings,
         tasks: { byId: Object.fromEntries(left.map((test) => [test.id, all.get(test)!])) },
-        files: [...new Set(left.map(({ file }) => resolve(settings.root, file)))],
+        files: Array.from(files, (file) => resolve(settings.root, file)),
+        idsByFile: this.#suite.idsByFile(launchId, files),
         isRepeat: true,
         isIsolated,
       };

@@ -7,6 +7,7 @@ import type { Suite, SuiteTest } from './suite.ts';
 export const DEFAULT_RUNS = 100;
 /** With neither a number of runs nor a budget, no test is searched for longer than this. */
 const DEFAULT_TEST_MS = 3000;
+const BUSY_MACHINE_MS = 500;
 /** The first round takes this share of a budget. The rest goes to the tests that still turn up new schedules. */
 const FIRST_ROUND_SHARE = 0.4;
 /** A round is worth starting with this many times its start-up time left. */
@@ -46,6 +47,7 @@ export class SuiteSearch {
   readonly #listener: SearchListener;
   readonly #signal: AbortSignal;
   readonly #startedAt = performance.now();
+  #firstRoundMs = 0;
   /** Tests that gave no result beside other processes, or without the tests before them. */
   readonly #needsOrder = new Set<SuiteTest>();
   /** Schedules that failed in a test's only run of a process. */
@@ -62,9 +64,17 @@ export class SuiteSearch {
   async run(): Promise<void> {
     const tests = this.#suite.units.filter(({ first }) => first);
     await this.#firstRound(tests);
+    this.#firstRoundMs = this.#elapsedMs;
+    await this.#explainFailures(
+      tests.filter(({ first, virtual }) => first?.state === 'failed' && virtual?.kind === 'passed'),
+    );
     await this.#sample(tests.filter(({ virtual }) => virtual?.kind === 'unrepeatable'));
     if (this.#budget.timeMs !== undefined) await this.#spendRest(tests);
-    await this.#confirm(tests.filter((test) => test.virtual?.kind === 'race' || this.#suspects.has(test)));
+    const races = tests.filter(({ virtual }) => virtual?.kind === 'race');
+    await this.#confirm(races);
+    // What looked like a race came from earlier runs, so these tests need a new process for each run too.
+    await this.#sample(races.filter(({ virtual }) => virtual?.kind === 'unrepeatable'));
+    await this.#confirm([...this.#suspects.keys()]);
   }
 
   get #elapsedMs(): number {
@@ -90,7 +100,9 @@ export class SuiteSearch {
     this.#keep(results);
     for (const [test, result] of results) {
       const isRefusedAnyway =
-        result.kind === 'stopped' && result.needs.some(({ permission }) => permission === 'childProcesses');
+        result.kind === 'stopped' &&
+        result.runs > 0 &&
+        result.needs.some(({ permission }) => permission === 'childProcesses');
       const mayBeDisturbed =
         result.kind === 'stopped' ? result.isIsolated || result.runs === 0 : result.kind === 'failed';
       if (!mayBeDisturbed || isRefusedAnyway || (test.first?.state === 'failed' && result.kind === 'failed')) continue;
@@ -105,10 +117,25 @@ export class SuiteSearch {
         Object.assign(test, { virtual: { ...test.virtual, kind: 'unrepeatable' }, runs: 0 });
   }
 
+  /** A test that has just failed for real, and passes within the bounds, may have met a machine that was slower. */
+  async #explainFailures(tests: SuiteTest[]): Promise<void> {
+    if (tests.length === 0 || this.#leftMs <= 0) return;
+    this.#listener.step('looking for the cause of failures', tests.length);
+    const task: Task = {
+      kind: 'search',
+      runs: DEFAULT_RUNS,
+      timeMs: DEFAULT_TEST_MS,
+      round: 0,
+      latenessMs: BUSY_MACHINE_MS,
+    };
+    const results = await this.#repeats.inOrder(tasksFor(tests, () => task));
+    this.#keep(new Map([...results].filter(([, { kind }]) => kind === 'race')));
+  }
+
   /** Gives tests that cannot run twice a new process for each schedule. One process serves them all. */
   async #sample(tests: SuiteTest[]): Promise<void> {
     const { runs = DEFAULT_RUNS } = this.#budget;
-    const endMs = Math.min(this.#elapsedMs * 2, this.#elapsedMs + this.#leftMs / 2);
+    const endMs = Math.min(this.#firstRoundMs, this.#leftMs / 2) + this.#elapsedMs;
     const states = new Map(tests.map((test) => [test, { steps: 0, stale: 0, seen: new Set<number | undefined>() }]));
     for (let number = 0; number < runs && states.size > 0 && !this.#signal.aborted; number++) {
       if (number >= (this.#leftMs > 0 ? LEAST_SAMPLES : 1) && this.#elapsedMs > endMs) return;
@@ -186,7 +213,7 @@ export class SuiteSearch {
       const replay = replays.get(test);
       if (replay?.kind === 'race' && virtual?.kind === 'race') test.virtual = { ...virtual, page: replay.page };
       else if (replay?.kind === 'race' && controls.get(test)?.kind === 'passed') test.virtual = replay;
-      else if (virtual?.kind !== 'race' || !virtual.isBestEffort)
+      else if (virtual?.kind !== 'race' || !virtual.isBestEffort || replay?.kind === 'unrepeatable')
         test.virtual = notRepeatable(virtual?.kind === 'race' ? virtual.message : 'It failed in one schedule.');
     }
   }

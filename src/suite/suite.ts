@@ -39,10 +39,22 @@ export class Suite {
     return this.#tests.get(`${launchId} ${id}`);
   }
 
-  /** The tests of its file that run before it, and may set up what it uses. */
-  before(test: SuiteTest): SuiteTest[] {
-    const neighbours = this.units.filter(({ launchId, file }) => launchId === test.launchId && file === test.file);
-    return neighbours.slice(0, neighbours.indexOf(test));
+  /** The tests that run before one of these in its file, and may set up what it uses. */
+  before(tests: ReadonlySet<SuiteTest>): SuiteTest[] {
+    const files = new Set<string>();
+    const isEarlier = (test: SuiteTest) => {
+      if (tests.has(test)) files.add(test.launchId + test.file);
+      return !tests.has(test) && files.has(test.launchId + test.file);
+    };
+    return this.units.reverse().filter(isEarlier).reverse();
+  }
+
+  /** Of these files, with the tests that skipped themselves. */
+  idsByFile(launchId: string, files: ReadonlySet<string>): Record<string, string[]> {
+    const ids: Record<string, string[]> = {};
+    for (const test of this.#tests.values())
+      if (test.launchId === launchId && files.has(test.file) && !test.within) (ids[test.file] ??= []).push(test.id);
+    return ids;
   }
 
   usedBy({ file }: SuiteTest): Need[] {

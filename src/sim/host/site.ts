@@ -91,7 +91,13 @@ export function currentOrigin(loop?: Loop): unknown {
 
 /** Gives a function that captures a site of this run with its origin and its request. */
 export function detailedSites(loop: Loop, ErrorClass: ErrorConstructor): () => unknown {
-  const inherited = () => (currentOrigin(loop) as Captured | undefined)?.request;
+  const inherited = () => {
+    const origin = currentOrigin(loop) as Captured | undefined;
+    // What one end of a connection hears was sent by the other end, for that end's request.
+    const isFromPeer =
+      origin === loop.running?.site && /(client|server's) socket|^connection to/.test(loop.running?.code ?? '');
+    return isFromPeer ? undefined : origin?.request;
+  };
   const requests = new RequestTracker(loop, inherited);
   return () => {
     const site = captureSite(ErrorClass, currentOrigin(loop)) as Captured;

@@ -15,6 +15,8 @@ import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } f
 const SHRINK_SHARE = 0.8;
 const MAX_SHRINK_MS = 10_000;
 const MAX_SHRINK_RUNS = 2000;
+/** With something real in it, a schedule that had passed may fail once or twice by chance. */
+const OUTSIDE_TRIES = 5;
 
 const NOT_AGAIN =
   'The same schedule passed when it ran again. Either the body depends on something that no schedule fixes, ' +
@@ -30,6 +32,7 @@ class FailureAnalysis {
   story: string;
   isLeak = false;
   needs: Needs | undefined;
+  chance: string | undefined;
   readonly #session: Session;
   readonly #progress: Progress;
 
@@ -46,9 +49,9 @@ class FailureAnalysis {
     if (!hasFailed(again) && !session.touchedOutside) return this.#leak(NOT_AGAIN);
     const plain = await runTrial(session, this.failing.conditions, ordinary);
     if (!plain.failure) return this.#blameDeviations(plain);
-    const passingAgain = await repeat(session, passing);
-    if (passingAgain.failure && !session.touchedOutside) return this.#leak(NO_LONGER);
-    await this.#blameOrdinary(plain as FailedTrial, passing);
+    for (let left = session.touchedOutside ? OUTSIDE_TRIES : 1; left > 0; left--)
+      if (!hasFailed(await repeat(session, passing))) return this.#blameOrdinary(plain as FailedTrial, passing);
+    this.#leak(NO_LONGER);
   }
 
   #leak(evidence: string): void {
@@ -84,6 +87,7 @@ class FailureAnalysis {
       if (best.recorder.deviations.length > 0)
         this.story = `It fails in the ordinary schedule, and passes when:\n${tellDeviations(best.recorder)}${note}`;
     } else if (plain.coverage.randomness) {
+      this.chance = plain.coverage.randomness;
       this.story = `It fails in the ordinary schedule for some values of ${plain.coverage.randomness}, which the replay repeats.`;
     }
   }
@@ -129,12 +133,13 @@ export async function reportRace(
   await analysis.analyse(found.passing).catch((error: unknown) => {
     if (!isTimeout(error)) throw error;
   });
-  const { failing, story, isLeak, needs } = analysis;
+  const { failing, story, isLeak, needs, chance } = analysis;
   return raceError(session, failing, {
     code: isLeak ? 'LOOPSCOPE_STATE_LEAK' : 'LOOPSCOPE_RACE',
     headline: isLeak ? `Run ${runs} failed, but runs do not repeat` : `Found a race in run ${runs}`,
     story,
     needs,
+    chance,
     runs,
     replay: replayOf(session, failing),
     passing: found.passing,

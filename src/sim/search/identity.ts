@@ -16,6 +16,8 @@ export interface Call {
   /** The call in whose callback this one was made. */
   readonly parent: Call | undefined;
   readonly request: string | undefined;
+  /** It went to a library, and not straight to Node. */
+  readonly isToLibrary: boolean;
   /** The same for calls of one line that took the same way into Node. */
   readonly kind: string;
   /** The same in every schedule that makes this call. */
@@ -80,7 +82,15 @@ export class Identities {
     this.#counts.set(signature, count);
     if (!this.#keys.has(text)) this.#keys.set(text, this.#keys.size);
     const generation = (parent?.generation ?? 0) + 1;
-    const call = { frames, parent, request: site.requestName, kind, key: this.#keys.get(text)!, generation };
+    const call = {
+      frames,
+      parent,
+      request: site.requestName,
+      isToLibrary: first !== all[0],
+      kind,
+      key: this.#keys.get(text)!,
+      generation,
+    };
     if (!this.#byKind.get(kind)?.push(call)) this.#byKind.set(kind, [call]);
     return call;
   }
@@ -118,10 +128,11 @@ export class Identities {
     if (code === 'request on an outside socket') return name;
     if (code === 'data on an outside socket') return `the answer to ${name}`;
     if (code.startsWith('data on a')) return `the data from ${name}`;
-    const library = parseFrames(site).find((frame) => !frame.isAwaiting);
-    if (library && isDependency(library) && (operation as Operation).kind !== 'kernel')
-      return `${own}${at(site).replace(/ \(from .*\)$/, '')} for ${name}`;
-    const isOwnCall = (operation as Operation).kind === 'timer' || /^(fs|crypto|dns)\./.test(code);
+    const { kind } = operation as Operation;
+    const [innermost] = parseFrames(site);
+    const isInLibrary = innermost ? isDependency(innermost) : call.isToLibrary;
+    if (isInLibrary && kind !== 'kernel') return `${own}${/.*(?= \(from )/.exec(at(site))?.[0] ?? ''} for ${name}`;
+    const isOwnCall = !isInLibrary && (kind === 'timer' || /^(fs|crypto|dns)\./.test(code));
     return isOwnCall ? name.replace(/^(`.*?`|the call)/, () => own) : `${own} for ${name}`;
   };
 }

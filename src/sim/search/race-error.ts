@@ -32,6 +32,8 @@ export interface Account {
   readonly story: string;
   /** Absent where it could not be measured. */
   readonly needs?: Needs;
+  /** The source of the random values that decide it, if order does not. */
+  readonly chance?: string;
   readonly runs: number;
   readonly replay: string;
   readonly passing?: Trial;

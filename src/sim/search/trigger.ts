@@ -19,7 +19,7 @@ function nounOf({ code }: Operation): string {
   return /^request on\b/.test(code) ? 'request' : (/^[\w.]+(?= \(|$)/.exec(code)?.[0] ?? 'I/O event');
 }
 
-export function triggerOf({ failing, needs, runs }: RaceEvidence): Trigger {
+export function triggerOf({ failing, needs, chance, runs }: RaceEvidence): Trigger {
   const { deviations } = failing.recorder;
   const late = deviations.flatMap(({ choice, usual, next }) => {
     if (choice.kind === 'io' && usual.id > 0) return [usual as Operation];
@@ -29,12 +29,9 @@ export function triggerOf({ failing, needs, runs }: RaceEvidence): Trigger {
   const subject = count === 1 ? `one ${nounOf(late[0]!)} is` : count > 1 ? `${count} steps of I/O are` : 'I/O is';
   // Among races that take the same lateness, fewer coincidences and a quicker find come first.
   const ranked = (ms: number, text: string) => ({ text, rank: ms + 1 - 1 / (1 + deviations.length + runs / 1000) });
-  if (deviations.length === 0) {
-    const { randomness } = failing.coverage;
-    return randomness
-      ? ranked(UNMEASURED_MS, `fails for some values of ${randomness}`)
-      : ranked(SOONER_MS, 'fails if nothing at all is late');
-  }
+  if (chance) return ranked(UNMEASURED_MS, `fails for some values of ${chance}`);
+  if (deviations.length === 0) return ranked(SOONER_MS, 'fails if nothing at all is late');
+  if (!needs && count === 0) return ranked(UNMEASURED_MS * 2, 'fails if its timers are not on time');
   if (!needs) return ranked(UNMEASURED_MS, `fails if ${subject} late`);
   const { stallMs, latencyMs } = needs;
   const parts = [

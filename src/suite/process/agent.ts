@@ -123,13 +123,25 @@ export class Agent {
     const file = this.relative(path);
     const name = titles.join(ID_SEPARATOR);
     const key = file + ID_SEPARATOR + name;
-    const count = (this.#occurrences.get(key) ?? 0) + 1;
-    this.#occurrences.set(key, count);
-    const test = { id: count > 1 ? `${key} #${count}` : key, name, file, within };
+    const count = this.#count(key);
+    const id = count > 1 ? `${key} #${count}` : key;
+    const test = { id: within === undefined ? this.#knownId(id, file) : id, name, file, within };
     const task = within === undefined ? this.#findTask(test) : undefined;
     if (task) this.#tasks.set(test.id, task);
     if (!this.plan.isRepeat) this.emit({ type: 'found', test });
     return test;
+  }
+
+  #count(key: string): number {
+    this.#occurrences.set(key, (this.#occurrences.get(key) ?? 0) + 1);
+    return this.#occurrences.get(key)!;
+  }
+
+  /** A test whose name has changed since the first pass is known by its place in the file. */
+  #knownId(id: string, file: string): string {
+    const known = this.plan.idsByFile?.[file];
+    const index = this.#count(file) - 1;
+    return known && known[index] !== id && !known.includes(id) ? (known[index] ?? id) : id;
   }
 
   #findTask({ id, file }: TestIdentity): Task | undefined {
@@ -152,7 +164,8 @@ export class Agent {
     const { tasks } = this.plan;
     const file = this.relative(path);
     const prefix = [file, ...titles, ''].join(ID_SEPARATOR);
-    if ('byId' in tasks) return Object.keys(tasks.byId).some((id) => id.startsWith(prefix));
+    const isWithin = (id: string) => id.startsWith(prefix);
+    if ('byId' in tasks) return Object.keys(tasks.byId).some(isWithin) || !this.plan.idsByFile?.[file]?.some(isWithin);
     return tasks.all.kind !== 'replay' || parseSuiteReplay(tasks.all.replay).fileHash === hashOf(file);
   }
 

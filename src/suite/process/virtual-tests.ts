@@ -65,8 +65,8 @@ class VirtualTest {
       runs: search?.runs,
       timeMs: search?.timeMs,
       shard,
-      maxLatencyMs,
-      maxStallMs,
+      maxLatencyMs: search?.latenessMs ?? maxLatencyMs,
+      maxStallMs: search?.latenessMs ?? maxStallMs,
       progress: false,
       allow: allowedFor(agent.plan),
       afterEach: () => this.#attempt?.tearDown(),
@@ -111,12 +111,21 @@ class VirtualTest {
 
   async #work(session: Session, task: VirtualTask): Promise<VirtualResult> {
     if (task.kind === 'search') {
-      const { runs, schedules, complete } = await exploreIn(session, this.#options);
-      return { kind: 'passed', runs, schedules, isComplete: complete };
+      const { runs, schedules, complete, incompleteBecause } = await exploreIn(session, this.#options);
+      return { kind: 'passed', runs, schedules, isComplete: complete, incompleteBecause };
     }
     if (task.kind !== 'replay') return this.#runOnce(session, task);
-    const replay = () => replayFailure(session, task.replay);
+    const replay = () =>
+      replayFailure(session, task.replay).catch((error: unknown) => this.#checkReplay(session, error));
     return task.page ? withRacePage(session, task.page, replay, task.command) : replay();
+  }
+
+  /** A replay gets several tries, and a test that cannot run twice fails the second in any order. */
+  async #checkReplay(session: Session, error: unknown): Promise<never> {
+    const evidence = evidenceOf.get(error as RaceError);
+    if (evidence && evidence.runs > 1 && hasFailed(await runTrial(session, evidence.failing.conditions, ordinary)))
+      throw new LoopscopeError('LOOPSCOPE_STATE_LEAK', 'The replay passed, and then the test failed in any order.');
+    throw error;
   }
 
   async #runOnce(session: Session, task: Task & { kind: 'once' | 'sample' }): Promise<VirtualResult> {
@@ -148,9 +157,9 @@ class VirtualTest {
       };
     }
     if (code === 'LOOPSCOPE_REPLAY_DIVERGED') return { kind: 'diverged', runs, message };
-    if (!evidence) return { kind: 'failed', runs, message };
-    const failure = messageOfFailure(tellFailure(evidence.failing.failure));
+    const failure = evidence ? messageOfFailure(tellFailure(evidence.failing.failure)) : message;
     if (code === 'LOOPSCOPE_STATE_LEAK') return { kind: 'unrepeatable', runs: 1, message: failure };
+    if (!evidence) return { kind: 'failed', runs, message };
     return {
       kind: 'race',
       runs: evidence.runs,

@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import type { Loop } from '../../loop/loop.ts';
 import { ownerOf } from '../../node/bindings.ts';
 import type { NativeStream } from '../../node/native-types.ts';
-import { real } from '../../node/real.ts';
+import { forReal, real } from '../../node/real.ts';
 import { beforeHandlesClose } from '../handle-model.ts';
 import { type Address, canonical, isThisMachine } from './addresses.ts';
 import { isHttpClient } from './leftovers.ts';
@@ -45,13 +45,14 @@ function openConnections(loop: Loop): { accepted: NativeStream[]; clients: Nativ
   beforeHandlesClose(loop, () => {
     const accepted = socketsOf(connections.accepted);
     const clients = socketsOf(connections.clients).filter((socket) => !isHttpClient(socket));
-    real.setImmediate(() => {
+    const tell = () => {
       for (const socket of accepted) {
         if (socket.destroyed) socket.emit('close', false);
         else Object.assign(socket, { _handle: null }).destroy();
       }
       for (const socket of clients) socket.emit('close', false);
-    });
+    };
+    forReal(() => real.setImmediate(tell));
   });
   return connections;
 }

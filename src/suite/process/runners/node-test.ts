@@ -38,6 +38,7 @@ type TestClass = { new (options: object): Test; prototype: Test };
 type Method<Name extends keyof Test> = Extract<Test[Name], (...args: never[]) => unknown>;
 
 const doNothing = () => {};
+const PARENT_METHODS = ['addReadySubtest', 'processReadySubtestRange', 'processPendingSubtests'];
 const SILENT = new Proxy({}, { get: () => doNothing });
 
 const titlesOf = (test: Test): string[] => (test.parent ? [...titlesOf(test.parent), test.name] : []);
@@ -214,15 +215,11 @@ class NodeTestAdapter {
       reporter: SILENT,
       isClearToSend: () => false,
       postRun(error: unknown) {
-        // The real parent would take this for the end of one of its tests, and start the next.
-        const deaf = {
-          addReadySubtest: doNothing,
-          processReadySubtestRange: doNothing,
-          processPendingSubtests: doNothing,
-        };
-        copy.parent = Object.assign(Object.create(parent) as Test, deaf);
+        // The parent would take this for the end of one of its tests, and start the next.
+        for (const method of PARENT_METHODS) Object.assign(parent!, { [method]: doNothing });
+        parent!.activeSubtests++;
         postRun(error);
-        copy.parent = parent;
+        for (const method of PARENT_METHODS) Reflect.deleteProperty(parent!, method);
       },
     });
   }

@@ -1,0 +1,74 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { commandOf, misjudged, project } from './support.ts';
+
+const FILES = { node: 'node.cjs', mocha: 'mocha.cjs', jest: 'jest.cjs', vitest: 'vitest.mjs' };
+
+test.for(Object.keys(FILES))('%s: each test gets its outcome, and what is outside is touched once', async (runner) => {
+  const { run, outside, cwd } = project();
+  const command = commandOf(runner, `common.${FILES[runner]}`);
+  const { status, tests, stderr } = await run(['--runs', '40', '--html', 'pages'], command);
+  expect(misjudged(tests)).toEqual([]);
+  expect([status, tests.length]).toEqual([1, 8]);
+  expect(readFileSync(join(outside, 'log'), 'utf8')).toBe('child\ntest\nhook\n');
+  expect(tests.filter(({ allow }) => allow).map(({ allow }) => allow)).toEqual([
+    ['--allow-child-processes'],
+    [`--allow-writes-in=${outside}`],
+    [`--allow-writes-in=${outside}`],
+  ]);
+
+  const [likeliest, other] = tests;
+  const totalMs = ({ trigger }) => trigger.match(/\d+(?= ms)/g).reduce((sum, ms) => sum + Number(ms), 0);
+  expect([totalMs(likeliest), totalMs(other)]).toEqual([10, 30]);
+  expect(other.story).toMatch(/store\.cjs:5 \(call 1.* landed after .*store\.cjs:[45] \(call 2/);
+  expect(stderr).toContain(`Replay: ${other.command}`);
+  expect(readdirSync(join(cwd, 'pages'))).toHaveLength(2);
+  expect(readFileSync(other.page, 'utf8')).toContain(other.replay);
+
+  const again = await run(['--replay', other.replay], command);
+  expect(again.tests).toMatchObject([{ name: other.name, outcome: 'race', reason: other.reason }]);
+  expect(again.stdout + again.stderr).toContain('Replayed a race');
+});
+
+test.for([
+  ['jest', 'own.jest.cjs', 8, '--ci=false', '--coverage', '--json', '--outputFile=results.json'],
+  ['vitest', 'own.vitest.ts', 9, '--reporter=json', '--outputFile', 'results.json'],
+])(
+  "%s: the runner's own features work in every run, and its files are kept",
+  async ([runner, file, count, ...flags]) => {
+    const { run, read } = project();
+    const kept = () => [file, `__snapshots__/${file}.snap`].map(read);
+    const before = kept();
+    const { tests } = await run(['--runs', '20'], commandOf(runner, file, ...flags));
+    expect(misjudged(tests)).toEqual([]);
+    expect(tests).toHaveLength(count);
+    expect(kept()).toEqual(before);
+    expect(JSON.parse(read('results.json'))).toMatchObject({ numTotalTests: count, numPendingTests: 0 });
+  },
+);
+
+test.for([
+  ['node', 'own.node.cjs', 9],
+  ['mocha', 'own.mocha.cjs', 5],
+])("%s: the runner's own features work in every run", async ([runner, file, count]) => {
+  const { tests } = await project().run(['--runs', '20'], commandOf(runner, file));
+  expect(misjudged(tests)).toEqual([]);
+  expect(tests).toHaveLength(count);
+});
+
+const SLEEPY = {
+  node: "require('./sleepy.cjs')(require('node:test').it);",
+  mocha: "require('./sleepy.cjs')((name, body) => it(name, body).timeout(0));",
+  jest: "require('./sleepy.cjs')((name, body) => it(name, body, 1e9));",
+  vitest: "import { it } from 'vitest'; import add from './sleepy.cjs'; add((name, body) => it(name, body, 1e9));",
+};
+
+test.for(Object.keys(FILES))('%s: one run is on virtual time, and no test fails for it', async (runner) => {
+  const { run, cwd } = project();
+  const file = `sleepy.${FILES[runner]}`;
+  writeFileSync(join(cwd, file), SLEEPY[runner]);
+  const { status, tests } = await run(['--runs', '1'], commandOf(runner, file));
+  expect(misjudged(tests)).toEqual([]);
+  expect([status, tests.length]).toEqual([0, 3]);
+});
