@@ -10,8 +10,7 @@ import { watchVitest } from './runners/vitest.ts';
 
 const planFile = process.env[PLAN_VARIABLE];
 /** Other threads, such as those of module hooks, run no tests. */
-const mayRunTests =
-  isMainThread || /node_modules[\\/](vitest|tinypool|jest-worker|workerpool)[\\/]/.test(process.argv[1] ?? '');
+const mayRunTests = isMainThread || Boolean(process.env.VITEST ?? process.env.JEST_WORKER_ID);
 if (planFile && mayRunTests) {
   const agent = new Agent(JSON.parse(readFileSync(planFile, 'utf8')) as Plan);
   watchMocha(agent);
