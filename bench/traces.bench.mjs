@@ -1,4 +1,5 @@
-// Checks the properties of test/sim/trace/properties.mjs on many random programs: node bench/traces.bench.mjs [COUNT]
+// Checks the properties of test/sim/trace/properties.mjs on COUNT random programs of each kind:
+// node bench/traces.bench.mjs [COUNT]
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -8,7 +9,7 @@ import { checkProgram } from '../test/sim/trace/properties.mjs';
 import { randomProgram } from '../test/explain/random/program.mjs';
 import { printTable } from './support.mjs';
 
-const count = Number(process.argv[2] ?? 500);
+const count = Number(process.argv[2] ?? 250);
 /** Past the seeds that the tests use. */
 const firstSeed = Number(process.argv[3] ?? 1000);
 const modules = ['internal-jobs', 'parting', 'prediction'].map((name) =>

@@ -4,13 +4,17 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import axe from 'axe-core';
 import { chromium, firefox } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { findProgram } from '../support.ts';
 
 export const executablePath = findProgram('chromium');
 const firefoxPath = findProgram('firefox-esr');
 /** The browsers that are installed, for `describe.each`. Give one to `open` as its `browser` option. */
 export const BROWSERS = [executablePath && 'chromium', firefoxPath && 'firefox'].filter(Boolean);
+/** Runs every test in every browser, and the whole course at both sizes with axe on each lesson. It takes minutes. */
+export const IS_THOROUGH = Boolean(process.env.LOOPSCOPE_TEST_THOROUGH);
+/** `test`, for a test that depends little on the browser, and so usually runs only in the first. */
+export const testOnceIn = (browser) => (IS_THOROUGH || browser === BROWSERS[0] ? test : () => {});
 export const HOSTILE = '</script><img src=x onerror="alert(1)"><!-- 한글 $& &amp;';
 
 const LAPTOP = { viewport: { width: 1280, height: 800 } };

@@ -12,14 +12,14 @@ import {
   downloaded,
   expectUsable,
   HOSTILE,
+  IS_THOROUGH,
   isTogetherOnScreen,
   open,
   PHONE,
+  testOnceIn,
   texts,
 } from './browser.ts';
 
-/** Takes each browser through every lesson at both sizes, with axe on each. It takes several minutes. */
-const IS_THOROUGH = Boolean(process.env.LOOPSCOPE_TEST_THOROUGH);
 const SAMPLE = ['five-ways', 'return-a-promise', 'blocked-server'];
 
 const title = (page) => texts(page, '.results .title h2');
@@ -89,6 +89,7 @@ async function takeLesson(page, lesson, withAxe) {
 }
 
 describe.each(BROWSERS)('learn in %s', (browser) => {
+  const testOnce = testOnceIn(browser);
   async function openLearn(hash, { args, cwd, ...options } = {}) {
     const learn = await startLearn(args, cwd && { cwd });
     return { learn, page: await open(learn.url, { browser, hash, ...options }) };
@@ -135,7 +136,7 @@ describe.each(BROWSERS)('learn in %s', (browser) => {
     await output(page).toEqual(['immediate', 'timeout']);
   });
 
-  test('shows errors at their line, and a newer edit ends an endless script', async () => {
+  testOnce('shows errors at their line, and a newer edit ends an endless script', async () => {
     const { page } = await openLearn('#playground');
     const failed = () =>
       expect.poll(
@@ -162,7 +163,7 @@ describe.each(BROWSERS)('learn in %s', (browser) => {
     await failed().toEqual([]);
   });
 
-  test('checks real Node, saves a page that works alone, and shows a step on one screen of a phone', async () => {
+  testOnce('checks real Node, saves a page that works alone, and shows a step on one screen of a phone', async () => {
     const { page, learn } = await openLearn('#no-loop', { ...PHONE, expected: /ERR_CONNECTION_REFUSED/ });
     await button(page, 'Step through').click();
     await button(page, 'Next step').click();
@@ -179,7 +180,7 @@ describe.each(BROWSERS)('learn in %s', (browser) => {
     await texts(page, '.troubles').toEqual([expect.stringContaining('The command has stopped')]);
   });
 
-  test('follows a file as it is saved, and never writes it', async () => {
+  testOnce('follows a file as it is saved, and never writes it', async () => {
     const cwd = scratchDir();
     const file = join(cwd, 'app.cjs');
     writeFileSync(file, "console.log('one');\r\n");

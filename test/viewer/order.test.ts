@@ -10,6 +10,7 @@ import {
   isTogetherOnScreen,
   open as openIn,
   PHONE,
+  testOnceIn,
   texts,
 } from './browser.ts';
 
@@ -29,6 +30,7 @@ const TWO_ORDERS =
   "setTimeout(() => console.log('timeout'));\nsetImmediate(() => console.log('immediate'));\nconsole.log('main');";
 
 describe.each(BROWSERS)('the Order page in %s', (browser) => {
+  const testOnce = testOnceIn(browser);
   const open = (file, options) => openIn(file, { browser, ...options });
 
   test('shows the source, stack, ring, queues and output of each step', async () => {
@@ -84,7 +86,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await position().toEqual(['Step 2 of 4']);
   });
 
-  test('ends each order with its own output, and jumps to where two part', async () => {
+  testOnce('ends each order with its own output, and jumps to where two part', async () => {
     const { file, orders } = await explain(fixture('race.cjs'));
     const page = await open(file);
     expect(orders.length).toBeGreaterThan(2);
@@ -103,7 +105,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await output(page).toEqual(['main', 'timeout', 'immediate']);
   });
 
-  test('shows the pool with its queue, and I/O that waits in the kernel', async () => {
+  testOnce('shows the pool with its queue, and I/O that waits in the kernel', async () => {
     const page = await open((await explain(fixture('pool-and-kernel.cjs'), ['--max-schedules', '1'])).file, PHONE);
     await queue(page, 'Pool threads').toHaveLength(4);
     await queue(page, 'Pool queue').toHaveLength(2);
@@ -117,7 +119,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await expectUsable(page);
   });
 
-  test('checks a prediction before it shows the answer', async () => {
+  testOnce('checks a prediction before it shows the answer', async () => {
     const page = await open((await explain(TWO_ORDERS)).file, { hash: '#predict' });
     await texts(page, '.output, .result').toEqual([]);
     await texts(page, 'h1, .facts').toEqual([expect.stringMatching(/^Node [\d.]+$/), 'What does script.cjs print?']);
@@ -166,7 +168,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await queue(page, 'Ticks').toEqual([expect.stringContaining("Node's tick for")]);
   });
 
-  test('shows markup and Hangul in source, output and file names as text', async () => {
+  testOnce('shows markup and Hangul in source, output and file names as text', async () => {
     const line = `console.log(${JSON.stringify(`\u001b[31m${HOSTILE}`)}); // </script>`;
     const page = await open((await explain(`\uFEFF${line}\r\n`, [], '순서 & co.cjs')).file);
     await texts(page, 'h1').toEqual(['순서 & co.cjs always prints in one order']);
@@ -179,7 +181,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     expect(await page.locator('img').count()).toBe(0);
   });
 
-  test('holds only the lines of a long script that it shows', async () => {
+  testOnce('holds only the lines of a long script that it shows', async () => {
     const lines = Array.from({ length: 400 }, (_, index) => `// filler ${index + 1};`);
     const { file } = await explain(lines.with(99, 'setImmediate(() => {});').with(299, "console.log('x');").join('\n'));
     const shown = await (await open(file)).locator('.source code').allInnerTexts();
@@ -189,7 +191,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     );
   });
 
-  test('says why a script was stopped', async () => {
+  testOnce('says why a script was stopped', async () => {
     const page = await open((await explain('setInterval(() => {}, 5);', ['--max-callbacks', '50'])).file);
     await texts(page, 'h1').toEqual(['script.cjs did not run to its end']);
     await page.keyboard.press('End');
@@ -197,7 +199,7 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await texts(page, '.source .here .note').toEqual([expect.stringContaining('stopped here')]);
   });
 
-  test('says so when the file was cut off', async () => {
+  testOnce('says so when the file was cut off', async () => {
     const { file } = await explain(TWO_ORDERS);
     writeFileSync(file, readFileSync(file).subarray(0, -200));
     await texts(await open(file), 'h1').toEqual(['This report is incomplete.']);

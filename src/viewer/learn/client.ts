@@ -34,7 +34,7 @@ export async function ask(
 }
 
 /** How long typing must pause before a script is run. A real run takes longer, and is started less eagerly. */
-const PAUSE_MS: Record<Task, number> = { explain: 130, verify: 0, run: 700 };
+const PAUSE_MS: Record<Task, number> = { explain: 80, verify: 0, run: 700 };
 
 /**
  * Has the server do `task` whenever the script or `attempt` changes, and cancels what it was doing before. Returns a

@@ -74,9 +74,10 @@ export function OrderBench({ draft }: { draft: Draft }) {
   const progress = useTask(isChecking ? 'verify' : 'explain', script, saveCount + check.count, onReply);
 
   // A prediction is about one text, so an edit ends it.
+  const opened = useRef(script);
   useLayoutEffect(() => {
     clearTimeout(errorTimer.current);
-    if (source === undefined) return;
+    if (opened.current === script) return;
     setCheck(({ count }) => ({ count }));
     state.setGuess(NO_GUESS);
     state.setPredicting(false);
