@@ -32,7 +32,7 @@ test('every error code and variable is documented', () => {
     .filter((file) => /\.tsx?$/.test(file))
     .map(read)
     .join('\n');
-  const betweenOwnProcesses = /^LOOPSCOPE_(?:RUN|EXPLAIN_\w+)$/;
+  const betweenOwnProcesses = /^LOOPSCOPE_(?:RUN|EXPLAIN_\w+|TEST_(?:LAUNCH|PLAN))$/;
   const names = new Set(source.match(/\bLOOPSCOPE_[A-Z_]*[A-Z]\b/g));
   expect(
     [...names].filter((name) => !betweenOwnProcesses.test(name) && !new RegExp(`${name}\\b`).test(allDocs)),

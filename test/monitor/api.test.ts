@@ -149,6 +149,21 @@ test('bad options throw with a code; under register they only turn the monitor o
   });
 });
 
+test('a listener that throws is named once, and the next still hears the finding', async () => {
+  const { stdout, stderr } = await runApp(`const { monitor } = require('loopscope');
+    monitor({ thresholdMs: 150 }).on('finding', () => { throw new Error('planted'); });${LISTENING}`);
+  expect(stalls(jsonLines(stdout))).toHaveLength(1);
+  expect(stderr).toMatch(/^loopscope: .*planted.*\[LOOPSCOPE_LISTENER_FAILED]\n$/);
+});
+
+test('a fault in the monitor is named once, and does not reach the host', async () => {
+  const result = await runApp(`require('loopscope').monitor();
+    process._getActiveRequests = () => { throw new Error('planted'); };
+    setTimeout(console.log, 500, 'alive');`);
+  expect(result).toMatchObject({ status: 0, stdout: 'alive\n' });
+  expect(result.stderr).toMatch(/^loopscope: .*planted.*\[LOOPSCOPE_INTERNAL]\n$/);
+});
+
 const permission = process.allowedNodeEnvironmentFlags.has('--permission')
   ? '--permission'
   : '--experimental-permission';
