@@ -6,7 +6,7 @@ import { basename } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
 import { readTemplate } from '../report/html.ts';
-import { withData } from '../viewer/shared/page-data.ts';
+import { dataScript } from '../viewer/shared/page-data.ts';
 import { admit } from './access.ts';
 import { readFollowed, watchFollowed } from './followed-file.ts';
 import { type LearnData, MAX_SOURCE_LENGTH, type Reply, type Task, TASKS } from './protocol.ts';
@@ -76,7 +76,7 @@ export class LearnServer {
       const route = `${request.method} ${admit(request, this.#secret)}`;
       const task = TASKS.find((name) => route === `POST ${name}`);
       if (task) await this.#perform(task, request, response);
-      else if (route === 'GET ') sendPage(withData(readTemplate('learn'), this.#pageData()));
+      else if (route === 'GET ') sendPage(readTemplate('learn') + dataScript(this.#pageData()));
       else if (route === 'GET order.html') sendPage(readTemplate('order'));
       else if (route === 'GET file' && this.#followed) this.#follow(this.#followed, response);
       else

@@ -1,5 +1,5 @@
 // Says which of Node's rules puts one step of a run ahead of a later one.
-import { fileAndLine, nameOf, type SiteFormat } from './item-name.ts';
+import { fileAndLine, nameOf, type PlaceFormat } from './item-name.ts';
 import { type Item, type ItemKind, isJob, itemAt, type Step, type Trace } from './trace.ts';
 
 /** Two callbacks that were both waiting when `winner` was picked to run in `step`, and their names. */
@@ -106,7 +106,7 @@ function waitedForAdoption(trace: Trace, item: Item | undefined): boolean {
 }
 
 /** Why step `ahead` runs before step `behind`. Each must run a callback. */
-export function ruleBetween(trace: Trace, ahead: number, behind: number, format: SiteFormat = fileAndLine): string {
+export function ruleBetween(trace: Trace, ahead: number, behind: number, format: PlaceFormat = fileAndLine): string {
   const name = (item: Item) => nameOf(trace, item, format);
   const winner = itemAt(trace, ahead)!;
   const last = itemAt(trace, behind)!;

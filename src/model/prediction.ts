@@ -1,6 +1,6 @@
 // Judges a guess at a script's output. The terminal and the browser share it.
 import { withoutInternalJobs } from './internal-jobs.ts';
-import type { SiteFormat } from './item-name.ts';
+import type { PlaceFormat } from './item-name.ts';
 import { ruleBetween } from './ordering-rule.ts';
 import type { Explanation, Order, Trace } from './trace.ts';
 
@@ -49,7 +49,12 @@ export function closestOrder(orders: readonly Pick<Order, 'stdout'>[], predictio
 const printedBy = ({ output }: Trace) => output.filter(({ stream }) => stream === 'stdout');
 
 /** Why the line at `at`, counted without blank lines, comes ahead of the `predicted` one. */
-function ruleAgainst(order: Order, at: number, predicted: string | undefined, format?: SiteFormat): string | undefined {
+function ruleAgainst(
+  order: Order,
+  at: number,
+  predicted: string | undefined,
+  format?: PlaceFormat,
+): string | undefined {
   const trace = withoutInternalJobs(order.trace);
   const lines = tidy(order.stdout);
   const printed = printedBy(trace);
@@ -68,7 +73,7 @@ function ruleAgainst(order: Order, at: number, predicted: string | undefined, fo
 export function checkPrediction(
   { orders, complete }: Explanation,
   prediction: readonly string[],
-  format?: SiteFormat,
+  format?: PlaceFormat,
 ): Verdict {
   const index = closestOrder(orders, prediction);
   const order = orders[index]!;

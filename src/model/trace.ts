@@ -1,5 +1,6 @@
-// What one run of the virtual loop did, as plain data for the terminal and the browser. It imports nothing.
+// What one run of the virtual loop did, as plain data for the terminal and the browser.
 // Every `label`, `why`, `event` and `request` is an index into `Trace.texts`, and every line of source an index into `Trace.sites`.
+import type { Place } from './finding.ts';
 
 /** libuv's six phases, in the order of an iteration. No JavaScript ever runs in `idle` (idle and prepare). */
 export const LOOP_PHASES = ['timers', 'pending', 'idle', 'poll', 'check', 'close'] as const;
@@ -35,14 +36,6 @@ export type ItemKind =
  * - `adoption`: passing that inner promise's result on to the outer one.
  */
 export type PromiseJobKind = 'reaction' | 'await' | 'generator' | 'thenable' | 'adoption';
-
-/** A line of the user's code. */
-export interface Site {
-  /** Absolute path. */
-  file: string;
-  line: number;
-  function: string;
-}
 
 /**
  * One stay of a callback in a queue; each beat of an interval is one. After step `n` it is waiting if
@@ -131,7 +124,7 @@ export interface Decision {
 
 export interface Trace {
   texts: string[];
-  sites: Site[];
+  sites: Place[];
   items: Item[];
   steps: Step[];
   output: OutputLine[];
@@ -169,7 +162,7 @@ export interface Order {
   /** The choice that sets it apart from another order (an index). Absent on the first. */
   parting?: Decision & { from: number; otherAnswer: string };
   /** Why the run was stopped, if it did not end by itself. */
-  problem?: { code: string; message: string; site?: Site };
+  problem?: { code: string; message: string; site?: Place };
   /** With `--verify`, how many real runs gave it. */
   observed?: number;
 }

@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve, sep } from 'node:path';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
-import { withData } from '../viewer/shared/page-data.ts';
+import { dataScript } from '../viewer/shared/page-data.ts';
 
 const SIGNATURE = '<meta name="generator" content="loopscope">';
 const OWNER_ONLY = 0o600;
@@ -62,9 +62,9 @@ export const readTemplate = (page: 'stalls' | 'order' | 'learn'): string =>
 /** Writes the built page with `data` after it. It holds source code, so only its owner may read it. */
 export function writePage(file: string, page: 'stalls' | 'order', data: unknown): void {
   checkPageTarget(file);
-  const template = readTemplate(page);
   try {
-    const text = withData(template, data);
+    const script = dataScript(data);
+    const text = readTemplate(page) + script;
     // The mode given to a write counts only for a new file.
     if (statSync(file, { throwIfNoEntry: false })?.isFile()) chmodSync(file, OWNER_ONLY);
     writeFileSync(file, text, { mode: OWNER_ONLY });

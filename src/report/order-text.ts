@@ -6,7 +6,8 @@ import { withoutInternalJobs } from '../model/internal-jobs.ts';
 import { originOf } from '../model/item-name.ts';
 import { partingOf } from '../model/parting.ts';
 import type { Verdict } from '../model/prediction.ts';
-import { type Explanation, itemAt, type Order, type Site, type Step, type Trace } from '../model/trace.ts';
+import type { Place } from '../model/finding.ts';
+import { type Explanation, itemAt, type Order, type Step, type Trace } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
 import type { Paint } from './terminal-text.ts';
 
@@ -28,7 +29,7 @@ const NOTES_PER_KIND = 5;
 
 const count = (n: number, noun: string) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
 const ms = (value: number) => `${Number(value.toFixed(1))} ms`;
-const place = ({ file, line }: Site) => `${printable(basename(file))}:${line}`;
+const place = ({ file, line }: Place) => `${printable(basename(file))}:${line}`;
 
 function group<T extends { step: number }>(list: readonly T[]): Map<number, T[]> {
   const groups = new Map<number, T[]>();

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { writePage } from '../../src/report/html.ts';
 import { loopscope, root, scratchDir } from '../support.ts';
 
 const COMMANDS = { run: 'app.cjs', report: '-', explain: 'app.cjs' };
@@ -52,6 +53,13 @@ test('an empty file or an earlier page is replaced', async () => {
   writeFileSync(file, `\uFEFF${readFileSync(file, 'utf8').replaceAll('\n', '\r\n')}`);
   expect((await loopscope(['explain', '--html', file, 'app.cjs'], { cwd })).status).toBe(0);
   expect(readFileSync(file, 'utf8')).toContain('"stdout":["ran"]');
+});
+
+test('data that is longer than a string can be is refused, and nothing is written', () => {
+  const file = join(scratchDir(), 'page.html');
+  const data = { toJSON: () => 'x'.repeat(2 ** 30) };
+  expect(() => writePage(file, 'order', data)).toThrow(expect.objectContaining({ code: 'LOOPSCOPE_HTML_TOO_LARGE' }));
+  expect(existsSync(file)).toBe(false);
 });
 
 test.each(['stalls', 'order'])('the %s page is under 250 kB before its data', (page) => {

@@ -2,7 +2,7 @@
 import { isAbsolute } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspect, types } from 'node:util';
-import type { Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
 import {
   captureStack,
   framesOf,
@@ -52,7 +52,7 @@ export function blockedProblem(loop: Loop): Problem {
   };
 }
 
-export function repeatingProblem(loop: Loop, site: Site | undefined, limit: string): Problem {
+export function repeatingProblem(loop: Loop, site: Place | undefined, limit: string): Problem {
   const culprit = loop.running?.kind === 'script' ? 'its top level' : loop.running?.label;
   return {
     code: 'LOOPSCOPE_NEVER_ENDS',

@@ -1,7 +1,7 @@
 import { executionAsyncResource } from 'node:async_hooks';
 import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
 import type { Loop } from '../loop/loop.ts';
 import { nameOfRequest, type Request, RequestTracker } from './requests.ts';
 
@@ -19,7 +19,7 @@ export interface Captured {
   requestName?: string;
 }
 
-export interface Frame extends Site {
+export interface Frame extends Place {
   readonly column: number;
   /** It is suspended in an `await`, and did not make the call just now. */
   readonly isAwaiting: boolean;
@@ -47,11 +47,11 @@ export function parseFrames(site: unknown): Frame[] {
   });
 }
 
-export const framesOf = (site: unknown): Site[] =>
+export const framesOf = (site: unknown): Place[] =>
   parseFrames(site).map((frame) => ({ file: frame.file, line: frame.line, function: frame.function }));
 
 /** `test/save.test.js:12`, or `write-file-atomic/index.js:88` for a dependency. */
-export function placeText({ file, line }: Site): string {
+export function placeText({ file, line }: Place): string {
   const inPackage = /.*node_modules[\\/](.*)/.exec(file)?.[1];
   const nearby = relative(process.cwd(), file);
   return `${inPackage ?? (nearby.startsWith('..') ? file : nearby)}:${line}`;
@@ -63,14 +63,14 @@ const GO_BETWEEN = /node_modules[\\/](graceful-fs|universalify)[\\/]/;
 /** How far back to look for a line, from one callback to the one that scheduled it. */
 const MAX_ORIGINS = 50;
 
-export const isDependency = ({ file }: Site): boolean => file.includes('node_modules');
+export const isDependency = ({ file }: Place): boolean => file.includes('node_modules');
 
 /**
  * ` at FILE:LINE`, and for a dependency the application's line that led there. Node often goes on with a call from a
  * callback of its own, with none of the user's code on the stack, and then the line is that of the call.
  */
 export function at(site: unknown): string {
-  const frames: Site[] = [];
+  const frames: Place[] = [];
   for (let left = MAX_ORIGINS; site && left > 0 && frames.every(isDependency); left--) {
     frames.push(...framesOf(site));
     site = (site as Captured).origin;

@@ -1,6 +1,6 @@
 // Sees which events Node emits to listeners of the user's. No hook reports that, so it wraps EventEmitter's methods.
 import { EventEmitter } from 'node:events';
-import type { Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
 import { currentLoop } from '../host/active-run.ts';
 import { disguise } from '../host/replace.ts';
 import { real } from '../node/real.ts';
@@ -9,7 +9,7 @@ import type { Sources } from './sources.ts';
 
 export interface EventListener {
   /** Node, and not the user's code, is about to call the listener that the user added at `site`. */
-  emitting(event: string, site: Site, isOfProcess: boolean): void;
+  emitting(event: string, site: Place, isOfProcess: boolean): void;
   /** Nothing has caught `error`. */
   uncaught(error: unknown, isRejection: boolean): void;
 }
@@ -24,7 +24,7 @@ export function watchEvents(listener: EventListener, sources: Sources): () => vo
   const prototype = EventEmitter.prototype as unknown as Record<string, Method>;
   const listenersOf = prototype.rawListeners!;
   /** The user's listeners, and the lines that added them. */
-  const sites = new WeakMap<object, Site>();
+  const sites = new WeakMap<object, Place>();
   let isWatching = true;
 
   function adding(_emitter: EventEmitter, [, callback]: unknown[]): void {

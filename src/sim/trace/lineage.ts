@@ -1,6 +1,7 @@
 // Gives each callback an identity from the callbacks that led to it, so that it is the same in every schedule.
 import { Table } from '../../model/table.ts';
-import type { Item, Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
+import type { Item } from '../../model/trace.ts';
 import { mix } from '../loop/scheduler.ts';
 import { isDependency, siteOf, type Stack } from './sites.ts';
 
@@ -22,7 +23,7 @@ export interface Origin {
 }
 
 export class Lineage {
-  readonly sites = new Table<Site>();
+  readonly sites = new Table<Place>();
   /** Of the callback that is running. */
   current: Origin | undefined;
   readonly #roots: Origin[] = [];

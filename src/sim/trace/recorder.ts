@@ -1,14 +1,7 @@
 import { nameOf } from '../../model/item-name.ts';
 import { Table } from '../../model/table.ts';
-import {
-  type Decision,
-  type Item,
-  isJob,
-  type OutputLine,
-  type Site,
-  type Step,
-  type Trace,
-} from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
+import { type Decision, type Item, isJob, type OutputLine, type Step, type Trace } from '../../model/trace.ts';
 import type { Captured } from '../host/site.ts';
 import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
@@ -108,7 +101,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
   }
 
   /** The line that scheduled the latest step, other than a job of Node's own. */
-  get currentSite(): Site | undefined {
+  get currentSite(): Place | undefined {
     const step = this.#steps.findLast(({ item }) => item !== undefined && !this.#entries[item]!.item.internal);
     return this.#lineage.sites.values[this.#entries[step?.item ?? -1]?.origin.site ?? -1];
   }
@@ -227,7 +220,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     if (job.kind === 'tick') this.#isInModuleDrain = false;
   }
 
-  emitting(event: string, site: Site, isOfProcess: boolean): void {
+  emitting(event: string, site: Place, isOfProcess: boolean): void {
     if (!this.#loop.observer) return;
     const label = `the '${event}' event`;
     const special = isOfProcess ? PROCESS_EVENTS[event] : undefined;
@@ -349,7 +342,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     return this.#lineage.sites.indexOf(site);
   }
 
-  #indexesOf(frames: readonly Site[]): number[] {
+  #indexesOf(frames: readonly Place[]): number[] {
     return frames.slice(0, MAX_FRAMES).map((site) => this.#lineage.sites.indexOf(site));
   }
 

@@ -1,11 +1,11 @@
 import { sep } from 'node:path';
-import type { Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
 import { captureSite, framesOf } from '../host/site.ts';
 
 /** What was on the call stack when something was queued or printed. */
 export interface Stack {
   /** The user's frames, innermost first. A caller that is suspended in an `await` is not among them. */
-  readonly frames: readonly Site[];
+  readonly frames: readonly Place[];
   /** Whose code made the call. `engine` is V8 itself, as when it chains one promise to another. */
   readonly caller: 'user' | 'node' | 'loopscope' | 'engine';
   /** The built-in function through which it did so, such as `Promise.finally`. */
@@ -42,7 +42,7 @@ function realFrames(text: string): string[] {
 const INFERRED_NAME =
   /.*<anonymous>$|^(?:Timeout|Immediate)\.(?:(?:callback|_onTimeout|_onImmediate)$)?|^Object\.| \[as .*/g;
 
-const framesIn = (lines: string[]): Site[] =>
+const framesIn = (lines: string[]): Place[] =>
   framesOf({ stack: lines.join('\n') }).map((site) => ({
     ...site,
     function: site.function.replace(INFERRED_NAME, ''),
@@ -82,7 +82,7 @@ export function captureStack(): Stack {
 }
 
 /** The user's frames at the moment when an error was made. None for a thrown value that is no error. */
-export function framesOfError(error: unknown): Site[] {
+export function framesOfError(error: unknown): Place[] {
   try {
     return framesIn(realFrames(String((error as Error).stack)));
   } catch {
@@ -90,9 +90,9 @@ export function framesOfError(error: unknown): Site[] {
   }
 }
 
-export const isDependency = ({ file }: Site): boolean => file.includes(`${sep}node_modules${sep}`);
+export const isDependency = ({ file }: Place): boolean => file.includes(`${sep}node_modules${sep}`);
 
 /** The application's own line, or failing that a library's. */
-export function siteOf({ frames }: Pick<Stack, 'frames'>): Site | undefined {
+export function siteOf({ frames }: Pick<Stack, 'frames'>): Place | undefined {
   return frames.find((frame) => !isDependency(frame)) ?? frames[0];
 }

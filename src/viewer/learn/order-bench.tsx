@@ -12,7 +12,7 @@ import { NO_GUESS, useOrderState } from '../order/state.ts';
 import { Stepper } from '../order/stepper.tsx';
 import { formatSite } from '../order/words.ts';
 import { Icon } from '../shared/icon.tsx';
-import { withData } from '../shared/page-data.ts';
+import { dataScript } from '../shared/page-data.ts';
 import { saveFile } from '../shared/save-file.ts';
 import { useTask } from './client.ts';
 import { RealRuns } from './real-runs.tsx';
@@ -103,7 +103,7 @@ export function OrderBench({ draft }: { draft: Draft }) {
 
   async function savePage() {
     const response = await fetch('order.html').catch(() => undefined);
-    if (response?.ok) saveFile(`${script.name.replace(/\.\w+$/, '')}.html`, withData(await response.text(), data));
+    if (response?.ok) saveFile(`${script.name.replace(/\.\w+$/, '')}.html`, (await response.text()) + dataScript(data));
     else setFailure('The page was not saved, as the command has stopped. Start loopscope learn again.');
   }
 

@@ -1,6 +1,7 @@
-import type { Explanation, Order, Site } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
+import type { Explanation, Order } from '../../model/trace.ts';
 
-export type ScriptError = { message: string; site: Site | undefined };
+export type ScriptError = { message: string; site: Place | undefined };
 
 /** What stopped a run or made it fail, if a line or an error is to blame. */
 export function errorOf({ problem, exitCode, trace }: Order): ScriptError | undefined {

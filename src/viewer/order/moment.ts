@@ -1,4 +1,5 @@
-import type { Item, ItemKind, Note, Order, OutputLine, Site, Step, Trace } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
+import type { Item, ItemKind, Note, Order, OutputLine, Step, Trace } from '../../model/trace.ts';
 
 export type Pool = {
   /** The job on each thread. */
@@ -14,9 +15,9 @@ export type Moment = {
   index: number;
   step: Step;
   running: Item | undefined;
-  stack: Site[];
+  stack: Place[];
   /** In the last step of a run that was stopped, the line to blame. */
-  stoppedAt: Site | undefined;
+  stoppedAt: Place | undefined;
   waiting: Partial<Record<ItemKind, Item[]>>;
   pool: Pool;
   /** What this step queued. */

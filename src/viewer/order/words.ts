@@ -1,6 +1,7 @@
 import { shortPath } from '../../model/format.ts';
 import { fileAndLine, originOf } from '../../model/item-name.ts';
-import type { Item, Site, Trace } from '../../model/trace.ts';
+import type { Place } from '../../model/finding.ts';
+import type { Item, Trace } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
 
 const TIME = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
@@ -8,7 +9,7 @@ const TIME = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
 /** Virtual time, which is exact, so that deadlines a millisecond apart stay apart. */
 export const formatTime = (ms: number): string => `${TIME.format(ms)} ms`;
 
-export const formatSite = (site: Site, { explanation }: OrderData): string =>
+export const formatSite = (site: Place, { explanation }: OrderData): string =>
   site.file === explanation.script ? `line ${site.line}` : fileAndLine(site);
 
 export const whereQueued = (item: Item, trace: Trace, data: OrderData): string =>
