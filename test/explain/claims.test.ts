@@ -1,8 +1,10 @@
 // What "complete" may be said of, and what the command leaves behind.
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { dist, loopscope, node, scratchDir, startNode } from '../support.ts';
 import { explain, explainFile, PATIENT, scriptOf } from './support.ts';
 
@@ -154,4 +156,47 @@ test('memory follows the distinct output, not the number of orders', async () =>
   const { stdout, status } = await node(['--max-old-space-size=64', dist('cli'), 'explain', ...PATIENT, script]);
   expect(stdout).toContain('has 24 possible outputs');
   expect(status).toBe(0);
+});
+
+describe('each --allow option lets through what is otherwise refused', () => {
+  async function expectAllowed(source, ...options) {
+    const script = scriptOf(`${source}; console.log('done');`);
+    expect((await explainFile(script)).orders[0].problem.code).toBe('LOOPSCOPE_REFUSED');
+    expect(await explainFile(script, ...options)).toMatchObject({ outputs: ['done'], status: 0 });
+  }
+  const write = (folder) => `require('node:fs').writeFileSync(${JSON.stringify(join(folder, 'file'))}, '')`;
+
+  test('--allow-writes', () => expectAllowed(write(scratchDir()), '--allow-writes'));
+
+  test('--allow-writes-in', async () => {
+    const [folder, other] = [scratchDir(), scratchDir()];
+    await expectAllowed(write(folder), '--allow-writes-in', folder);
+    expect((await explain(write(other), '--allow-writes-in', folder)).status).toBe(1);
+    expect([readdirSync(folder), readdirSync(other)]).toEqual([['file'], []]);
+  });
+
+  test('--allow-child-processes', () =>
+    expectAllowed("require('node:child_process').execSync('true')", '--allow-child-processes'));
+
+  test('--allow-connections', async () => {
+    let connections = 0;
+    const server = createServer((socket) => (connections++, socket.on('error', () => {}).end())).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    onTestFinished(() => void server.close());
+    await expectAllowed(
+      `require('node:net').connect(${server.address().port}, '127.0.0.1').resume()`,
+      '--allow-connections',
+    );
+    expect(connections).toBeGreaterThan(0);
+  });
+});
+
+test('a script whose process is killed is reported as crashed', async () => {
+  const { orders, complete } = await explain("process.kill(process.pid, 'SIGKILL');");
+  expect({ complete, code: orders[0].problem.code }).toEqual({ complete: false, code: 'LOOPSCOPE_CRASHED' });
+});
+
+test('--verify gives up on a real run that outlasts --timeout', async () => {
+  const { stderr } = await loopscope(['explain', '--verify', '--timeout', '3', scriptOf('setTimeout(() => {}, 1e6);')]);
+  expect(stderr).toContain('LOOPSCOPE_VERIFY_TIMEOUT');
 });

@@ -4,7 +4,7 @@ import { node } from '../../support.ts';
 import { explore, failureOf, simulate, sleep } from './support.ts';
 
 const FILE = import.meta.filename;
-const deviationsOf = ({ message }) => message.match(/^ {2}- .*/gm) ?? [];
+const deviationsOf = ({ message }) => message.match(/^ {2}- (?!when it ).*/gm) ?? [];
 
 async function finishOrder(count) {
   const order = [];
