@@ -1,3 +1,4 @@
+import v8 from 'node:v8';
 import type { Command } from 'commander';
 import { DETAIL } from '../model/recording-reader.ts';
 import { checkPageTarget } from '../report/html.ts';
@@ -24,6 +25,8 @@ export function addReportCommand(program: Command): void {
 
 async function report(paths: string[], options: ReportOptions): Promise<void> {
   if (options.html !== undefined) checkPageTarget(options.html);
+  // Little of what is read is kept, but V8 would let the heap grow to several times that before it collects.
+  else v8.setFlagsFromString('--semi-space-growth-factor=1 --heap-growing-percent=40');
   const maps = options.sourceMaps === undefined ? undefined : new MapFolder(options.sourceMaps);
   const baseline = await readBaseline(options, maps?.revise);
   const recording = await readRecordings(
