@@ -1,4 +1,4 @@
-import { addUp, type Cause, causePackage, type Tally } from './causes.ts';
+import { addUp, type Cause, causePackage, causePlace, type Tally } from './causes.ts';
 import { familyOf, ownPlace } from './cause-key.ts';
 import type { Finding, Place } from './finding.ts';
 import { formatMs, plural } from './format.ts';
@@ -10,6 +10,8 @@ const FEW_STALLS_FACTOR = 0.3;
 /** A stall this close to the threshold is reported in one run and not in the next. */
 const NEAR_THRESHOLD = 1.5;
 const NEAR_THRESHOLD_FACTOR = 4;
+/** With no line and no package, as for a lone collection, a stall has to be this long to be the code's doing. */
+const NEAR_THRESHOLD_UNNAMED = 4;
 const MIN_MARGINAL_STALLS = 4;
 
 /** `marginal` is new, but so short and rare that chance can have put it over the threshold. */
@@ -102,9 +104,13 @@ function matchCauses(current: readonly Cause[], baseline: readonly Cause[]): Map
 const meanOwnMs = ({ ownMs, count }: Tally) => ownMs / count;
 const figures = (tally: Tally) => `${plural(Math.round(tally.count), 'stall')} for ${formatMs(tally.ownMs)}`;
 
-function isMarginal(tally: Tally, thresholdMs: number): boolean {
+function isMarginal(tally: Tally & Partial<Cause>, thresholdMs: number): boolean {
   const longestOwnMs = tally.maxMs * (tally.ownMs / tally.totalMs);
-  return longestOwnMs < thresholdMs * NEAR_THRESHOLD && tally.count < MIN_MARGINAL_STALLS;
+  const isUnnamed = tally.worst && !causePlace(tally.worst);
+  return (
+    longestOwnMs < thresholdMs * (isUnnamed ? NEAR_THRESHOLD_UNNAMED : NEAR_THRESHOLD) &&
+    tally.count < MIN_MARGINAL_STALLS
+  );
 }
 
 /** Whether the code took clearly more time than `before`, by stalling more often or for longer. */

@@ -27,6 +27,7 @@ test.for([
     ['same'],
   ],
   ['one new stall just over the threshold', [], stalls(1, 55), ['marginal']],
+  ['one collection with no line', [], stalls(1, 120, { kind: 'gc', culprit: null }), ['marginal']],
   ['many new stalls just over the threshold', [], stalls(10, 55), ['new']],
   ['one stall becoming twenty', stalls(1, 100), stalls(20, 100), ['worse']],
   ['twice as many', stalls(6, 100), stalls(12, 100), ['worse']],

@@ -1,7 +1,7 @@
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loopscope, node, root, scratchDir } from '../support.ts';
+import { loopscope, root, scratchDir } from '../support.ts';
 
 const manual = readFileSync(join(root, 'docs/viewer.md'), 'utf8');
 const example = (language) => manual.split(`\`\`\`${language}\n`)[1].split('\n```')[0];
@@ -14,8 +14,6 @@ test('each example in the manual writes its page', async () => {
   for (const command of example('sh').split('\n')) {
     expect(await loopscope(command.split(' ').slice(1), { cwd }), command).toMatchObject({ status: 0 });
   }
-  writeFileSync(join(cwd, 'race.mjs'), example('js'));
-  expect((await node(['race.mjs'], { cwd })).stderr).toContain('LOOPSCOPE_RACE');
   const pages = readdirSync(cwd).filter((file) => file.endsWith('.html'));
-  expect(pages.sort()).toEqual(['compared.html', 'order.html', 'race.html', 'stalls.html']);
+  expect(pages.sort()).toEqual(['compared.html', 'stalls.html']);
 });

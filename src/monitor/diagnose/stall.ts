@@ -14,6 +14,7 @@ import { type Freeze, lostTime, suspension } from './suspension.ts';
 import { unsampled } from './unsampled.ts';
 
 const STARVED_CPU_SHARE = 0.3;
+const CROWDED_SHARE = 0.1;
 
 export type Evidence = {
   /** Those taken during the stall, timed and forced, or why there are none. */
@@ -118,9 +119,12 @@ function runQueueMsIn(ms: number, stall: Stall): number {
 function withWaits(diagnosis: Diagnosis, stall: Stall, throttledMs: number, evidence: Evidence): Diagnosis {
   const { from, durationMs, advice, expected } = diagnosis;
   // Linux counts a throttled thread as waiting too, but there the code's own use of the CPU is the reason.
-  const runQueueMs = Math.max(0, runQueueMsIn(durationMs, stall) - throttledMs);
+  const queuedMs = Math.max(0, runQueueMsIn(durationMs, stall) - throttledMs);
   const cpuMs = stall.threadTime && Math.min(1, stall.threadTime.cpuMs / stall.ms) * durationMs;
-  const times = { ...(cpuMs !== undefined && { cpuMs: Math.round(cpuMs) }) };
+  // On a crowded machine a collection also sleeps, while its helper threads wait for their cores.
+  const sleptMs = Math.max(0, durationMs - (cpuMs ?? durationMs) - queuedMs - throttledMs);
+  const runQueueMs = queuedMs + (queuedMs > durationMs * CROWDED_SHARE ? Math.min(sleptMs, diagnosis.gcMs ?? 0) : 0);
+  const times = cpuMs === undefined ? {} : { cpuMs: Math.round(cpuMs) };
   if (runQueueMs >= 1 && durationMs - runQueueMs < evidence.thresholdMs)
     return { ...suspension({ from, to: from + durationMs }, durationMs, { runQueueMs }), ...times, expected };
   const heldMs = Math.round(Math.min(durationMs, throttledMs));

@@ -11,6 +11,7 @@ import type { Group, RankedCause, Report } from './report.ts';
 const CAUSES_AT_FIRST = 6;
 const ACTIVITY_NAMES: Partial<Record<Activity, string>> = {
   'module-loading': 'Loading modules',
+  monitor: 'loopscope itself',
   'many-callbacks': 'Many short callbacks',
 };
 
@@ -28,7 +29,8 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
   const place = causePlace(cause.worst);
   const what = call ?? native ?? causePackage(cause.worst) ?? culprit?.function;
   const isNamed = Boolean(what) && !what?.startsWith('(');
-  const kindName = cause.key === OTHER ? 'Other causes' : (ACTIVITY_NAMES[activity] ?? KINDS[kind].name);
+  const otherName = cause.key === OTHER ? 'Other causes' : cause.worst.rule === 'no-core' ? 'Waiting for a core' : null;
+  const kindName = otherName ?? ACTIVITY_NAMES[activity] ?? KINDS[kind].name;
   return (
     <button type="button" class="cause" aria-expanded={open} onClick={onOpen}>
       <span class="rank">{cause.rank}</span>
@@ -48,7 +50,7 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
         )}
         {ongoing && <span class="tag worse">never came back</span>}
         {isNamed && <span>{kindName}</span>}
-        {call && <span>{causePackage(cause.worst)}</span>}
+        {call && cause.worst.package && <span>{cause.worst.package}</span>}
         {launcher && <span>launcher</span>}
         <PhaseName finding={cause.worst} />
         <span>{routesOf(cause, 1)}</span>
