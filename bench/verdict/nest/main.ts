@@ -8,7 +8,7 @@ import { Column, DataSource, Entity, PrimaryColumn, Repository } from 'typeorm';
 
 const { Controller, Get, Injectable, Module, Post } = common;
 const regression = process.env.REGRESSION;
-const ROWS = 50_000;
+const ROWS = 80_000;
 
 @Entity('orders')
 class Order {
@@ -22,7 +22,7 @@ class Orders {
   @InjectRepository(Order) private readonly orders: Repository<Order>;
 
   async count() {
-    const all = await this.orders.find({ take: regression === 'more rows' ? ROWS * 3 : ROWS }); // PLANTED
+    const all = await this.orders.find({ take: regression === 'more rows' ? ROWS * 2.5 : ROWS }); // PLANTED
     if (regression === 'a second query') await this.orders.find({ take: ROWS, order: { note: 'ASC' } });
     return all.length;
   }
@@ -57,13 +57,13 @@ class Shop {
 
   @Get('customers')
   customers() {
-    return { distinct: distinct(5000) };
+    return { distinct: distinct(6000) };
   }
 
   @Get('order')
   async order() {
     if (regression === 'a new cause') require('node:crypto').pbkdf2Sync('a', 'b', 4e5, 64, 'sha512');
-    if (regression === 'another route') distinct(5000);
+    if (regression === 'another route') distinct(6000);
     return this.orders.one();
   }
 }

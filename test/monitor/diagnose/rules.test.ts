@@ -41,6 +41,12 @@ test.for([
   ['twenty of fifty are not', { samples: 50, gcShare: 0.4 }, 'garbage-collection'],
   ['a search for a literal is no search of an array', { culpritText: "if (line.includes('ERROR')) count++;" }, 'loop'],
   ['a search for a value is', { culpritText: 'if (!seen.includes(id)) seen.push(id);' }, 'quadratic-search'],
+  ['a constructor in a package may be set-up', { called: 'fuse.js', line: { call: 'Fuse' } }, 'building'],
+  [
+    "a package's Sync call into native code has another form",
+    { called: 'bcrypt', line: { call: 'bcrypt.hashSync' }, activity: 'native' },
+    'sync-form',
+  ],
   ['a shift outside any loop is not quadratic', { culpritText: 'queue.shift();', iterations: [] }, 'long-call'],
   [
     'SQLite that sleeps is waiting for a lock',

@@ -35,6 +35,15 @@ export const CALL_RULES: Rule[] = [
     },
   },
   {
+    name: 'sync-form',
+    applies: ({ called, line, activity }) =>
+      called !== null &&
+      /^(?:native|sync-|child-process)/.test(activity) &&
+      /[a-z]Sync$|\.sync$/.test(line?.call ?? ''),
+    advice: (facts) =>
+      `${facts.line?.call} waits on this thread. Await the asynchronous form that ${facts.called} has beside it.`,
+  },
+  {
     name: 'process-start',
     applies: (facts) => facts.activity === 'child-process' && facts.native?.endsWith('Sync') === false,
     advice: () =>

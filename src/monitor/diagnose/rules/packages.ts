@@ -65,7 +65,8 @@ export const PACKAGE_RULES: Rule[] = [
   },
   {
     name: 'graphql-result',
-    applies: (facts) => ranIn(facts, /^graphql:(?:completeValue|completeListValue|executeFields?)$/),
+    applies: (facts) =>
+      ranIn(facts, /^(?:graphql|@graphql-tools\/executor):(?:completeValue|completeListValue|executeFields?)$/),
     advice: () =>
       'graphql resolves and checks each field of each item in one go. Return fewer items, by paging the list, or send bulk data as one custom scalar.',
   },

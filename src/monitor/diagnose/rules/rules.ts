@@ -8,7 +8,7 @@ import { CALL_RULES } from './calls.ts';
 import { PACKAGE_RULES } from './packages.ts';
 import { QUADRATIC_RULES } from './quadratic.ts';
 import { capitalized, elsewhere, isOwnLine, type Rule, ranIn, YIELD, yieldInside } from './rule.ts';
-import { SET_UP_RULES } from './set-up.ts';
+import { BUILDING_RULE, SET_UP_RULES } from './set-up.ts';
 
 /** Code that merely allocates stays under this; it takes objects that survive to pass it. */
 const GC_SHARE = 0.25;
@@ -137,6 +137,7 @@ export const RULES: readonly Rule[] = [
   ...SET_UP_RULES,
   ...QUADRATIC_RULES,
   ...PACKAGE_RULES,
+  BUILDING_RULE,
   ...CHAIN_RULES,
   ...CALL_RULES,
   ...GENERAL_RULES,

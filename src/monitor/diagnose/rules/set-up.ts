@@ -1,9 +1,10 @@
 // Work that gives the same result each time, and is done again for each use.
 import type { Facts } from '../facts.ts';
-import { type Rule, ranIn } from './rule.ts';
+import { elsewhere, type Rule, ranIn, yieldInside } from './rule.ts';
 
 const FORMATTER = /\bIntl\.[A-Z]\w+\(|\.toLocale(?:Date|Time)?String\(\s*[^)\s]|\.localeCompare\([^,()]*,/;
-const ENCODER = /tiktoken.*:(?:getEncoding|get_encoding|encoding_?[Ff]or_?[Mm]odel|_?Tiktoken)$/;
+const ENCODER =
+  /tiktoken.*:(?:getEncoding|get_encoding|encoding_?[Ff]or_?[Mm]odel|_?Tiktoken)$|^node:encoding:TextDecoder$/;
 const SCHEMA_OR_TEMPLATE = [
   /^ajv:(?:compile|compileSchema|_compileSchemaEnv|Ajv|_compile)$/,
   /^fast-json-stringify:build$/,
@@ -11,6 +12,8 @@ const SCHEMA_OR_TEMPLATE = [
   /^@graphql-tools\/schema:makeExecutableSchema$/,
   /^(?:@hapi\/)?joi:(?:root\.<computed>|keys|_addRule|\$_addRule|\$_setFlag|\$_mutateRebuild|clone)$/,
   /^zod:(?:ZodType|\$?Zod\w+|init|create)$/,
+  /^protobufjs:(?:parse|loadSync|fromJSON)$/,
+  /^avsc:(?:Type\.)?forSchema$/,
   /^handlebars:compileInput$/,
   /^(?:ejs|pug|nunjucks|lodash):(?:compile|compileBody|_compile|template)$/,
 ];
@@ -20,7 +23,7 @@ const whose = ({ called }: Facts) => called ?? 'the call';
 export const SET_UP_RULES: Rule[] = [
   {
     name: 'repeated-key',
-    applies: (facts) => ranIn(facts, /^node:crypto:create(?:Public|Private|Secret)Key$/),
+    applies: (facts) => ranIn(facts, /^node:crypto:create(?:Public|Private|Secret)Key$/, 0.25),
     advice: (facts) =>
       `The key is parsed again for each use. Make it once, with crypto.createSecretKey, createPublicKey or createPrivateKey, and give ${whose(facts)} that KeyObject.`,
   },
@@ -32,8 +35,8 @@ export const SET_UP_RULES: Rule[] = [
   },
   {
     name: 'repeated-formatter',
-    applies: ({ culpritText, activity, gcShare }) =>
-      FORMATTER.test(culpritText) && /^(?:javascript|native|sort)$/.test(activity) && gcShare < 0.6,
+    applies: ({ culpritText, activity }) =>
+      FORMATTER.test(culpritText) && /^(?:javascript|native|sort)$/.test(activity),
     advice: ({ culpritPackage, called }) =>
       culpritPackage
         ? `${called} builds a new Intl formatter for each value. Make an Intl.DateTimeFormat or Intl.NumberFormat once yourself, and reuse it.`
@@ -54,3 +57,15 @@ export const SET_UP_RULES: Rule[] = [
       `The time goes on building the schema or template, not on using it. Have ${whose(facts)} compile it once at start-up, and reuse the result.`,
   },
 ];
+
+/** A constructor or a factory, by its name. */
+const BUILDS = /(?:^|\.)(?:[A-Z][a-z]\w*|(?:create|make|build|compile|init)(?:[A-Z]\w*)?)$/;
+
+/** The samples cannot show whether the arguments change, so the advice covers both cases. */
+export const BUILDING_RULE: Rule = {
+  name: 'building',
+  applies: ({ called, line, chain, activity }) =>
+    called !== null && chain === null && activity === 'javascript' && BUILDS.test(line?.call ?? ''),
+  advice: (facts) =>
+    `The time goes on building what ${facts.line?.call} returns. If its arguments are the same each time, build it once at start-up and reuse it. Otherwise ${yieldInside(facts) ?? `give it less input, or move it to ${elsewhere(facts)}`}.`,
+};
