@@ -7,8 +7,9 @@ import { attachSocketName, greetingFor } from '../monitor/pending/attach-socket.
 import { nativeWaitOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
 import { descriptorsOf, fieldOf, isRunning, readProc, readProcLink } from './proc.ts';
-import { nativeWaitFields } from './process-records.ts';
-import { type WatchOptions, within } from './process-watch.ts';
+import { asRecordsOf } from './process-records.ts';
+import type { WatchOptions } from './process-watch.ts';
+import { within } from './within.ts';
 
 const LAST_RECORDS_WITHIN_MS = 8000;
 /** A stall that the monitor reports this soon was going on before it was asked. */
@@ -51,9 +52,5 @@ export async function askMonitor(
   socket.destroy();
   if (records.length === 0)
     throw new LoopscopeError('LOOPSCOPE_NO_ANSWER', `The monitor in process ${pid} did not answer. Try again.`);
-  const wait = nativeWaitOf(pid);
-  return records.map((record) => {
-    const isUnseen = record.type === 'finding' && record.ongoing && record.threadId === 0 && !record.culprit;
-    return isUnseen && wait ? { ...record, pid, ...nativeWaitFields(wait) } : { ...record, pid };
-  });
+  return asRecordsOf(target, records, nativeWaitOf(pid));
 }

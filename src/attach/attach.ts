@@ -22,9 +22,10 @@ import { isSeenIdle, lastingNativeWait, type NativeWait } from './native-wait.ts
 import { clusterWorkersOf, type NodeProcess } from './node-process.ts';
 import { descendantsOf, isRunning, statOf } from './proc.ts';
 import { headerOf, nativeWaitFinding } from './process-records.ts';
-import { ProcessWatch, type WatchOptions, within } from './process-watch.ts';
+import { ProcessWatch, type WatchOptions } from './process-watch.ts';
 import { RemoteAgent, stopAndClosePort } from './remote-agent.ts';
 import { isLoopback } from './sockets.ts';
+import { within } from './within.ts';
 
 const CLOSE_WITHIN_MS = 1000;
 const AGENT_OUTLIVES_WATCH_MS = 30_000;

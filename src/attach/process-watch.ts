@@ -7,29 +7,27 @@ import type { Sample } from '../monitor/diagnose/profile.ts';
 import { type RawHolder, sitesOf, toHolders } from '../monitor/pending/holders.ts';
 import { inspectHolders, listScripts } from '../monitor/pending/inspect-holders.ts';
 import { framesOf } from '../monitor/watchdog/watched-thread.ts';
-import type { Scripts } from '../source/scripts.ts';
 import { pathOf } from '../source/source-map.ts';
 import type { AgentOptions } from './agent.ts';
 import { nativeWaitOf, systemCallOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
-import { headerOf, nativeWaitFields, pendingOf, scriptsOf } from './process-records.ts';
+import { asRecordsOf, headerOf, pendingOf } from './process-records.ts';
 import { RemoteAgent } from './remote-agent.ts';
 import type { Connection, WorkerThread } from './session.ts';
+import { TargetScripts } from './target-scripts.ts';
 import { samplesOf, threadRecords } from './thread-records.ts';
 import { ThreadWatch } from './thread-watch.ts';
+import { within } from './within.ts';
 
 const TICK_MS = 5;
 /** A loop that has not turned once in this long, from when watching began, is stuck. */
 const STUCK_AFTER_MS = 500;
 /** How long a thread has to answer. One that is inside a native call does so only when that returns. */
 const ANSWER_WITHIN_MS = 3000;
-/** Above this, a process has better things to do than to list what holds it open. */
-const IDLE_BELOW_UTILIZATION = 0.2;
+/** Listing holders pauses a thread, so it is done only for one that has little to do. */
+const IDLE_BELOW_UTILIZATION = 0.05;
 
 export type WatchOptions = { durationMs: number; thresholdMs: number };
-
-export const within = <T>(ms: number, work: Promise<T>): Promise<T | undefined> =>
-  Promise.race([work, sleep(ms, undefined, { ref: false })]);
 
 /** The monitor's watchdog, and the thread of Node's loader hooks. */
 const isHelperThread = ({ title, url }: WorkerThread) => title.endsWith('] loopscope') || url.startsWith('node:');
@@ -49,7 +47,7 @@ export class ProcessWatch {
   readonly #agentOptions: AgentOptions;
   readonly #threads: ThreadWatch[] = [];
   readonly #workers: WorkerThread[] = [];
-  readonly #scripts: Scripts;
+  readonly #scripts: TargetScripts;
   #node = '';
   #isExiting = false;
   #hasStopped = false;
@@ -59,7 +57,7 @@ export class ProcessWatch {
     this.#connection = connection;
     this.#options = options;
     this.#agentOptions = agentOptions;
-    this.#scripts = scriptsOf(target);
+    this.#scripts = new TargetScripts(target);
   }
 
   /** Watches until the time is up, the process ends or `stop` is aborted. A stuck thread aborts `stop` itself. */
@@ -113,21 +111,18 @@ export class ProcessWatch {
     this.#hasStopped = true;
     const { pid } = this.#target;
     const main = this.#threads[0] as ThreadWatch;
-    const wait = main.lateMs(now()) > STUCK_AFTER_MS ? nativeWaitOf(pid) : undefined;
-    const stopped = this.#threads.map((thread) => within(ANSWER_WITHIN_MS, thread.stop()));
-    // A thread that did not answer the first time is still in the same native call.
-    await Promise.all(stopped);
-    main.evidence.from = Math.min(main.evidence.from, main.evidence.to, main.evidence.from > now() ? startedAt : now());
+    const wait = nativeWaitOf(pid);
+    await Promise.all(this.#threads.map((thread) => within(ANSWER_WITHIN_MS, thread.stop())));
+    // A thread that went into a native call before watching could begin has been stalled ever since.
+    if (!Number.isFinite(main.evidence.from) && main.evidence.to - startedAt > ANSWER_WITHIN_MS)
+      main.evidence.from = startedAt;
     this.#checkNotPaused(main);
 
     const records: RecordingRecord[] = [headerOf(this.#target, this.#node, startedAt, this.#options.thresholdMs)];
     const watched = this.#threads.filter(({ evidence }) => evidence.from < evidence.to);
     for (const thread of watched) records.push(...(await this.#recordsOf(thread)));
     for (const { agent } of this.#threads.slice(1)) void agent.call('stop');
-    return records.map((record) => {
-      const isUnseen = record.type === 'finding' && record.ongoing && record.threadId === 0 && !record.culprit;
-      return isUnseen && wait ? { ...record, pid, ...nativeWaitFields(wait) } : { ...record, pid };
-    });
+    return asRecordsOf(this.#target, records, wait);
   }
 
   /** At a breakpoint a thread answers, does not turn, and sleeps on a lock that its code never asked for. */
@@ -151,17 +146,18 @@ export class ProcessWatch {
     let listed: ReturnType<typeof listScripts> | undefined;
     const scripts = () => (listed ??= listScripts(agent.session));
     const samples = samplesOf(evidence);
-    const explain = () => threadRecords(evidence, samples, this.#options.thresholdMs, this.#scripts);
     const idleMs = (evidence.beats.at(-1)?.[1] ?? 0) - (evidence.beats[0]?.[1] ?? 0);
-    const busyShare =
-      samples.filter(({ state }) => state === 'code' || state === 'gc').length / Math.max(1, samples.length);
+    // The agent's own beat runs in Node's timers, so only the process's own code counts.
+    const isWork = ({ path }: Sample) => path.frames.some(({ url }) => url !== '' && !url.startsWith('node:'));
+    const busyShare = samples.filter(isWork).length / Math.max(1, samples.length);
     const isIdle = idleMs > 0 && busyShare < IDLE_BELOW_UTILIZATION && thread.lateMs(now()) < STUCK_AFTER_MS;
     const holders =
       answers && isIdle && !this.#isExiting
         ? await within(ANSWER_WITHIN_MS, inspectHolders(agent.session, agent.expressionFor('timerFunction'), scripts))
         : undefined;
     if (answers) await within(ANSWER_WITHIN_MS, this.#loadSourceMaps(thread, samples, holders ?? [], scripts));
-    const { findings, windows } = explain();
+    this.#scripts.noteSeen(evidence.stacks.flatMap(({ sites }) => sites));
+    const { findings, windows } = threadRecords(evidence, samples, this.#options.thresholdMs, this.#scripts);
     const all = evidence.threadId === 0 && holders ? this.#withWorkers(holders) : holders;
     return [
       ...findings,

@@ -1,8 +1,12 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { monitorSocketOf } from '../../src/attach/ask-monitor.ts';
 import { debugAddressOf } from '../../src/attach/debug-port.ts';
+import { isNode } from '../../src/attach/node-process.ts';
 import { descendantsOf, isRunning, statOf } from '../../src/attach/proc.ts';
 import { until } from '../monitor/support.ts';
 import { dist, findProgram, loopscope, node, scratchDir, start, startNode } from '../support.ts';
@@ -104,6 +108,35 @@ describe.runIf(isLinux)('attach refuses', () => {
     await expectRefusal(waiting.pid, 'LOOPSCOPE_PAUSED');
   });
 
+  test.each([
+    ['LOOPSCOPE_NOT_LINUX', "Object.defineProperty(process, 'platform', { value: 'darwin' })"],
+    ['LOOPSCOPE_NO_GUARD', "process.execPath = '/nowhere'"],
+  ])('with %s to send a signal whose port it could not close', async (code, change) => {
+    const { pid, dir, output } = await target({ 'app.cjs': IDLE, 'change.cjs': change });
+    const { status, stderr } = await node([
+      '--require',
+      join(dir, 'change.cjs'),
+      dist('cli'),
+      'attach',
+      '-y',
+      `${pid}`,
+    ]);
+    expect([status, stderr, output.stderr]).toEqual([2, expect.stringContaining(`[${code}]`), '']);
+  });
+
+  test('more processes than it can watch', async () => {
+    // Each waits for a script on its standard input.
+    const { child } = start('sh', ['-c', `exec 3<&0; for n in $(seq 65); do "${process.execPath}" <&3 & done; wait`]);
+    await until(() => descendantsOf(child.pid).filter(({ pid }) => isNode(pid)).length === 65);
+    await expectRefusal(child.pid, 'LOOPSCOPE_TOO_MANY_PROCESSES');
+  });
+
+  test('to guess when a monitor hangs up', async () => {
+    const { pid } = await target(`const namespace = require('fs').readlinkSync('/proc/self/ns/pid').replace(/\\D/g, '');
+require('net').createServer((socket) => socket.destroy()).listen('\\0loopscope-attach-1-' + process.pid + '-' + namespace, () => console.log('ready'));`);
+    await expectRefusal(pid, 'LOOPSCOPE_NO_ANSWER');
+  });
+
   test.runIf(isRoot)("another user's process", async () => {
     const { pid } = await target(IDLE);
     const dir = scratchDir();
@@ -158,6 +191,12 @@ console.log(state() === before || [before, state()]);`);
     writeFileSync(join(dir, 'stop'), '');
     expect(await closed).toEqual([0, null]);
     expect(output.stdout).toBe('ready\ntrue\n');
+  });
+
+  test('and its monitor tells nothing to a caller without the greeting', async () => {
+    const { pid } = await target(IDLE, { flags: ['--require', dist('register')] });
+    const socket = connect(await until(() => monitorSocketOf({ pid })));
+    expect(await text(socket.end('guess\n'))).toBe('');
   });
 
   test('after Ctrl-C, and still reports', async () => {

@@ -1,6 +1,8 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { transformSync } from 'esbuild';
 import { describe, expect, test } from 'vitest';
+import { monitorSocketOf } from '../../src/attach/ask-monitor.ts';
 import { nativeWaitOf } from '../../src/attach/native-wait.ts';
 import { descendantsOf } from '../../src/attach/proc.ts';
 import { marked, project, spin, until } from '../monitor/support.ts';
@@ -85,6 +87,21 @@ setTimeout(function visit() {
     expect((await attach(pid)).findings[0].culprit).toMatchObject(marked(file));
   });
 
+  test('names one loop among several in a minified bundle', async () => {
+    const source = `function drain(queue) {
+  let total = 0;
+  for (const item of queue) total += item;
+  ${READY}
+  while (queue.length > 0) total++; // CULPRIT
+  return total;
+}
+setTimeout(drain, 0, [1]);`;
+    const { code, map } = transformSync(source, { minify: true, sourcemap: true, sourcefile: 'source.js' });
+    const files = { 'app.cjs': `${code}//# sourceMappingURL=app.map`, 'app.map': map, 'source.js': source };
+    const { pid, dir } = await target(files);
+    expect((await attach(pid)).findings[0].culprit).toMatchObject(marked(join(dir, 'source.js')));
+  });
+
   test('names a loop that stalls now and then, though it was compiled before, and writes the page', async () => {
     const { pid, file } = await target(`function checksum() {
   ${spin(200)} // CULPRIT
@@ -150,6 +167,7 @@ require('dgram').createSocket('udp4').bind(0, '127.0.0.1');`;
     ['asked', ['--require', dist('register')]],
   ])('says what holds an idle process open when it is %s', async (how, flags) => {
     const { pid, output } = await target(IDLE, { flags });
+    if (how === 'asked') await until(() => monitorSocketOf({ pid }));
     const [port] = portsOf(pid);
     const { stdout } = await attach(pid, ['--duration', '1']);
     expect(stdout).toContain(`The process is held open by:
@@ -163,9 +181,10 @@ require('dgram').createSocket('udp4').bind(0, '127.0.0.1');`;
   });
 
   test('asks the monitor of a stuck process, with no signal and no question', async () => {
-    const { pid, file, output } = await target(`${LOOP}\nsetTimeout(append, 300);`, {
+    const { pid, file, output } = await target(`${LOOP}\nprocess.title = 'renamed';\nsetTimeout(append, 300);`, {
       flags: ['--require', dist('register')],
     });
+    await until(() => monitorSocketOf({ pid }));
     const { stdout, status } = await loopscope(['attach', '--duration', '600', String(pid)]);
     expect(stdout).toContain(`lastOf at app.cjs:${marked(file).line}`);
     expect([status, output.stderr.includes('Debugger')]).toEqual([0, false]);

@@ -1,9 +1,9 @@
 import { headline } from '../../model/describe.ts';
 import type { Finding } from '../../model/finding.ts';
-import { FORMAT_VERSION, type RecordingRecord } from '../../model/recording.ts';
+import type { RecordingRecord } from '../../model/recording.ts';
 import { now } from '../clock.ts';
 import type { ProcessInfo, Subscription } from '../messages.ts';
-import { originAt } from './records.ts';
+import { headerRecord } from './records.ts';
 import { RecordingWriter } from './recording-writer.ts';
 import { RepeatCap } from './repeat-cap.ts';
 import { streamNamedBy } from './standard-stream.ts';
@@ -39,10 +39,7 @@ export class FindingSink {
     const fd = file ? streamNamedBy(file) : stderr ? 2 : null;
     if (fd) this.#log = (line) => streams.push(fd, line);
     else if (file) this.#file = new RecordingWriter(file, subscription.lossMarker);
-    const { title, cwd, launcher } = process;
-    const format = { type: 'header', format: 'loopscope', version: FORMAT_VERSION } as const;
-    const node = globalThis.process.versions.node;
-    this.record({ ...format, ...originAt(now(), 0), node, title, cwd, thresholdMs, launcher });
+    this.record(headerRecord(process, thresholdMs));
   }
 
   finding({ samples, excerpts, ...plain }: Finding): void {

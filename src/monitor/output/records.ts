@@ -1,10 +1,11 @@
 import { hostname } from 'node:os';
 import { roundMs } from '../../model/delay.ts';
 import type { Finding, Origin } from '../../model/finding.ts';
-import type { Lost } from '../../model/recording.ts';
+import { FORMAT_VERSION, type Header, type Lost } from '../../model/recording.ts';
 import { scopeOf } from '../../model/scope.ts';
 import { isoTime, now } from '../clock.ts';
 import type { Diagnosis } from '../diagnose/diagnosis.ts';
+import type { ProcessInfo } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 
 /** Process ids repeat, in containers above all. `Math.random` would advance a seeded host's sequence. */
@@ -17,6 +18,11 @@ export const newFindingId = (): string => `${PROCESS_TOKEN}-${++issued}`;
 export function originAt(at: number, threadId: number): Origin {
   host ??= hostname();
   return { time: isoTime(at), hostname: host, pid: process.pid, threadId };
+}
+
+export function headerRecord({ title, cwd, launcher }: ProcessInfo, thresholdMs: number, at = now()): Header {
+  const format = { type: 'header', format: 'loopscope', version: FORMAT_VERSION } as const;
+  return { ...format, ...originAt(at, 0), node: process.versions.node, title, cwd, thresholdMs, launcher };
 }
 
 export const lostRecord = (count: number, reason: string, at: number): Lost => ({

@@ -2,13 +2,13 @@ import { readlinkSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Finding } from '../../model/finding.ts';
-import { FORMAT_VERSION, type RecordingRecord } from '../../model/recording.ts';
+import type { RecordingRecord } from '../../model/recording.ts';
 import { now } from '../clock.ts';
 import { busiestLines } from '../diagnose/busiest.ts';
 import { locate } from '../diagnose/culprit.ts';
 import type { Profile } from '../diagnose/profile.ts';
 import type { Interval } from '../messages.ts';
-import { originAt } from '../output/records.ts';
+import { headerRecord } from '../output/records.ts';
 import { type Beat, SLOT } from '../shared-state.ts';
 import { readRecent } from '../stats.ts';
 import { guarded, warnOfFault } from '../warn.ts';
@@ -26,7 +26,7 @@ const GREETING_WITHIN_MS = 2000;
 const ANSWER_WITHIN_MS = 300;
 const HOLDERS_WITHIN_MS = 3000;
 const WINDOW_MS = 1000;
-const IDLE_BELOW_UTILIZATION = 0.2;
+const IDLE_BELOW_UTILIZATION = 0.15;
 const MAX_ASKERS = 8;
 /** An asker that has stopped reading must not make the watchdog grow. */
 const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
@@ -105,16 +105,7 @@ export class AttachService implements Service {
         );
         this.#askers.add(asker);
         const { process: info, owner } = this.#context;
-        const format = { type: 'header', format: 'loopscope', version: FORMAT_VERSION } as const;
-        const thresholdMs = owner.state.get(SLOT.thresholdMs);
-        send(asker, {
-          ...format,
-          ...originAt(now(), 0),
-          node: process.versions.node,
-          ...info,
-          launcher: false,
-          thresholdMs,
-        });
+        send(asker, headerRecord({ ...info, launcher: false }, owner.state.get(SLOT.thresholdMs)));
         this.#sendOngoing(asker);
       }),
     );

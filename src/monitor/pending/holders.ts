@@ -35,7 +35,7 @@ export function toHolders(holders: RawHolder[], scripts: Scripts): Holder[] {
         detail: isTimer && detail ? formatMs(Number(detail)) : detail,
         count,
         openedAt: site ? placeOf(site, scripts) : null,
-        callback: callback && !callback.frame.url.startsWith('node:') ? placeOf(callback, scripts) : null,
+        callback: callback && !/^(?:node|data):/.test(callback.frame.url) ? placeOf(callback, scripts) : null,
       };
     });
 }
