@@ -5,7 +5,7 @@ import { captureStack, plainCallSite } from './call-stack.ts';
 const MAX_ORIGINS = 5000;
 const MAX_FILES = 20_000;
 const OUTER_FRAMES = 3;
-const OWN_FILE = /\/dist\/(?:run-preload|register|index|work|otel|http|express|fastify|koa|hono)\.cjs$/;
+const HOOK_FILES = /^node:internal\/(?:async|promise)_hooks$/;
 /** What TypeScript, Babel, SWC and esbuild add to a file when they turn `await` into a generator. */
 const AWAIT_HELPER = /^(?:__awaiter|__async|adopt|asyncGeneratorStep|_next|fulfilled)$/;
 /** A middleware that calls one of these only passes the request on, and does not ask for what follows. */
@@ -34,20 +34,29 @@ export type Origin = {
 /** Where a stack says that work comes from, when it names no line. */
 export type NoOrigin = 'library' | 'await-helper' | 'nobody';
 
-type ScriptFile = { id: number; owner: 'application' | 'package' | 'framework' | 'runtime' };
+type ScriptFile = { id: number; owner: 'application' | 'package' | 'framework' | 'runtime' | 'monitor' };
 const RUNTIME: ScriptFile = { id: 0, owner: 'runtime' };
 
+let preloadFolder: string | null | undefined;
+
+/** A linked copy of loopscope is outside `node_modules`, and is known by the preload that is running. */
+function isOwnFile(url: string): boolean {
+  if (preloadFolder === undefined) {
+    const running = captureStack(captureStack)[0]?.getFileName() ?? '';
+    preloadFolder = /^.*[/\\]dist[/\\](?=(?:run-preload|register)\.cjs$)/.exec(running)?.[0] ?? null;
+  }
+  return packageOf(url) === 'loopscope' || (preloadFolder !== null && url.startsWith(preloadFolder));
+}
+
 function ownerOf(url: string): ScriptFile['owner'] {
-  if (url.startsWith('node:') || OWN_FILE.test(url)) return 'runtime';
+  if (HOOK_FILES.test(url) || isOwnFile(url)) return 'monitor';
+  if (url.startsWith('node:')) return 'runtime';
   // A data: URL is the module's whole source, which must not be recorded.
   if (url.startsWith('data:')) return 'package';
   const name = packageOf(url);
   if (name === null) return 'application';
   return FRAMEWORK.test(name) ? 'framework' : 'package';
 }
-
-const isHookPlumbing = (site: NodeJS.CallSite) =>
-  /^node:internal\/(?:async|promise)_hooks$/.test(site.getFileName() ?? '');
 
 /** Finds the application's line on the stack. Each line is described once, as plain data that holds no object of the host's. */
 export class Origins {
@@ -61,7 +70,9 @@ export class Origins {
     const at = sites.findIndex((site) => this.#fileOf(site).owner === 'application');
     const site = sites[at];
     if (!site || (!trustsAwaits && site.isAsync())) return 'library';
-    const callee = sites.slice(0, at).findLast((inner) => inner.getFileName() && !this.#isOurs(inner));
+    const callee = sites
+      .slice(0, at)
+      .findLast((inner) => inner.getFileName() && this.#fileOf(inner).owner !== 'monitor');
     if (callee && this.#fileOf(callee).owner === 'framework' && PASSES_ON.test(callee.getFunctionName() ?? ''))
       return 'nobody';
     if (!callee && isAwaitHelper(sites.slice(at, at + 3))) return 'await-helper';
@@ -90,10 +101,6 @@ export class Origins {
     this.all.push(origin);
     this.#byKey.set(key, origin);
     return origin;
-  }
-
-  #isOurs(site: NodeJS.CallSite): boolean {
-    return isHookPlumbing(site) || OWN_FILE.test(site.getFileName() ?? '');
   }
 
   #fileOf(site: NodeJS.CallSite): ScriptFile {

@@ -68,13 +68,13 @@ export class SocketOwners {
     this.#stopWatching?.();
   }
 
-  readonly #onWrite = (socket: WritingSocket): void => {
+  readonly #onWrite = (socket: WritingSocket, wrapper: () => void): void => {
     try {
       this.lastWriteWasToClient = Boolean(socket.server);
       const handle = socket._handle;
       if (!handle || socket.server || socket._isStdio) return;
       const tag = ResourceTag.of(handle) ?? ResourceTag.set(handle, new Tag(kindOfOlder(handle), NO_SCOPE));
-      if (tag.kind.serves === 'writer') this.#written(tag, this.#scopes.forNew(this.#onWrite));
+      if (tag.kind.serves === 'writer') this.#written(tag, this.#scopes.forNew(wrapper));
     } catch (error) {
       if (!(error instanceof RangeError)) warnOfFault(error);
     }

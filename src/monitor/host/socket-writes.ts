@@ -6,14 +6,14 @@ type Touch = (this: WritingSocket) => void;
  * completes at once, as most do. Each one calls `_unrefTimer`, which returns before the write begins, so a wrapper
  * around it is in no stack trace of the host's.
  */
-export function watchSocketWrites(onWrite: (socket: WritingSocket) => void): () => void {
+export function watchSocketWrites(onWrite: (socket: WritingSocket, wrapper: Touch) => void): () => void {
   const prototype = process.getBuiltinModule('node:net').Socket.prototype as unknown as { _unrefTimer?: Touch };
   const original = prototype._unrefTimer;
   if (!original) return () => {};
   let listener: typeof onWrite | undefined = onWrite;
   function _unrefTimer(this: WritingSocket): void {
     // Reads call it too.
-    if (listener && this.writableLength > 0) listener(this);
+    if (listener && this.writableLength > 0) listener(this, _unrefTimer);
     original?.call(this);
   }
   // `Reflect.set` does not throw where the prototype is frozen.

@@ -48,6 +48,16 @@ test.for([
   expect(findings[0].caller).toMatchObject(marked(join(dir, 'app.cjs')));
 });
 
+test("an application that is built to dist/index.cjs is not taken for loopscope's own file", async () => {
+  const dir = project({
+    'dist/index.cjs':
+      "setTimeout(async () => {\nawait require('driver').later(); // CULPRIT\n}, 300);\nrequire('driver');",
+    'node_modules/driver/index.js': DRIVER,
+  });
+  const { findings } = await record(dir, ['dist/index.cjs']);
+  expect(findings[0].caller).toMatchObject(marked(join(dir, 'dist/index.cjs')));
+});
+
 test('under register with no option, a repeated stall names its route and its caller', async () => {
   const dir = withDriver(`const server = require('node:http').createServer(async (request, response) => {
   await db.query('many'); // CULPRIT
