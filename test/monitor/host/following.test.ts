@@ -67,9 +67,10 @@ db.connect().then(() => server.listen(0, '127.0.0.1', function ask() {
   setTimeout(() => require('node:http').get({ port: server.address().port, host: '127.0.0.1', path: '/export' }, ask), 300);
 }));`);
   const { output } = startNode([...register, 'app.cjs'], { cwd: dir });
-  await until(() => findingsIn(output.stderr).some(({ route }) => route));
-  const named = findingsIn(output.stderr).find(({ route }) => route);
-  expect(named).toMatchObject({ route: 'GET /export', caller: marked(join(dir, 'app.cjs')) });
+  // On a loaded machine, reading the first request can be a stall of its own.
+  const inDriver = () => findingsIn(output.stderr).find(({ route, culprit }) => route && culprit?.function === 'parse');
+  await until(inDriver);
+  expect(inDriver()).toMatchObject({ route: 'GET /export', caller: marked(join(dir, 'app.cjs')) });
 });
 
 test.for([
