@@ -21,6 +21,8 @@ export const SLOT = {
   microtasks: 11,
   /** The number, in the table of requests, of the one whose code is running. */
   request: 12,
+  /** The number of the line that asked for the running callback, or 0. */
+  origin: 13,
   /** Where jobs are watched: 1 once the application has used the thread pool. */
   poolUsed: 20,
   /** The watchdog writes these. */

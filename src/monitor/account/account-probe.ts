@@ -108,13 +108,13 @@ class Account implements Probe {
   }
 
   #send(at: number): void {
-    const { origins, open } = this.#requests;
+    const { open } = this.#requests;
     const batcher = this.#batcher;
     if (!batcher) return;
     this.#sentAt = at;
     this.#accountant?.review(open.all, at);
     const { settings, watchdog } = this.#context;
-    const batch = batcher.take(origins.all, this.#weight, settings.traceFile !== undefined);
+    const batch = batcher.take(this.#weight, settings.traceFile !== undefined);
     if (batch) watchdog.send(BATCH, batch);
   }
 }

@@ -1,5 +1,4 @@
 import { addTo, bandOf, bucketOf } from '../../model/routes.ts';
-import type { Origin } from '../host/origins.ts';
 import { hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import { AcceptQueue } from './accept-queue.ts';
@@ -21,7 +20,7 @@ export class Batcher {
   readonly types: string[] = [];
   readonly #routeIds = new Map<string, number>();
   readonly #routes: string[] = [];
-  #sent = { routes: 0, origins: 0, segments: 0 };
+  #sent = { routes: 0, segments: 0 };
   #counts = new Map<number, RouteCounts>();
   #paths: RequestPath[] = [];
   /** By route and band. Those of untraced requests are under the negative of that key. */
@@ -59,7 +58,7 @@ export class Batcher {
   }
 
   /** Null when there is nothing to tell. `withSegments` sends a batch for the sake of the timeline alone. */
-  take(origins: readonly Origin[], weight: number, withSegments: boolean): Batch | null {
+  take(weight: number, withSegments: boolean): Batch | null {
     const sent = this.#sent;
     const segments = this.timeline.count;
     if (this.#counts.size === 0 && !(withSegments && segments > sent.segments)) return null;
@@ -67,7 +66,6 @@ export class Batcher {
       timeline: this.timeline.buffer,
       acceptQueue: this.acceptQueue.buffer,
       routes: { from: sent.routes, names: this.#routes.slice(sent.routes) },
-      origins: { from: sent.origins, stacks: origins.slice(sent.origins).map(({ stack }) => stack) },
       counts: this.#counts,
       paths: this.#paths,
       weight,
@@ -75,7 +73,7 @@ export class Batcher {
       types: this.types,
       wantsTimes: hints().onRouteTimes !== undefined,
     };
-    this.#sent = { routes: this.#routes.length, origins: origins.length, segments };
+    this.#sent = { routes: this.#routes.length, segments };
     this.#counts = new Map();
     this.#paths = [];
     this.#pathCounts.clear();

@@ -30,9 +30,8 @@ export type RouteCounts = { latencies: Map<number, number>; streams: number };
 export type Batch = {
   timeline: SharedArrayBuffer;
   acceptQueue: SharedArrayBuffer;
-  /** The names and stacks that are new, which continue those of earlier batches. Both are numbered from 1. */
+  /** The names that are new, which continue those of earlier batches. They are numbered from 1. */
   routes: { from: number; names: string[] };
-  origins: { from: number; stacks: CallSite[][] };
   counts: Map<number, RouteCounts>;
   paths: RequestPath[];
   /** How many requests each of these stands for. */
@@ -58,6 +57,7 @@ export type RouteTimes = {
   behind: [by: string | null, ms: number][];
 };
 
+export const ORIGIN = topic<{ id: number; stack: CallSite[] }>('origin');
 export const BATCH = topic<Batch>('account-batch');
 /** To a watched thread: whether anyone will read an account of its requests. */
 export const WANT_ACCOUNT = topic<boolean>('want-account');

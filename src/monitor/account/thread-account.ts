@@ -4,7 +4,7 @@ import { Table } from '../../model/table.ts';
 import { ownershipOf } from '../../source/frames.ts';
 import { now } from '../clock.ts';
 import type { Profile } from '../diagnose/profile.ts';
-import type { CallSite, Interval } from '../messages.ts';
+import type { Interval } from '../messages.ts';
 import { originAt } from '../output/records.ts';
 import { SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
@@ -39,7 +39,6 @@ export class ThreadAccount {
   readonly #thread: WatchedThread;
   readonly #context: WatchdogContext;
   readonly #routes: string[] = [];
-  readonly #origins: CallSite[][] = [];
   readonly #history = new Map<string, RouteHistory>();
   #timeline: Timeline | undefined;
   #acceptQueue: AcceptQueue | undefined;
@@ -58,7 +57,6 @@ export class ThreadAccount {
     const timeline = (this.#timeline = new Timeline(batch.timeline));
     this.#acceptQueue = new AcceptQueue(batch.acceptQueue);
     this.#routes.splice(batch.routes.from, Number.POSITIVE_INFINITY, ...batch.routes.names);
-    this.#origins.splice(batch.origins.from, Number.POSITIVE_INFINITY, ...batch.origins.stacks);
     this.#writeTrace(batch, timeline);
     const routes = routesInBatch(batch, timeline, this.#nameOf);
     if (routes.length === 0) return;
@@ -140,14 +138,20 @@ export class ThreadAccount {
     const paths = new Set(profiles.flatMap(({ samples }) => samples.map(({ path }) => path)));
     const frames = [
       ...[...paths].flatMap((path) => path.frames),
-      ...this.#origins
+      ...this.#thread.origins
         .flat()
         .map(({ frame }) => frame)
         .filter(({ url }) => ownershipOf(url) === 'application'),
     ];
     await this.#thread.prepareSources(frames, SOURCE_MAP_TIMEOUT_MS);
 
-    const lines = new Lines(scripts, this.#timeline as Timeline, this.#origins, profiles, this.#thread.samplingMs);
+    const lines = new Lines(
+      scripts,
+      this.#timeline as Timeline,
+      this.#thread.origins,
+      profiles,
+      this.#thread.samplingMs,
+    );
     const places = new Table<CallingPlace>();
     const holds = new Map(batches.flatMap((batch) => [...batch.holds]));
     const routes = [...new Set(all.map(({ route }) => route))].map((name) =>
@@ -203,7 +207,7 @@ export class ThreadAccount {
     const { settings, scripts, process } = this.#context;
     if (!settings.traceFile || process.launcher) return;
     this.#trace ??= new TraceWriter(settings.traceFile, process, this.#thread.threadId);
-    const lines = new Lines(scripts, timeline, this.#origins, [], this.#thread.samplingMs);
+    const lines = new Lines(scripts, timeline, this.#thread.origins, [], this.#thread.samplingMs);
     this.#trace.write(timeline, segments, { types, routeOf: this.#nameOf, lineOf: (id) => lines.ofOrigin(id) });
   }
 }

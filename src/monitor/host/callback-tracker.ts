@@ -301,6 +301,7 @@ export class CallbackTracker {
     this.#scopes.switchTo(scope);
     const { slots, requests } = this.#state;
     slots[SLOT.callbackStartedAt] = this.#from = at;
+    slots[SLOT.origin] = scope.origin ? scope.origin.id : 0;
     slots[SLOT.request] = scope.request ? scope.request.serialIn(requests) : 0;
   }
 

@@ -62,7 +62,11 @@ function ownerOf(url: string): ScriptFile['owner'] {
 export class Origins {
   readonly #byKey = new Map<string, Origin>();
   readonly #files = new Map<string, ScriptFile>();
-  readonly all: Origin[] = [];
+  readonly #onNew: (origin: Origin) => void;
+
+  constructor(onNew: (origin: Origin) => void) {
+    this.#onNew = onNew;
+  }
 
   /** `trustsAwaits` lets an async function that is only waiting for the running one count as on the stack. */
   capture(above: (...args: never[]) => unknown, trustsAwaits: boolean): Origin | NoOrigin {
@@ -85,11 +89,11 @@ export class Origins {
   }
 
   #add(key: string, callee: NodeJS.CallSite | undefined, frames: NodeJS.CallSite[]): Origin | NoOrigin {
-    if (this.all.length >= MAX_ORIGINS) return 'nobody';
+    if (this.#byKey.size >= MAX_ORIGINS) return 'nobody';
     const own = frames.map(plainCallSite);
     const called = callee && !callee.getFileName()?.startsWith('data:') ? [plainCallSite(callee)] : [];
     const origin: Origin = {
-      id: this.all.length + 1,
+      id: this.#byKey.size + 1,
       stack: [...called, ...own],
       line: own[0] as CallSite,
       isDirect: !callee,
@@ -98,7 +102,7 @@ export class Origins {
       following: Number.POSITIVE_INFINITY,
       fruitlessStacks: 0,
     };
-    this.all.push(origin);
+    this.#onNew(origin);
     this.#byKey.set(key, origin);
     return origin;
   }

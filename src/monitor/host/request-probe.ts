@@ -1,6 +1,7 @@
-import { FOLLOW_FOR } from '../account/messages.ts';
+import { FOLLOW_FOR, ORIGIN } from '../account/messages.ts';
 import { now } from '../clock.ts';
 import { CallbackTracker } from './callback-tracker.ts';
+import { Origins } from './origins.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
 import type { Probe, ProbeType } from './probe.ts';
 import { RequestWatch } from './request-watch.ts';
@@ -8,8 +9,10 @@ import { RequestWatch } from './request-watch.ts';
 /** Hears of each request and label, and says which of them had a part in a stall. */
 export const requestProbe: ProbeType<Probe & { requests: RequestWatch }> = {
   name: 'requests',
-  start({ state }) {
-    const requests = new RequestWatch(state);
+  start({ state, watchdog }) {
+    // Each is sent at once, as the thread may be stuck by the time that the watchdog needs it.
+    const origins = new Origins(({ id, stack }) => watchdog.send(ORIGIN, { id, stack }));
+    const requests = new RequestWatch(state, origins);
     return {
       requests,
       onStall: (stall) => requests.onStall(stall),

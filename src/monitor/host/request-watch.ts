@@ -6,7 +6,7 @@ import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 import type { CallbackTracker } from './callback-tracker.ts';
-import { Origins } from './origins.ts';
+import type { Origins } from './origins.ts';
 import { hints, type RouteTemplate } from './request-hints.ts';
 import { FollowedRequest, OpenRequests, type Response } from './requests.ts';
 import { kindOfRequest } from './stack-budget.ts';
@@ -26,7 +26,7 @@ const RESOLVED = Promise.resolve();
 export class RequestWatch {
   readonly open = new OpenRequests();
   /** Kept between spells of following, so that an origin's number never changes. */
-  readonly origins = new Origins();
+  readonly origins: Origins;
   tracker: CallbackTracker | undefined;
   hasSeenAny = false;
   readonly #state: SharedState;
@@ -35,7 +35,8 @@ export class RequestWatch {
   /** Ended while the loop was late, and so may have had a part in a stall. */
   #endedLate: string[] = [];
 
-  constructor(state: SharedState) {
+  constructor(state: SharedState, origins: Origins) {
+    this.origins = origins;
     this.#state = state;
     subscribe(REQUEST_START, this.#onRequest);
     subscribe(FASTIFY_HANDLER, this.#onFastifyHandler);

@@ -2,7 +2,7 @@ import type { Finding } from '../../model/finding.ts';
 import { formatMs } from '../../model/format.ts';
 import { now } from '../clock.ts';
 import type { Sample } from '../diagnose/profile.ts';
-import type { Stall } from '../messages.ts';
+import type { CallSite, Stall } from '../messages.ts';
 import { SPARSE_MS } from '../sampling.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { Episode } from './episode.ts';
@@ -31,6 +31,7 @@ export class Hang extends Episode {
 }
 
 type Reporter = {
+  origins: readonly CallSite[][];
   /** `samples` is a reason where there are none, and undefined where nothing was sampled. */
   explain(stall: Stall, samples: Sample[] | string | undefined): Finding[];
   report(finding: Finding): void;
@@ -80,7 +81,7 @@ export class HangWatch {
   }
 
   #report(hang: Hang, samples: Sample[] | string | undefined): void {
-    const stall = stallSoFar(this.#state, now());
+    const stall = stallSoFar(this.#state, now(), this.#reporter.origins);
     if (stall.from !== hang.since) return;
     const [finding] = this.#reporter.explain(stall, samples);
     // A process that was suspended has already come back, and its host is about to say so.

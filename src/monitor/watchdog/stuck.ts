@@ -1,12 +1,12 @@
 import { PHASES, QUEUES } from '../../model/finding.ts';
-import type { RequestInfo, Span, Stall } from '../messages.ts';
+import type { CallSite, Span, Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 
 /** Well past what one request queues, as the drain may be only the latest of many. */
 const ENDLESS_CHAIN_LENGTH = 100;
 
 /** Describes a stall in progress from shared memory, as its thread cannot. */
-export function stallSoFar(state: SharedState, to: number): Stall {
+export function stallSoFar(state: SharedState, to: number, origins: readonly CallSite[][]): Stall {
   const from = state.get(SLOT.lastBeatAt);
   const ms = state.lateMs(to);
   const phase = PHASES[state.get(SLOT.phase)] ?? null;
@@ -14,6 +14,7 @@ export function stallSoFar(state: SharedState, to: number): Stall {
   const beforeLoop = state.get(SLOT.beforeLoop) === 1 && (phase === null || phase === 'main');
   const route = state.requests.routeOf(state.get(SLOT.request));
   const request = route === null ? null : { route };
+  const askedAt = origins[state.get(SLOT.origin) - 1];
   return {
     from,
     to,
@@ -21,7 +22,7 @@ export function stallSoFar(state: SharedState, to: number): Stall {
     beforeLoop,
     entryLoading: state.get(SLOT.entryLoading) === 1,
     followed: phase && {
-      spans: spansSoFar(state, { from, to, ms, phase }, request),
+      spans: spansSoFar(state, { from, to, ms, phase, request, ...(askedAt && { askedAt }) }),
       crowd: { count: 0, ms: 0, phase, request: null },
     },
     ...(request && !phase && { requests: [{ from, to, request }] }),
@@ -30,15 +31,11 @@ export function stallSoFar(state: SharedState, to: number): Stall {
   };
 }
 
-function spansSoFar(
-  state: SharedState,
-  stall: Pick<Span, 'from' | 'to' | 'ms' | 'phase'>,
-  request: RequestInfo | null,
-): Span[] {
+function spansSoFar(state: SharedState, stall: Omit<Span, 'shape' | 'queue'>): Span[] {
   const startedAt = state.get(SLOT.callbackStartedAt);
   const [ticks, microtasks] = [state.get(SLOT.ticks), state.get(SLOT.microtasks)];
   if (startedAt > 0 && stall.to - startedAt > stall.ms / 2) {
-    return [{ ...stall, shape: 'callback', queue: QUEUES[state.get(SLOT.queue)] ?? null, request }];
+    return [{ ...stall, shape: 'callback', queue: QUEUES[state.get(SLOT.queue)] ?? null }];
   }
   if (ticks + microtasks < ENDLESS_CHAIN_LENGTH) return [];
   return [
@@ -47,7 +44,6 @@ function spansSoFar(
       shape: 'chain',
       steps: ticks + microtasks,
       queue: ticks > microtasks ? 'nextTick' : 'microtask',
-      request,
     },
   ];
 }

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Finding } from '../../model/finding.ts';
 import type { Frame } from '../../source/function-source.ts';
+import { ORIGIN } from '../account/messages.ts';
 import { now } from '../clock.ts';
 import { askingFrames } from '../diagnose/asker.ts';
 import { busiestLines } from '../diagnose/busiest.ts';
@@ -10,7 +11,7 @@ import { blank, type Diagnosis } from '../diagnose/diagnosis.ts';
 import type { Sample } from '../diagnose/profile.ts';
 import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
-import { SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
+import { type CallSite, SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
 import { toFinding } from '../output/records.ts';
 import type { Port } from '../port.ts';
 import { deliveryMs, UNSAMPLED, RESAMPLE, SPARSE_MS } from '../sampling.ts';
@@ -45,6 +46,8 @@ export class WatchedThread {
   readonly threadId: number;
   readonly state: SharedState;
   readonly port: Port;
+  /** The stacks at which the application has asked for work, by their number less one. */
+  readonly origins: CallSite[][] = [];
   readonly windows: Windows;
   readonly #context: WatchdogContext;
   #profiler: ThreadProfiler | undefined;
@@ -66,8 +69,10 @@ export class WatchedThread {
     this.windows = new Windows(threadId);
     this.#context = context;
     port.on(RESAMPLE, () => void this.#resample().catch(warnOfFault));
+    port.on(ORIGIN, ({ id, stack }) => void (this.origins[id - 1] = stack));
     port.on(STALL, (stall) => this.#stalled(stall));
     this.#hangs = new HangWatch(state, {
+      origins: this.origins,
       explain: (stall, samples) => this.#explain(this.#withHeap(stall), samples ?? this.#whyNoProfile()),
       report: (finding) => context.report(finding, this),
     });

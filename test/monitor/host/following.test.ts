@@ -25,6 +25,7 @@ exports.query = (rows, callback) => {
   socket.write(rows);
 };
 exports.later = async () => { await null; await new Promise(setImmediate); ${spin(300)} };
+exports.hang = async () => { await new Promise(setImmediate); for (;;); };
 exports.flood = async (count) => { await Promise.all(Array.from({ length: count }, async () => { await null; })); ${spin(300)} };`;
 
 const withDriver = (script) =>
@@ -56,6 +57,15 @@ test("an application that is built to dist/index.cjs is not taken for loopscope'
   });
   const { findings } = await record(dir, ['dist/index.cjs']);
   expect(findings[0].caller).toMatchObject(marked(join(dir, 'dist/index.cjs')));
+});
+
+test('while callbacks are followed, a hang inside a package names the line that asked for the work', async () => {
+  const dir = withDriver('setTimeout(async () => {\nawait db.hang(); // CULPRIT\n}, 300);');
+  const { output } = startNode([...register, 'app.cjs'], { cwd: dir, env: { LOOPSCOPE_ROUTES: '1' } });
+  const hang = () =>
+    findingsIn(output.stderr).find(({ ongoing, culprit }) => ongoing && culprit?.function.includes('hang'));
+  await until(hang);
+  expect(hang().caller).toMatchObject(marked(join(dir, 'app.cjs')));
 });
 
 test('under register with no option, a repeated stall names its route and its caller', async () => {
