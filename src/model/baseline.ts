@@ -1,5 +1,5 @@
 import { addUp, type Cause, causePackage, causePlace, type Tally } from './causes.ts';
-import { familyOf, ownPlace } from './cause-key.ts';
+import { familyOf, isSameWork, ownPlace } from './cause-key.ts';
 import type { Finding, Place } from './finding.ts';
 import { formatMs, plural } from './format.ts';
 import type { Summary } from './summary.ts';
@@ -98,6 +98,8 @@ function matchCauses(current: readonly Cause[], baseline: readonly Cause[]): Map
       sharesRoute(cause, before);
     for (const before of unmatched.filter(isSame)) match(cause, before);
   }
+  for (const cause of current.filter((each) => !matches.has(each)))
+    for (const before of baseline) if (isSameWork(cause.worst, before.worst)) match(cause, before);
   return matches;
 }
 

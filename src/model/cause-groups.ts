@@ -1,11 +1,13 @@
 // One cause can come under several keys. This joins the keys that the whole recording shows to be the same.
-import { causeKey, causePackage, familyOf, ownPlace, positionInLine } from './cause-key.ts';
+import { causeKey, causePackage, familyOf, isSameWork, ownPlace, positionInLine } from './cause-key.ts';
 import type { Finding, Place } from './finding.ts';
 import { shortPath } from './format.ts';
 
 /** `own` are the findings that name the cause's line, and `joined` those that came under another key. */
 export type Group = { key: string; own: Finding[]; joined: Finding[] };
 type Placed = Group & { first: Finding; place: Place; inProject: string };
+
+const MAX_RIVALS = 50;
 
 const totalMs = ({ own }: Group) => own.reduce((total, { durationMs }) => total + durationMs, 0);
 const segmentsOf = (file: string) => file.split(/[\\/]/);
@@ -52,7 +54,18 @@ function joinLines(groups: Placed[]): Placed[] {
     if (only && !another) join(only, group.own);
     else pushTo(byFunction, key, group);
   }
-  return [...byFunction.values()].flat();
+  return joinContested([...byFunction.values()].flat().sort((a, b) => totalMs(b) - totalMs(a)));
+}
+
+/** Joins lines that take turns at being the busiest of one piece of work. */
+function joinContested(groups: Placed[]): Placed[] {
+  const kept: Placed[] = [];
+  for (const group of groups) {
+    const larger = kept.slice(0, MAX_RIVALS).find(({ first }) => isSameWork(first, group.first));
+    if (larger) join(larger, [...group.own, ...group.joined]);
+    else kept.push(group);
+  }
+  return kept;
 }
 
 /** The packages that took a real part of a stall, so not a helper that one sample happened to fall in. */

@@ -28,6 +28,24 @@ export function familyOf(finding: Finding): string {
 export const positionInLine = ({ column, function: name }: Place): string =>
   column === undefined ? '' : /^\w{3,}/.test(name) ? name : `${column}`;
 
+/** A line with no more than this share of its stall can lose to another line in the next. */
+const CONTESTED_SHARE = 0.85;
+
+const baseName = ({ file }: Place) => file.split(/[\\/]/).at(-1);
+const ranIn = (place: Place | null, { stack, samples }: Finding) =>
+  place !== null &&
+  [...stack, ...(samples?.frames ?? [])].some(
+    (frame) => frame.function === place.function && baseName(frame) === baseName(place),
+  );
+
+/** Whether two stalls are the same work, split so evenly among its lines that the samples favoured a different one in each. */
+export const isSameWork = (a: Finding, b: Finding): boolean =>
+  familyOf(a) === familyOf(b) &&
+  a.route === b.route &&
+  [a, b].every(({ share = 1 }) => share <= CONTESTED_SHARE) &&
+  ranIn(ownPlace(a), b) &&
+  ranIn(ownPlace(b), a);
+
 /**
  * A cause's identity, in summaries, pages, metrics and caps alike: the application's line. Without one it is the
  * package, as samples fall all over a package's lines.

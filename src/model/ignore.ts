@@ -12,7 +12,8 @@ function matcherFor(pattern: string): (finding: Finding) => boolean {
   const file = new RegExp(`(?:^|/)${source}(?:$|/)`);
   const isIn = (place: Place | null) =>
     place !== null && file.test(place.file.replaceAll('\\', '/')) && (!line || place.line === Number(line));
-  return ({ culprit, caller, stack }) => {
+  return ({ culprit, caller, stack, package: calledPackage }) => {
+    if (calledPackage === pattern) return true;
     // Only the frames that the application's line called: a framework further out is on every stack.
     const callerAt = stack.findIndex((place) => !packageOf(place.file) && !place.file.startsWith('node:'));
     const called = caller ? stack.slice(0, callerAt) : [];

@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { compareRuns } from '../../src/model/baseline.ts';
+import { ignoring } from '../../src/model/ignore.ts';
 import { causeHeadline, partsText, replacementLine, routeSplit } from '../../src/model/describe.ts';
 import { at, finding, header, inPackage, place, summaryOf, times } from './support.ts';
 
@@ -99,4 +101,20 @@ test.for([
     excerpts: [{ firstLine: 1, lines: [line] }],
   };
   expect(replacementLine(finding)).toBe(replacement);
+});
+
+test('lines that take turns at being the busiest of one piece of work are one cause', () => {
+  const [score, rank] = [place(3, 'score'), place(9, 'rank')];
+  const samples = { intervalMs: 10, ticks: [0, 1], frames: [score, rank].map((frame) => ({ ...frame, parent: -1 })) };
+  const stalls = (share) => [score, rank].map((culprit) => finding(100, { culprit, share, samples }));
+  expect(counts(stalls(0.55))).toEqual([2]);
+  expect(counts(stalls(0.95))).toEqual([1, 1]);
+  const [before, now] = stalls(0.55).map((stall) => summaryOf([stall]));
+  expect(compareRuns(now, before)).toMatchObject([{ change: 'same' }]);
+});
+
+test('--ignore knows the package that was called, although another took the time', () => {
+  expect(
+    ['sequelize', 'pg', 'marked'].map((name) => ignoring([name])(orm({ culprit: inPackage('pg'), stack: [] }))),
+  ).toEqual([true, true, false]);
 });
