@@ -15,7 +15,7 @@ const DELAYS = `--require ${JSON.stringify(join(root, 'bench/races/random-delays
 const STALLS = `--require ${JSON.stringify(join(root, 'bench/suites/random-stalls.cjs'))}`;
 const PROOFS_PER_SUITE = 3;
 const TRIES_PER_PROOF = 12;
-const HANG_MS = 300_000;
+const HANG_MS = 900_000;
 const suites = [
   ...JSON.parse(readFileSync(join(import.meta.dirname, 'suites/suites.json'), 'utf8')),
   { repository: 'races', runner: 'node:test', command: 'node --test --test-force-exit as-suite.cjs' },

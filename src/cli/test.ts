@@ -6,7 +6,14 @@ import { LoopscopeError, messageOf } from '../model/errors.ts';
 import { painterFor } from '../report/terminal-text.ts';
 import { parseShard } from '../sim/api/options.ts';
 import { reportsOf, type TestReport } from '../suite/outcomes.ts';
-import { hashOf, type Permissions, parseSuiteReplay, type Settings, suiteReplay, type Task } from '../suite/plan.ts';
+import {
+  hashOf,
+  type Permissions,
+  parseSuiteReplay,
+  type SuiteOptions,
+  suiteReplay,
+  type Task,
+} from '../suite/plan.ts';
 import { SuiteProgress } from '../suite/progress.ts';
 import { configuredAllow, knownRaces, projectFolder } from '../suite/project.ts';
 import { Repeats } from '../suite/repeats.ts';
@@ -132,7 +139,7 @@ function writeReport(file: string, tests: readonly TestReport[]): void {
 class TestRun {
   readonly #command: CommandLine;
   readonly #options: Options;
-  readonly #settings: Settings;
+  readonly #settings: SuiteOptions;
   readonly #isKnown: ReturnType<typeof knownRaces>;
   readonly #suite = new Suite();
   readonly #stop = new AbortController();

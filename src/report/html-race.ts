@@ -11,7 +11,7 @@ export async function withRacePage<T>(
   session: Session,
   file: string,
   work: () => Promise<T>,
-  command?: string,
+  told: { command?: string; story?: string } = {},
 ): Promise<T> {
   const path = resolve(file);
   checkPageTarget(path);
@@ -26,7 +26,12 @@ export async function withRacePage<T>(
       if (!explanation) throw new Error('the failure did not repeat when it was traced.');
       const noun = evidence.code === 'LOOPSCOPE_STATE_LEAK' ? 'A leak of state between runs' : 'A race';
       const title = session.testName ? `${noun} in “${session.testName}”` : noun;
-      writeOrderPage(path, explanation, { title, story: evidence.story, replay: evidence.replay, command });
+      writeOrderPage(path, explanation, {
+        title,
+        story: told.story ?? evidence.story,
+        replay: evidence.replay,
+        command: told.command,
+      });
     } catch (problem) {
       remark = `No page was written: ${messageOf(problem)}`;
     }

@@ -31,9 +31,16 @@ export type Task =
     }
   /** Run it once in the schedule of this number, for a test that cannot run twice in one process. */
   | { readonly kind: 'sample'; readonly number: number; readonly steps: number }
-  | { readonly kind: 'replay'; readonly replay: string; readonly page?: string; readonly command?: string };
+  | {
+      readonly kind: 'replay';
+      readonly replay: string;
+      readonly page?: string;
+      readonly command?: string;
+      /** For the page, as a replay has no passing run to compare with. */
+      readonly story?: string;
+    };
 
-export interface Settings {
+export interface SuiteOptions {
   /** The project's folder. The files in test ids are relative to it. */
   readonly root: string;
   readonly allow: Permissions;
@@ -43,7 +50,7 @@ export interface Settings {
   readonly maxStallMs?: number;
 }
 
-export interface Plan extends Settings {
+export interface Plan extends SuiteOptions {
   /** Where each process appends its events. */
   readonly eventFolder: string;
   /** One task for every test, or the task of each test id. Other tests are skipped. */

@@ -1,7 +1,7 @@
 // Gets a set of tasks done, by starting the suite's runners again as often as it takes.
 import { resolve } from 'node:path';
 import type { Need, StampedEvent, VirtualResult } from './events.ts';
-import type { Settings, Task } from './plan.ts';
+import type { SuiteOptions, Task } from './plan.ts';
 import { repeat } from './round.ts';
 import type { Suite, SuiteTest } from './suite.ts';
 
@@ -13,7 +13,7 @@ export type Tasks = ReadonlyMap<SuiteTest, Task>;
 export type Results = Map<SuiteTest, VirtualResult & { isIsolated?: boolean }>;
 
 export interface RepeatOptions {
-  readonly settings: Settings;
+  readonly settings: SuiteOptions;
   readonly workFolder: string;
   readonly signal: AbortSignal;
   readonly silenceMs: number;

@@ -195,7 +195,8 @@ export class SuiteSearch {
     if (tests.length === 0) return;
     const taskOf = (test: SuiteTest): Task => {
       const replay = test.virtual?.kind === 'race' ? test.virtual.schedule : this.#suspects.get(test)!;
-      return { kind: 'replay', replay, ...this.#listener.pageFor(test, replay) };
+      const story = test.virtual?.kind === 'race' ? test.virtual.story : undefined;
+      return { kind: 'replay', replay, story, ...this.#listener.pageFor(test, replay) };
     };
     this.#listener.step('replaying races', tests.length);
     const replays = await this.#repeats.inOrder(tasksFor(tests, taskOf));

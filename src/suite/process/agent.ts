@@ -13,7 +13,7 @@ import {
   type Task,
 } from '../plan.ts';
 import { watchConnections } from './connections.ts';
-import { messageOfFailure, type RunnableTest, type Verdict } from './runnable.ts';
+import { messageOfFailure, type RunnableTest, type Handling } from './runnable.ts';
 import type { VirtualTests } from './virtual-tests.ts';
 
 /** Tests replace these. */
@@ -170,15 +170,15 @@ export class Agent {
   }
 
   /** Carries out a test's task. Concurrent tests take turns, as a thread has one virtual loop. */
-  take(test: RunnableTest): Promise<Verdict> {
-    const verdict = this.#queue.then(async (): Promise<Verdict> => {
+  take(test: RunnableTest): Promise<Handling> {
+    const handling = this.#queue.then(async (): Promise<Handling> => {
       const task = this.taskOf(test.identity);
-      const taken: Verdict = task ? await this.#virtual!.carryOut(test, task) : { kind: 'skipped' };
+      const taken: Handling = task ? await this.#virtual!.carryOut(test, task) : { kind: 'skipped' };
       this.realTest = taken.kind === 'real' ? test.identity.id : undefined;
       return taken;
     });
-    this.#queue = verdict;
-    return verdict;
+    this.#queue = handling;
+    return handling;
   }
 
   ended({ id }: TestIdentity, state: 'passed' | 'failed' | 'skipped', error?: unknown): void {

@@ -21,7 +21,7 @@ export interface RunnableTest {
 }
 
 /** What the runner is to do with the test now: run it itself, or report this without running it. */
-export type Verdict = { kind: 'real' | 'passed' | 'skipped' } | { kind: 'failed'; error: unknown };
+export type Handling = { kind: 'real' | 'passed' | 'skipped' } | { kind: 'failed'; error: unknown };
 
 const MAX_MESSAGE_LENGTH = 2000;
 

@@ -17,7 +17,7 @@ import type { VirtualResult } from '../events.ts';
 import type { Task } from '../plan.ts';
 import { allowedFor, guardRepeat, needsOf, refusalText, watchChildProcesses } from './access.ts';
 import type { Agent } from './agent.ts';
-import { type Attempt, messageOfFailure, type RunnableTest, type Verdict } from './runnable.ts';
+import { type Attempt, messageOfFailure, type RunnableTest, type Handling } from './runnable.ts';
 
 const HEARTBEAT_MS = 1000;
 /** The real time that one run may take. */
@@ -117,7 +117,7 @@ class VirtualTest {
     if (task.kind !== 'replay') return this.#runOnce(session, task);
     const replay = () =>
       replayFailure(session, task.replay).catch((error: unknown) => this.#checkReplay(session, error));
-    return task.page ? withRacePage(session, task.page, replay, task.command) : replay();
+    return task.page ? withRacePage(session, task.page, replay, task) : replay();
   }
 
   /** A replay gets several tries, and a test that cannot run twice fails the second in any order. */
@@ -185,7 +185,7 @@ export class VirtualTests {
     else watchChildProcesses(agent);
   }
 
-  async carryOut(test: RunnableTest, task: Task): Promise<Verdict> {
+  async carryOut(test: RunnableTest, task: Task): Promise<Handling> {
     if (task.kind === 'real') return { kind: 'real' };
     const agent = this.#agent;
     const virtual = new VirtualTest(agent, test, task);

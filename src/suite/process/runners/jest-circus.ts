@@ -99,14 +99,14 @@ class CircusAdapter {
       after: blocks.toReversed().flatMap(hooksOf('afterEach')),
       mustFail: test.failing,
     });
-    const verdict = await this.#agent.take({ identity, realm: this.#realm, attempt });
-    reset(verdict.kind === 'passed');
-    if (verdict.kind === 'skipped') return void (test.mode = 'skip');
-    if (verdict.kind !== 'real') {
+    const handling = await this.#agent.take({ identity, realm: this.#realm, attempt });
+    reset(handling.kind === 'passed');
+    if (handling.kind === 'skipped') return void (test.mode = 'skip');
+    if (handling.kind !== 'real') {
       test.failing = false;
-      test.fn = () => (verdict.kind === 'failed' ? Promise.reject(verdict.error) : undefined);
+      test.fn = () => (handling.kind === 'failed' ? Promise.reject(handling.error) : undefined);
     }
-    if (verdict.kind !== 'real' || this.#concurrent.has(test)) this.#hideHooks(blocks);
+    if (handling.kind !== 'real' || this.#concurrent.has(test)) this.#hideHooks(blocks);
   }
 
   #hideHooks(blocks: Block[]): void {

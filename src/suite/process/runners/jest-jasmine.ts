@@ -33,13 +33,13 @@ function takeOver(agent: Agent, realm: typeof globalThis, spec: Spec, identity: 
       body: stepOf(spec.queueableFn),
       after: afters.map(stepOf),
     });
-    return void agent.take({ identity, realm, attempt }).then((verdict) => {
-      reset(verdict.kind === 'passed');
-      if (verdict.kind === 'skipped') spec.pend();
-      else if (verdict.kind !== 'real') {
+    return void agent.take({ identity, realm, attempt }).then((handling) => {
+      reset(handling.kind === 'passed');
+      if (handling.kind === 'skipped') spec.pend();
+      else if (handling.kind !== 'real') {
         spec.beforeAndAfterFns = () => ({ befores: [], afters: [] });
         spec.queueableFn.fn = (done) => {
-          if (verdict.kind === 'failed') throw verdict.error;
+          if (handling.kind === 'failed') throw handling.error;
           (done as () => void)();
         };
       }

@@ -6,7 +6,7 @@ import { setImmediate } from 'node:timers';
 import type { TestIdentity } from '../../events.ts';
 import type { Agent } from '../agent.ts';
 import { onRequire } from '../module-hook.ts';
-import { type Attempt, runAll, type Verdict } from '../runnable.ts';
+import { type Attempt, runAll, type Handling } from '../runnable.ts';
 
 type Done = (error?: unknown) => void;
 type HookName = 'beforeEach' | 'afterEach';
@@ -154,13 +154,13 @@ class MochaAdapter {
     const hookDown = runner.hookDown.bind(runner);
     const hookUp = runner.hookUp.bind(runner);
     const runTest = runner.runTest.bind(runner);
-    let verdict: Verdict = { kind: 'real' };
+    let handling: Handling = { kind: 'real' };
     runner.hookDown = (name, done) => {
       const { test } = runner;
       const identity = this.#identityOf(test);
       if (!identity || test.retriedTest?.()) return hookDown(name, done);
       void this.#agent.take({ identity, realm: globalThis, attempt: () => attemptOf(test) }).then((taken) => {
-        verdict = taken;
+        handling = taken;
         Object.assign(test, { state: undefined, timedOut: false, pending: taken.kind === 'skipped' });
         for (const hook of suitesOf(test).flatMap((each) => [...each.getHooks(name), ...each.getHooks('afterEach')]))
           Object.assign(hook.removeAllListeners('error'), { timedOut: false });
@@ -168,10 +168,10 @@ class MochaAdapter {
       });
     };
     runner.runTest = (done) => {
-      if (verdict.kind === 'real') runTest(done);
-      else done(verdict.kind === 'failed' ? verdict.error : undefined);
+      if (handling.kind === 'real') runTest(done);
+      else done(handling.kind === 'failed' ? handling.error : undefined);
     };
-    runner.hookUp = (name, done) => (verdict.kind === 'real' ? hookUp(name, done) : done());
+    runner.hookUp = (name, done) => (handling.kind === 'real' ? hookUp(name, done) : done());
   }
 }
 

@@ -173,17 +173,17 @@ class NodeTestAdapter {
       resetSnapshots();
       return this.#attemptOf((copy = this.#copyOf(test, controller.signal)), identity, controller);
     };
-    const verdict = isReady ? await this.#agent.take({ identity, realm: globalThis, attempt }) : undefined;
+    const handling = isReady ? await this.#agent.take({ identity, realm: globalThis, attempt }) : undefined;
     parent.activeSubtests--;
-    if (!verdict || verdict.kind === 'real') return (resetSnapshots(), run());
-    if (verdict.kind === 'passed')
+    if (!handling || handling.kind === 'real') return (resetSnapshots(), run());
+    if (handling.kind === 'passed')
       for (const each of descendantsOf(copy!)) if (this.#isTest(each)) this.#reportCopied(each, test);
     Object.assign(test, {
       expectedAssertions: undefined,
       expectFailure: undefined,
-      skipped: verdict.kind === 'skipped',
+      skipped: handling.kind === 'skipped',
     });
-    test.fn = () => (verdict.kind === 'failed' ? Promise.reject(verdict.error) : undefined);
+    test.fn = () => (handling.kind === 'failed' ? Promise.reject(handling.error) : undefined);
     const hidden = new Set(['beforeEach', 'afterEach']);
     this.#stubbedParents.set(parent, hidden);
     // The next test starts from here.

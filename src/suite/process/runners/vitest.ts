@@ -1,5 +1,6 @@
 // Vitest 2 to 5. Its workers publish the task at hand, and its own `runTest` makes each attempt, so that fixtures,
 // soft assertions and snapshots behave as they always do.
+import { isContext, runInContext } from 'node:vm';
 import { vitestVariable } from '../../../sim/node/test-runners.ts';
 import type { TestIdentity } from '../../events.ts';
 import type { Agent } from '../agent.ts';
@@ -70,21 +71,21 @@ function takeOver(agent: Agent, realm: typeof globalThis, closure: object): Map<
     const { id, mode, retry, repeats } = test;
     held = [];
     Object.assign(test, { id: id + ATTEMPT, retry: 0, repeats: 0 });
-    const verdict = await agent.take({ identity, realm, attempt: () => attemptOf(test, () => runTest(test, runner)) });
+    const handling = await agent.take({ identity, realm, attempt: () => attemptOf(test, () => runTest(test, runner)) });
     const { result } = test;
     Object.assign(test, { id, mode, retry, repeats, result: undefined });
     const updates = held ?? [];
     held = undefined;
     for (const heard of updates) await update?.(...heard);
-    if (verdict.kind === 'real') return before?.(test);
-    if (verdict.kind === 'failed') {
-      const { name, message } = verdict.error as Error;
+    if (handling.kind === 'real') return before?.(test);
+    if (handling.kind === 'failed') {
+      const { name, message } = handling.error as Error;
       test.result = { state: 'fail', errors: [{ name, message, stack: '' }] };
     } else {
       // In this mode `runTest` reports the result that is there, and runs nothing.
-      Object.assign(test, { mode: 'skip', result: verdict.kind === 'passed' ? result : { state: 'skip' } });
+      Object.assign(test, { mode: 'skip', result: handling.kind === 'passed' ? result : { state: 'skip' } });
     }
-    agent.ended(identity, verdict.kind, test.result?.errors?.[0]);
+    agent.ended(identity, handling.kind, test.result?.errors?.[0]);
   };
   return identities;
 }
@@ -138,7 +139,7 @@ class FileAdapter {
     this.#agent.ended(identity, state === 'pass' ? 'passed' : 'failed', errors?.[0]);
   }
 
-  /** A test that was skipped because a hook failed is left without a verdict. */
+  /** A test that was skipped because a hook failed is left without a result. */
   finish(): void {
     const broken = this.#suites.find((suite) => suite.result?.errors?.length);
     if (broken) this.#agent.setUpFailed(broken.result!.errors![0]);
@@ -155,7 +156,7 @@ function watchState(agent: Agent, realm: typeof globalThis, state: WorkerState):
   const seen = new WeakSet<Task>();
   let { current } = state;
   let adapter: FileAdapter | undefined;
-  agent.loading(undefined, realm);
+  agent.loading();
   Reflect.defineProperty(state, 'current', {
     configurable: true,
     enumerable: true,
@@ -167,7 +168,7 @@ function watchState(agent: Agent, realm: typeof globalThis, state: WorkerState):
       adapter?.finish();
       // A file is first published as it begins to load, and again when its tests are about to run.
       if (!task?.tasks?.length) {
-        agent.loading(task?.filepath);
+        agent.loading(task?.filepath, realm);
         return;
       }
       seen.add(task);
@@ -193,7 +194,12 @@ export function watchVitest(agent: Agent): void {
       const state = args[1] === '__vitest_worker__' && (args[2].value as WorkerState);
       if (state && !states.has(state)) {
         states.add(state);
-        watchState(agent, args[0] as typeof globalThis, state);
+        const target = args[0] as object;
+        watchState(
+          agent,
+          (isContext(target) ? runInContext('globalThis', target) : target) as typeof globalThis,
+          state,
+        );
       }
       return define(...args);
     },
