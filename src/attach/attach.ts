@@ -25,9 +25,9 @@ import { headerOf, nativeWaitFinding } from './process-records.ts';
 import { ProcessWatch, type WatchOptions } from './process-watch.ts';
 import { RemoteAgent, stopAndClosePort } from './remote-agent.ts';
 import { isLoopback } from './sockets.ts';
-import { within } from './within.ts';
+import { withinItsTime } from './within.ts';
 
-const CLOSE_WITHIN_MS = 1000;
+const CLOSE_WITHIN_MS = 2000;
 const AGENT_OUTLIVES_WATCH_MS = 30_000;
 
 export type AttachOptions = WatchOptions & {
@@ -136,7 +136,7 @@ export class Attachment {
     if (outcome.is === 'opened' && othersNeedPort && debugAddressOf(target).port !== 0) {
       const agent = new RemoteAgent(outcome.connection.main, this.#key);
       void agent.install(this.#agentOptions(target, true));
-      await within(CLOSE_WITHIN_MS, agent.call('releasePort'));
+      await withinItsTime(target.pid, CLOSE_WITHIN_MS, agent.call('releasePort'));
       outcome.connection.close();
       outcome = await signalDebugger(target, known);
     }
@@ -176,7 +176,7 @@ export class Attachment {
     // While a session is connected, V8 keeps the arguments of every `console` call.
     if (ownsPort) void main.post('Runtime.discardConsoleEntries');
     const closing = ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop');
-    await within(CLOSE_WITHIN_MS, closing);
+    await withinItsTime(target.pid, CLOSE_WITHIN_MS, closing);
     connection.close();
     if (!ownsPort) return;
     const isOpen = () => isRunning(target) && listenersOf(target.pid).some(({ link }) => link === listener.link);

@@ -17,7 +17,7 @@ import type { Connection, WorkerThread } from './session.ts';
 import { TargetScripts } from './target-scripts.ts';
 import { samplesOf, threadRecords } from './thread-records.ts';
 import { ThreadWatch } from './thread-watch.ts';
-import { within } from './within.ts';
+import { withinItsTime } from './within.ts';
 
 const TICK_MS = 5;
 /** A loop that has not turned once in this long, from when watching began, is stuck. */
@@ -26,6 +26,8 @@ const STUCK_AFTER_MS = 500;
 const ANSWER_WITHIN_MS = 3000;
 /** Listing holders pauses a thread, so it is done only for one that has little to do. */
 const IDLE_BELOW_UTILIZATION = 0.05;
+/** What the agent's own timers may add to a loop's utilization. */
+const AGENTS_SHARE = 0.15;
 
 export type WatchOptions = { durationMs: number; thresholdMs: number };
 
@@ -112,7 +114,7 @@ export class ProcessWatch {
     const { pid } = this.#target;
     const main = this.#threads[0] as ThreadWatch;
     const wait = nativeWaitOf(pid);
-    await Promise.all(this.#threads.map((thread) => within(ANSWER_WITHIN_MS, thread.stop())));
+    await Promise.all(this.#threads.map((thread) => withinItsTime(this.#target.pid, ANSWER_WITHIN_MS, thread.stop())));
     // A thread that went into a native call before watching could begin has been stalled ever since.
     if (!Number.isFinite(main.evidence.from) && main.evidence.to - startedAt > ANSWER_WITHIN_MS)
       main.evidence.from = startedAt;
@@ -149,13 +151,24 @@ export class ProcessWatch {
     const idleMs = (evidence.beats.at(-1)?.[1] ?? 0) - (evidence.beats[0]?.[1] ?? 0);
     // The agent's own beat runs in Node's timers, so only the process's own code counts.
     const isWork = ({ path }: Sample) => path.frames.some(({ url }) => url !== '' && !url.startsWith('node:'));
-    const busyShare = samples.filter(isWork).length / Math.max(1, samples.length);
+    const busyShare = evidence.profile
+      ? samples.filter(isWork).length / Math.max(1, samples.length)
+      : 1 - idleMs / (evidence.to - evidence.from) - AGENTS_SHARE;
     const isIdle = idleMs > 0 && busyShare < IDLE_BELOW_UTILIZATION && thread.lateMs(now()) < STUCK_AFTER_MS;
     const holders =
       answers && isIdle && !this.#isExiting
-        ? await within(ANSWER_WITHIN_MS, inspectHolders(agent.session, agent.expressionFor('timerFunction'), scripts))
+        ? await withinItsTime(
+            this.#target.pid,
+            ANSWER_WITHIN_MS,
+            inspectHolders(agent.session, agent.expressionFor('timerFunction'), scripts),
+          )
         : undefined;
-    if (answers) await within(ANSWER_WITHIN_MS, this.#loadSourceMaps(thread, samples, holders ?? [], scripts));
+    if (answers)
+      await withinItsTime(
+        this.#target.pid,
+        ANSWER_WITHIN_MS,
+        this.#loadSourceMaps(thread, samples, holders ?? [], scripts),
+      );
     this.#scripts.noteSeen(evidence.stacks.flatMap(({ sites }) => sites));
     const { findings, windows } = threadRecords(evidence, samples, this.#options.thresholdMs, this.#scripts);
     const all = evidence.threadId === 0 && holders ? this.#withWorkers(holders) : holders;

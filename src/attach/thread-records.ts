@@ -9,6 +9,7 @@ import { diagnoseStall } from '../monitor/diagnose/stall.ts';
 import { isParked, runsTasks } from '../monitor/diagnose/task-worker.ts';
 import type { Interval, Stall } from '../monitor/messages.ts';
 import { toFinding } from '../monitor/output/records.ts';
+import { SPARSE_MS } from '../monitor/sampling.ts';
 import { Windows } from '../monitor/watchdog/windows.ts';
 import type { Scripts } from '../source/scripts.ts';
 import type { AgentBeat } from './agent.ts';
@@ -85,7 +86,8 @@ export function threadRecords(
         repaired.length > 0 || evidence.profile
           ? repaired
           : 'the thread was inside a native call, or could not be sampled',
-      samplingMs: evidence.profile ? SAMPLING_MS : ms / Math.max(1, repaired.length),
+      // Without a profile, the rules work as they do for a thread that has loaded SQLite.
+      samplingMs: evidence.profile ? SAMPLING_MS : SPARSE_MS,
       thresholdMs,
       freezes: [],
       cpuMsIn: (interval) => (gap.cpuMs * overlapMs(gap, interval)) / (to - from),
