@@ -26,7 +26,7 @@ const JOBS = {
       found.push({
         runs: error.runs,
         ms: performance.now() - started,
-        departures: error.message.match(/^ {2}- /gm).length,
+        deviations: error.message.match(/^ {2}- (?!when it )/gm).length,
       });
     }
     return found;
@@ -75,7 +75,7 @@ function measure(folder, { file, buggy, fixed }) {
     'runs to find, median': median(found.map(({ runs }) => runs)),
     worst: Math.max(...found.map(({ runs }) => runs)),
     'ms to find and shrink': median(found.map(({ ms }) => ms)),
-    'departures, worst': Math.max(...found.map(({ departures }) => departures)),
+    'deviations, worst': Math.max(...found.map(({ deviations }) => deviations)),
     'runs a second': ours,
     'with random delays': theirs,
     ratio: ours / theirs,

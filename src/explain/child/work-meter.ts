@@ -4,7 +4,7 @@ import {
   type LoopObserver,
   type Operation,
   real,
-  rebindingMs,
+  inspectorCost,
   type UncertainClock,
 } from '../../sim/api/enumerate.ts';
 import type { Measurements } from '../protocol.ts';
@@ -12,11 +12,11 @@ import type { Measurements } from '../protocol.ts';
 /** Below this, a measurement says more about the machine's mood than about the script. */
 const NOTICEABLE_MS = 25;
 
-const workingMs = () => real.performanceNow() - rebindingMs;
+const workingMs = () => real.performanceNow() - inspectorCost.realMs;
 
 function cpuMs(): number {
   const { user, system } = real.process.cpuUsage();
-  return (user + system) / 1000;
+  return (user + system) / 1000 - inspectorCost.cpuMs;
 }
 
 /**

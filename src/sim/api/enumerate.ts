@@ -19,7 +19,7 @@ export { UncertainClock } from '../loop/uncertain-clock.ts';
 export { nativeBinding } from '../node/bindings.ts';
 export { internalModule, isLoaded } from '../node/modules.ts';
 export { forReal, real, realDepth } from '../node/real.ts';
-export { rebindingMs } from '../node/rebinding.ts';
+export { inspectorCost } from '../node/rebinding.ts';
 export { type Branch, BranchScheduler, type Fork, Frontier, ORDINARY_BRANCH } from '../search/enumerate.ts';
 export { ReadPruning } from '../search/read-pruning.ts';
 export { StateNamer } from '../search/state.ts';

@@ -58,12 +58,24 @@ export class Inspector {
   }
 }
 
+/** What the inspector has cost so far, which is no part of any program's own work. */
+export const inspectorCost = { realMs: 0, cpuMs: 0 };
+
+let depth = 0;
+
 function inspecting<T>(use: (inspector: Inspector) => T): T {
+  const [startedAt, cpuBefore] = [real.performanceNow(), real.process.cpuUsage()];
+  depth++;
   const inspector = new Inspector();
   try {
     return forReal(() => use(inspector));
   } finally {
     inspector.session.disconnect();
+    if (--depth === 0) {
+      const { user, system } = real.process.cpuUsage(cpuBefore);
+      inspectorCost.realMs += real.performanceNow() - startedAt;
+      inspectorCost.cpuMs += (user + system) / 1000;
+    }
   }
 }
 
@@ -86,9 +98,6 @@ export const boundThis = (bound: object): unknown =>
     return objectId && inspector.objectOf(objectId);
   });
 
-/** The real time that `rebindVariables` has taken so far, which is no part of any program's own work. */
-export let rebindingMs = 0;
-
 /** Given a variable's value, it gives the next one. */
 export type Rebinder = (original: never) => object;
 
@@ -98,7 +107,6 @@ export type Rebinder = (original: never) => object;
  * were in scope.
  */
 export function rebindVariables(closure: () => unknown, rebinders: Record<string, Rebinder>): string[] {
-  const startedAt = real.performanceNow();
   const rebound: string[] = [];
   inspecting((inspector) => {
     const rebind = ({ callFrameId, scopeChain }: Debugger.CallFrame) => {
@@ -131,6 +139,5 @@ export function rebindVariables(closure: () => unknown, rebinders: Record<string
       // It was called only to be stopped.
     }
   });
-  rebindingMs += real.performanceNow() - startedAt;
   return rebound;
 }

@@ -82,4 +82,4 @@ export function rebindRandomSource(randomFillSync: NativeMethod, source: RandomS
   };
 }
 
-export { rebindingMs } from './inspector.ts';
+export { inspectorCost } from './inspector.ts';
