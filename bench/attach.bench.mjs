@@ -46,7 +46,7 @@ async function underLoad(size, attaches) {
       const id = String(++counts.requests);
       const answer = await once(get({ host: '127.0.0.1', port, path: `/users/${id}`, agent }), 'response')
         .then(([response]) => text(response))
-        .catch(() => null);
+        .catch((error) => console.error(error.message));
       if (answer !== JSON.stringify({ id })) counts.failed++;
       await sleep(PAUSE_BETWEEN_REQUESTS_MS);
     }
@@ -58,7 +58,7 @@ async function underLoad(size, attaches) {
   const pauses = [];
   let after = before;
   while (pauses.length < attaches) {
-    await attach(server.pid, '0.2').catch((error) => (counts.refused++, console.error(error.message)));
+    await attach(server.pid, '0.1').catch((error) => (counts.refused++, console.error(error.message)));
     if (!server.connected) throw new Error(`The server ended: ${server.signalCode ?? server.exitCode}`);
     if (listeningSockets(server.pid) !== 1) counts.open++;
     after = await ask();

@@ -31,3 +31,5 @@ const server = express()
     response.json({ id: /^(\d+)$/.exec(request.params.id)[1] });
   })
   .listen(0, '127.0.0.1', () => process.send(server.address().port));
+// A client that is short of a core would otherwise race with the closing of its idle connection.
+server.keepAliveTimeout = 0;

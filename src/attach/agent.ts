@@ -11,6 +11,7 @@ export type AgentOptions = {
   key: string;
   /** The agent removes itself after this long, in case `attach` and its guard are both gone. */
   lifeMs: number;
+  attachPid: number;
   /** `attach` opened the debug port, so it is the agent's to close. */
   ownsPort: boolean;
   /** The process was started with `--inspect-port=0`, which Node overwrites with the port that it gets. */
@@ -30,6 +31,14 @@ const host = process as NodeJS.Process & { _debugEnd(): void };
 function now(): number {
   const [seconds, nanoseconds] = host.hrtime();
   return seconds * 1000 + nanoseconds / 1e6;
+}
+
+function exists(pid: number): boolean {
+  try {
+    return host.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
 }
 
 /** V8 settles this from a task of the event loop, without touching any state of Node's. */
@@ -67,7 +76,7 @@ function stack(): Stack {
   };
 }
 
-function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
+function createAgent({ key, lifeMs, attachPid, ownsPort, hadAnyPort }: AgentOptions) {
   const endsAt = now() + lifeMs;
   const debugPort = hadAnyPort ? 0 : host.debugPort;
   let timer: NodeJS.Timeout | undefined;
@@ -105,7 +114,8 @@ function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
       Reflect.deleteProperty(globalThis, key);
       function beat(): void {
         const at = now();
-        if (at > endsAt && !hasStopped) agent.stop();
+        // Closing the port waits for each client's goodbye, which one that is stopped would never send.
+        if (at > endsAt && !hasStopped && !exists(attachPid)) agent.stop();
         if (hasStopped) {
           waker?.disable();
           return clearInterval(timer);

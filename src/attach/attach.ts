@@ -136,8 +136,8 @@ export class Attachment {
     if (outcome.is === 'opened' && othersNeedPort && debugAddressOf(target).port !== 0) {
       const agent = new RemoteAgent(outcome.connection.main, this.#key);
       void agent.install(this.#agentOptions(target, true));
-      await withinItsTime(target.pid, CLOSE_WITHIN_MS, agent.call('releasePort'));
-      outcome.connection.close();
+      void agent.call('releasePort');
+      await leave(target, outcome, true);
       outcome = await signalDebugger(target, known);
     }
     switch (outcome.is) {
@@ -157,7 +157,7 @@ export class Attachment {
 
   #agentOptions(target: NodeProcess, ownsPort: boolean): AgentOptions {
     const lifeMs = this.#options.durationMs + AGENT_OUTLIVES_WATCH_MS;
-    return { key: this.#key, lifeMs, ownsPort, hadAnyPort: debugAddressOf(target).port === 0 };
+    return { key: this.#key, lifeMs, attachPid: process.pid, ownsPort, hadAnyPort: debugAddressOf(target).port === 0 };
   }
 
   async #watch(target: NodeProcess, open: OpenDebugger, ownsPort: boolean): Promise<RecordingRecord[]> {
@@ -171,19 +171,13 @@ export class Attachment {
     }
   }
 
-  async #close(target: NodeProcess, { connection, listener }: OpenDebugger, ownsPort: boolean): Promise<void> {
-    const { main } = connection;
+  async #close(target: NodeProcess, open: OpenDebugger, ownsPort: boolean): Promise<void> {
+    const { main } = open.connection;
     // While a session is connected, V8 keeps the arguments of every `console` call.
     if (ownsPort) void main.post('Runtime.discardConsoleEntries');
-    const closing = ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop');
-    await withinItsTime(target.pid, CLOSE_WITHIN_MS, closing);
-    connection.close();
-    if (!ownsPort) return;
-    const isOpen = () => isRunning(target) && listenersOf(target.pid).some(({ link }) => link === listener.link);
-    // The connection ends a moment before the port does.
-    if (isOpen()) await sleep(50);
-    if (isOpen()) this.#tellOfLatePort(target.pid);
-    else await this.#guard.remove(target.pid);
+    void (ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop'));
+    if (await leave(target, open, ownsPort)) await this.#guard.remove(target.pid);
+    else this.#tellOfLatePort(target.pid);
   }
 
   #tellOfLatePort(pid: number): void {
@@ -191,6 +185,25 @@ export class Attachment {
       `Process ${pid} can act on its debug port only when its native call returns. A small process stays behind to close the port then.`,
     );
   }
+}
+
+/** Hangs up. With `closesPort`, it waits for the port to close, and says whether it did. */
+async function leave(
+  target: NodeProcess,
+  { connection, listener }: OpenDebugger,
+  closesPort: boolean,
+): Promise<boolean> {
+  await withinItsTime(target.pid, CLOSE_WITHIN_MS, connection.sayGoodbye());
+  connection.close();
+  const isOpen = () =>
+    closesPort && isRunning(target) && listenersOf(target.pid).some(({ link }) => link === listener.link);
+  let isWaiting = true;
+  const poll = async () => {
+    while (isWaiting && isOpen()) await sleep(5);
+  };
+  await withinItsTime(target.pid, CLOSE_WITHIN_MS, poll());
+  isWaiting = false;
+  return !isOpen();
 }
 
 function asRefusal(error: unknown): LoopscopeError {

@@ -102,7 +102,17 @@ export class Connection {
     await main.post('NodeWorker.enable', { waitForDebuggerOnStart: false });
   }
 
-  /** What was posted is still delivered. */
+  /**
+   * Call at once after posting a command that closes the port. Node holds its main thread until each client has said
+   * goodbye, so the goodbye goes with the command. Resolves when the target has hung up.
+   */
+  async sayGoodbye(): Promise<void> {
+    if (this.main.hasEnded) return;
+    const ended = once(this.main, 'end');
+    this.#socket.close();
+    await ended;
+  }
+
   close(): void {
     this.main.end();
     this.#socket.terminate();

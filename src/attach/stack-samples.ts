@@ -1,3 +1,4 @@
+import { groupsOf } from '../monitor/diagnose/diagnosis.ts';
 import type { CallPath, Sample } from '../monitor/diagnose/profile.ts';
 import type { CallSite } from '../monitor/messages.ts';
 import type { Frame } from '../source/function-source.ts';
@@ -6,6 +7,9 @@ import type { Stack } from './agent.ts';
 
 /** A function that is on every stack of a stall, but in fewer of its samples than this, was hidden from the profiler. */
 const HIDDEN_BELOW_SHARE = 0.2;
+/** With this many stacks, it is hidden even if it shows for a while, as it does after V8 has discarded its code. */
+const CONVINCING_STACKS = 4;
+const PARTLY_HIDDEN_BELOW_SHARE = 0.8;
 
 /** A stack and a profile give a function different columns, and one may qualify its name. */
 const keyOf = ({ url, line, name }: Frame) => `${pathOf(url)}:${line}:${name.split('.').at(-1)}`;
@@ -45,6 +49,25 @@ function withCallLines(samples: Sample[], stacks: Stack[]): Sample[] {
 }
 
 /**
+ * The same repair over a whole watch, for the busiest lines: a function that stacks keep landing in, and samples hardly
+ * ever, gets the samples that stop at its caller.
+ */
+export function withHiddenFunctions(samples: Sample[], stacks: Stack[]): Sample[] {
+  const pathKey = (frames: Frame[]) => frames.map(keyOf).join();
+  const keys = new Map([...new Set(samples.map(({ path }) => path))].map((path) => [path, pathKey(path.frames)]));
+  const replacements = new Map<string, CallPath>();
+  const paths = stacks.filter(({ sites }) => sites.length > 1).map(pathOfStack);
+  for (const group of groupsOf(paths, ({ frames }) => pathKey(frames))) {
+    const path = group[0] as CallPath;
+    const [own, callers] = [pathKey(path.frames), pathKey(path.frames.slice(0, -1))];
+    const count = (key: string) => samples.filter((sample) => keys.get(sample.path) === key).length;
+    if (group.length < CONVINCING_STACKS || replacements.has(callers)) continue;
+    if (count(own) < count(callers) * HIDDEN_BELOW_SHARE) replacements.set(callers, path);
+  }
+  return samples.map((sample) => ({ ...sample, path: replacements.get(keys.get(sample.path) ?? '') ?? sample.path }));
+}
+
+/**
  * A profiler that starts late does not know the code that V8 has already compiled for a running loop, and gives its
  * time to the caller. Stacks do show that code, so they stand in for the samples that it is missing from.
  */
@@ -60,7 +83,8 @@ export class StackSamples {
     for (const key of first) {
       if (key.startsWith('node:') || !others.every((functions) => functions.has(key))) continue;
       const seen = sampled.filter((functions) => functions.has(key)).length;
-      if (seen <= code.length * HIDDEN_BELOW_SHARE) this.#hidden.add(key);
+      const limit = stacks.length >= CONVINCING_STACKS ? PARTLY_HIDDEN_BELOW_SHARE : HIDDEN_BELOW_SHARE;
+      if (seen <= code.length * limit) this.#hidden.add(key);
     }
   }
 
@@ -76,7 +100,12 @@ export class StackSamples {
     // Where other stacks show other code, the stall had more than one part, and the rest keeps its samples.
     const before = stacks.findLast(({ at }) => at < from)?.at ?? Number.NEGATIVE_INFINITY;
     const after = stacks.find(({ at, sites }) => at > to && sites.length > 0)?.at ?? Number.POSITIVE_INFINITY;
+    const onStacks = new Set(witnesses.flatMap((stack) => [...functionsOn(stack)]));
+    const isExplained = (frame: Frame) =>
+      frame.url === '' || frame.url.startsWith('node:') || onStacks.has(keyOf(frame));
     return samples.map((sample, index) => {
+      // A sample that shows some other function of the application's is not one that lost its frames.
+      if (!sample.path.frames.every(isExplained)) return sample;
       const isInside = sample.at > (before + from) / 2 && sample.at < (to + after) / 2;
       const path = paths[Math.floor((index * paths.length) / samples.length)]?.path;
       return path && isInside && sample.state !== 'gc' && sample.state !== 'idle'

@@ -13,7 +13,7 @@ import { SPARSE_MS } from '../monitor/sampling.ts';
 import { Windows } from '../monitor/watchdog/windows.ts';
 import type { Scripts } from '../source/scripts.ts';
 import type { AgentBeat } from './agent.ts';
-import { StackSamples } from './stack-samples.ts';
+import { StackSamples, withHiddenFunctions } from './stack-samples.ts';
 import { BEAT_MS, SAMPLING_MS, type ThreadEvidence } from './thread-watch.ts';
 
 const WINDOW_MS = 1000;
@@ -24,7 +24,8 @@ type Gap = Interval & { lateMs: number; ms: number; cpuMs: number; ongoing: bool
 function gapsOf({ beats, from, to }: ThreadEvidence): Gap[] {
   return [...beats, undefined].map((beat, index) => {
     const before = beats[index - 1];
-    const gap = { from: before?.[0] ?? from, to: beat?.[0] ?? to };
+    // `to` is by this process's clock, which can be a little behind the target's.
+    const gap = { from: before?.[0] ?? from, to: beat?.[0] ?? Math.max(to, before?.[0] ?? from) };
     const lengthMs = gap.to - gap.from;
     const lateMs = Math.max(0, lengthMs - BEAT_MS);
     const between = (field: 1 | 2) => (beat && before ? beat[field] - before[field] : undefined);
@@ -38,9 +39,9 @@ function gapsOf({ beats, from, to }: ThreadEvidence): Gap[] {
 function sortInto<Item extends { at: number }>(intervals: Interval[], items: Item[]): Item[][] {
   let next = 0;
   return intervals.map(({ from, to }) => {
-    while ((items[next]?.at ?? to) < from) next++;
+    while ((items[next]?.at ?? Number.POSITIVE_INFINITY) < from) next++;
     const first = next;
-    while ((items[next]?.at ?? to) < to) next++;
+    while ((items[next]?.at ?? Number.POSITIVE_INFINITY) < to) next++;
     return items.slice(first, next);
   });
 }
@@ -103,7 +104,10 @@ export function threadRecords(
     .map(({ diagnosis, ongoing }) =>
       toFinding({ ...diagnosis, expected: isTaskWorker }, { threadId, launcher: false, ongoing }),
     );
-  return { findings, windows: isTaskWorker ? [] : windowsOf(evidence, gaps, allSamples, scripts) };
+  return {
+    findings,
+    windows: isTaskWorker ? [] : windowsOf(evidence, gaps, withHiddenFunctions(allSamples, evidence.stacks), scripts),
+  };
 }
 
 function windowsOf(
@@ -123,7 +127,7 @@ function windowsOf(
     if (!gap.ongoing || gap.lateMs > 0) add(beats[index] ?? [gap.to, beats.at(-1)?.[1] ?? 0, 0], gap.lateMs);
     inWindow = inWindow.concat(samplesOfGap[index] ?? []);
     if (windows.lengthMs < WINDOW_MS && !gap.ongoing) continue;
-    if (gap.lateMs < WINDOW_MS / 2) windows.addBusiest(busiestLines(locate(inWindow, scripts), SAMPLING_MS));
+    windows.addBusiest(busiestLines(locate(inWindow, scripts), SAMPLING_MS));
     const window = windows.close();
     if (window) closed.push(window);
     inWindow = [];

@@ -12,6 +12,9 @@ export const SAMPLING_MS = 10;
 const FIRST_BEAT_WITHIN_MS = 100;
 /** How late the loop is when each stack is taken. After the last, one is taken at a steady pace. */
 const STACKS_AT_MS = [20, 40, 100, 200, 300, 400];
+/** A loop that is busy without being late gets a few stacks too, to check the profile against. */
+const BUSY_STACKS = 20;
+const BUSY_STACKS_EVERY_MS = 50;
 const STACKS_BEFORE_RECOMPILING = 4;
 const LATER_STACKS_EVERY_MS = 1000;
 
@@ -34,6 +37,8 @@ export class ThreadWatch {
   readonly #pid: number;
   #stacksSinceBeat = 0;
   #isTakingStack = false;
+  #busyStacksLeft = BUSY_STACKS;
+  #lastStackAt = 0;
 
   constructor(pid: number, threadId: number, agent: RemoteAgent) {
     this.#pid = pid;
@@ -88,9 +93,13 @@ export class ThreadWatch {
   tick(at: number): void {
     const taken = this.#stacksSinceBeat;
     const dueAtMs = STACKS_AT_MS[taken] ?? (taken - STACKS_AT_MS.length + 1) * LATER_STACKS_EVERY_MS;
-    if (this.#isTakingStack || at > this.evidence.to || this.lateMs(at) < dueAtMs) return;
+    if (this.#isTakingStack || at > this.evidence.to) return;
+    const isLate = this.lateMs(at) >= dueAtMs;
+    if (!isLate && !(at - this.#lastStackAt > BUSY_STACKS_EVERY_MS && this.#isBusy() && this.#busyStacksLeft-- > 0))
+      return;
+    this.#lastStackAt = at;
     this.#isTakingStack = true;
-    this.#stacksSinceBeat++;
+    if (isLate) this.#stacksSinceBeat++;
     void this.agent.call('stack').then(async (stack) => {
       if (stack) this.evidence.stacks.push({ ...stack, waitedMs: stack.at - at });
       if (this.hasNeverTurned && this.#stacksSinceBeat === STACKS_BEFORE_RECOMPILING) await this.#revealTickChain();
@@ -119,6 +128,11 @@ export class ThreadWatch {
     void agent.session.post('Profiler.startPreciseCoverage');
     await agent.session.post('Profiler.stopPreciseCoverage');
     if (this.hasNeverTurned) evidence.from = Math.min(now(), evidence.to);
+  }
+
+  #isBusy(): boolean {
+    const [older, newer] = [this.evidence.beats.at(-5), this.evidence.beats.at(-1)];
+    return older !== undefined && newer !== undefined && newer[1] - older[1] < (newer[0] - older[0]) / 2;
   }
 
   #beat(beat: AgentBeat): void {
