@@ -1,5 +1,5 @@
 // A large application whose native memory grows. It prints the longest gap between 1 ms timers that was not its own
-// planted stall, less any time that it waited for a core.
+// planted stall or garbage collection, less any time that it waited for a core.
 const { readFileSync } = require('node:fs');
 const zlib = require('node:zlib');
 
@@ -11,9 +11,14 @@ const queuedMs = () => readFileSync('/proc/thread-self/schedstat', 'latin1').spl
 const ownTime = () => performance.now() - queuedMs();
 
 setTimeout(() => {
-  let [last, longestMs] = [ownTime(), 0];
+  const [gaps, collections] = [[], []];
+  new PerformanceObserver((list) => collections.push(...list.getEntries())).observe({ type: 'gc' });
+  const isCollection = ({ at, ms }) =>
+    collections.some((gc) => gc.startTime < at && gc.startTime + gc.duration > at - ms && gc.duration > 2);
+  let last = ownTime();
   setInterval(() => {
-    longestMs = Math.max(longestMs, ownTime() - last);
+    const ms = ownTime() - last;
+    if (ms > 2) gaps.push({ at: performance.now(), ms });
     last = ownTime();
   }, 1);
   setInterval(() => streams.push(zlib.createDeflate({ memLevel: 9 })), 100);
@@ -22,7 +27,7 @@ setTimeout(() => {
     last = ownTime();
   }, 5000);
   setTimeout(() => {
-    console.log(longestMs);
+    console.log(Math.max(2, ...gaps.filter((gap) => !isCollection(gap)).map(({ ms }) => ms)));
     process.exit();
   }, process.argv[2] * 1000);
 }, 20_000);

@@ -3,6 +3,7 @@ import { isTopLevel } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import { type BuiltIn, builtInAmong, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
 import { callsLeadingTo } from './call-sites.ts';
+import { groupsOf } from './diagnosis.ts';
 import type { CauseHistory } from './history.ts';
 import { callLine, choose, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
 import { byWeight, hasApplication, heaviestGroup, isApplication, isWritten, type Located, shareOf } from './samples.ts';
@@ -51,12 +52,33 @@ function busiestWork(samples: readonly Located[]): Located[] | undefined {
   return shareOf(inPackages, samples) > 0.5 ? inPackages : byFunction(samples)[0];
 }
 
+/** A forced sample has no frame for a regular expression or a native function. Timed ones in the same function tell. */
+function withHiddenCallees(samples: readonly Located[]): Located[] {
+  const timed = groupsOf(
+    samples.filter(({ forced }) => !forced),
+    (sample) => sample.sources[ownerIndex(sample)],
+  );
+  const standIns = new Map<FunctionSource | undefined, Located>();
+  for (const group of timed) {
+    const inNative = group.filter(
+      ({ sources }) =>
+        sources.at(-1)?.ownership === 'native' && sources.at(-2) && isWritten(sources.at(-2) as FunctionSource),
+    );
+    const [first] = inNative;
+    if (first && inNative.length * 2 > group.length) standIns.set(first.sources.at(-2), first);
+  }
+  return samples.map((sample) => {
+    const standIn = sample.forced && standIns.get(sample.sources.at(-1));
+    return standIn ? { ...sample, sources: standIn.sources, path: standIn.path } : sample;
+  });
+}
+
 /**
  * Narrows from the outside in, so that time spread thinly over a package still adds up under the line that called it:
  * the application's function, its busiest call, the busiest function inside that, and that function's busiest call.
  */
 export function blameFor(samples: readonly Located[], history?: CauseHistory): Blame | null {
-  const underFunction = busiestWork(samples);
+  const underFunction = busiestWork(withHiddenCallees(samples));
   if (!underFunction) return null;
   const underCall = heaviestGroup(
     underFunction,
