@@ -13,7 +13,7 @@ import { printTable, root } from './support.mjs';
 const { SUITES: folder, RUNS = '20', CLI = join(root, 'dist/cli.cjs') } = process.env;
 const DELAYS = `--require ${JSON.stringify(join(root, 'bench/races/random-delays.cjs'))}`;
 const STALLS = `--require ${JSON.stringify(join(root, 'bench/suites/random-stalls.cjs'))}`;
-const PROOFS_PER_SUITE = 3;
+const PROOFS_PER_SUITE = Number(process.env.PROOFS ?? 3);
 const TRIES_PER_PROOF = 12;
 const HANG_MS = 900_000;
 const suites = [
@@ -102,7 +102,7 @@ async function measure({ repository, runner, command, oneTest }) {
     if (found?.length) console.log(`${repository}: ${name} found: ${found.map((test) => test.name).join('; ')}`);
   }
   const step = Math.ceil(races.length / PROOFS_PER_SUITE);
-  const sample = oneTest ? races.filter((_, index) => index % step === 0) : [];
+  const sample = oneTest && PROOFS_PER_SUITE > 0 ? races.filter((_, index) => index % step === 0) : [];
   let proven = 0;
   for (const test of sample) {
     if (await isProven(cwd, oneTest, test)) proven++;

@@ -172,8 +172,9 @@ class TestRun {
     console.error(reportText(tests, (performance.now() - this.#startedAt) / 1000, painterFor(process.stderr)));
     if (this.#options.json !== undefined) writeReport(this.#options.json, tests);
     if (this.#stop.signal.aborted) return 128 + constants.signals[this.#stop.signal.reason as NodeJS.Signals];
-    const failedOtherwise = status !== 0 && !hasFailure;
-    if (failedOtherwise) console.error(`loopscope: No test failed, but the command ended with status ${status}.`);
+    const failedOtherwise = status !== 0 && (!hasFailure || this.#suite.hasSetUpFailure);
+    if (failedOtherwise)
+      console.error(`loopscope: The command ended with status ${status}, for a cause outside its tests.`);
     return Number(
       failedOtherwise || tests.some(({ outcome, known }) => outcome === 'failed' || (outcome === 'race' && !known)),
     );

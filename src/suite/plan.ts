@@ -7,6 +7,9 @@ export const PLAN_VARIABLE = 'LOOPSCOPE_TEST_PLAN';
 /** Names the runner's main process, for its workers. */
 export const LAUNCH_VARIABLE = 'LOOPSCOPE_TEST_LAUNCH';
 
+/** The real time that one run may take. */
+export const MAX_RUN_MS = 30_000;
+
 export interface Permissions {
   readonly connections: boolean | readonly string[];
   readonly childProcesses: boolean;
@@ -51,6 +54,8 @@ export interface SuiteOptions {
 }
 
 export interface Plan extends SuiteOptions {
+  /** Of `loopscope test` itself. */
+  readonly commandPid: number;
   /** Where each process appends its events. */
   readonly eventFolder: string;
   /** One task for every test, or the task of each test id. Other tests are skipped. */

@@ -1,5 +1,6 @@
 // The files that `loopscope test` reads: the project's configuration, and a baseline.
 import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import * as v from 'valibot';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
@@ -31,10 +32,10 @@ function read<Schema extends v.GenericSchema>(
   }
 }
 
-/** The nearest folder with a package.json, or else `start`. */
+/** The nearest folder with a package.json, or else `start`. A stray one does not make the home folder a project. */
 export function projectFolder(start: string, folder = start): string {
-  if (existsSync(join(folder, 'package.json'))) return folder;
-  return dirname(folder) === folder ? start : projectFolder(start, dirname(folder));
+  if (folder === homedir() || dirname(folder) === folder) return start;
+  return existsSync(join(folder, 'package.json')) ? folder : projectFolder(start, dirname(folder));
 }
 
 export function configuredAllow(root: string): v.InferOutput<typeof Allow> {

@@ -1,12 +1,14 @@
 // Gets a set of tasks done, by starting the suite's runners again as often as it takes.
 import { resolve } from 'node:path';
 import type { Need, StampedEvent, VirtualResult } from './events.ts';
-import type { SuiteOptions, Task } from './plan.ts';
+import { MAX_RUN_MS, type SuiteOptions, type Task } from './plan.ts';
 import { repeat } from './round.ts';
 import type { Suite, SuiteTest } from './suite.ts';
 
 /** A second process is not worth its start for fewer tests than this. */
 const LEAST_TESTS_PER_PROCESS = 8;
+/** The time that a runner gets for its last hooks, once no more results can come. */
+const LAST_HOOKS_MS = 3000;
 
 export type Tasks = ReadonlyMap<SuiteTest, Task>;
 /** `isIsolated` marks a result that may be due to the narrow bounds of processes that run side by side. */
@@ -94,9 +96,9 @@ export class Repeats {
     const { settings, signal } = this.#options;
     const { launchId } = tests[0]!;
     const launch = this.#suite.launches.get(launchId);
-    const settle = (test: SuiteTest, result: VirtualResult) => {
+    const settle = (test: SuiteTest, result: VirtualResult, mayBeDisturbed = isIsolated) => {
       if (!wanted.has(test) || results.has(test)) return;
-      results.set(test, { ...result, isIsolated });
+      results.set(test, { ...result, isIsolated: mayBeDisturbed });
       this.onResult(test, result);
     };
     const isOpen = (test: SuiteTest) => wanted.has(test) && !results.has(test);
@@ -125,14 +127,20 @@ export class Repeats {
         isIsolated,
       };
       const isRefused = ({ file }: SuiteTest) => Boolean(troubles.get(file)?.needs.length);
-      const isDone = () => running.size === 0 && left.filter(isOpen).every(isRefused);
-      const ending = launch
-        ? await repeat(launch, plan, { ...this.#options, onEvent, isDone })
-        : 'Its runner was not started by its own command, so it cannot be started again.';
+      const silenceMs = () => {
+        if (running.size > 0) return MAX_RUN_MS + LAST_HOOKS_MS;
+        return left.filter(isOpen).every(isRefused) ? LAST_HOOKS_MS : this.#options.silenceMs;
+      };
+      const { message, isStuck } = launch
+        ? await repeat(launch, plan, { ...this.#options, onEvent, silenceMs })
+        : { message: 'Its runner was not started by its own command, so it cannot be started again.', isStuck: false };
       if (signal.aborted) return;
-      for (const test of running.size > 0 ? running : left) {
-        const trouble = running.size > 0 ? undefined : (troubles.get(test.file) ?? [...troubles.values()][0]);
-        settle(test, trouble ?? stopped(ending));
+      // One that hung would hang again, so it counts as tried, and is not put down to other processes.
+      for (const test of running) settle(test, { ...stopped(message), runs: Number(isStuck) }, isIsolated && !isStuck);
+      const madeProgress = running.size > 0 || left.some((test) => results.has(test));
+      for (const test of running.size > 0 ? [] : left) {
+        const trouble = troubles.get(test.file);
+        if (trouble || !madeProgress) settle(test, trouble ?? [...troubles.values()][0] ?? stopped(message));
       }
       left = left.filter((test) => !running.has(test) && !results.has(test));
     }

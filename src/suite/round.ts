@@ -8,10 +8,8 @@ import { LAUNCH_VARIABLE, PLAN_VARIABLE, type Plan } from './plan.ts';
 
 const POLL_MS = 50;
 const MAX_FILE_ARGUMENTS = 200;
-/** The time that a runner gets for its last hooks, once every test has been heard of. */
-const LAST_HOOKS_MS = 3000;
 
-export type RoundPlan = Omit<Plan, 'eventFolder' | 'temporaryFolder'>;
+export type RoundPlan = Omit<Plan, 'commandPid' | 'eventFolder' | 'temporaryFolder'>;
 type Listener = (event: StampedEvent) => void;
 
 /** Calls `start` with the variable that names the plan, and passes on events until it is done. */
@@ -27,7 +25,10 @@ export async function withPlan<T>(
   const temporaryFolder = plan.isRepeat ? join(folder, 't') : undefined;
   const file = join(folder, 'plan.json');
   for (const each of [eventFolder, temporaryFolder]) if (each) mkdirSync(each);
-  writeFileSync(file, JSON.stringify({ ...plan, eventFolder, temporaryFolder } satisfies Plan));
+  writeFileSync(
+    file,
+    JSON.stringify({ ...plan, commandPid: process.pid, eventFolder, temporaryFolder } satisfies Plan),
+  );
   const reader = new EventReader(eventFolder);
   const read = () => reader.read().forEach(onEvent);
   const timer = setInterval(read, POLL_MS);
@@ -68,13 +69,16 @@ export interface RepeatControl {
   readonly workFolder: string;
   readonly signal: AbortSignal;
   /** A runner that says nothing for this long is stuck. */
-  readonly silenceMs: number;
+  silenceMs(): number;
   readonly onEvent: Listener;
-  isDone(): boolean;
 }
 
 /** Starts a runner again, unseen. Says how it ended, for the tests that it did not get to. */
-export async function repeat(launch: Launch, plan: RoundPlan, control: RepeatControl): Promise<string> {
+export async function repeat(
+  launch: Launch,
+  plan: RoundPlan,
+  control: RepeatControl,
+): Promise<{ message: string; isStuck: boolean }> {
   let heardAt = performance.now();
   const onEvent: Listener = (event) => {
     // A client that is refused may try again for ever, which is no sign of progress.
@@ -102,14 +106,15 @@ export async function repeat(launch: Launch, plan: RoundPlan, control: RepeatCon
       }
     };
     const watch = setInterval(() => {
-      isStuck = performance.now() - heardAt > (control.isDone() ? LAST_HOOKS_MS : control.silenceMs);
+      isStuck = performance.now() - heardAt > control.silenceMs();
       if (isStuck || control.signal.aborted) end();
     }, POLL_MS);
     try {
       const [status, signal] = (await once(child, 'exit')) as [number | null, string | null];
-      if (isStuck) return 'The runner stopped responding when the suite was repeated.';
+      if (isStuck) return { message: 'Its process hung when the suite was repeated.', isStuck };
       const error = /^\s*(\w*Error\b.*)/m.exec(readFileSync(log, 'utf8'))?.[1];
-      return `The runner did not get to its end when the suite was repeated (${error ?? signal ?? `exit status ${status}`}).`;
+      const how = error ?? signal ?? `exit status ${status}`;
+      return { message: `The runner did not get to its end when the suite was repeated (${how}).`, isStuck };
     } finally {
       clearInterval(watch);
       end();

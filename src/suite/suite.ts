@@ -35,6 +35,11 @@ export class Suite {
     return this.tests.filter(({ within }) => within === undefined);
   }
 
+  /** A file did not load, or one of its hooks failed, in the first pass. */
+  get hasSetUpFailure(): boolean {
+    return this.#setUpFailures.size > 0;
+  }
+
   find(launchId: string, id: string | undefined): SuiteTest | undefined {
     return this.#tests.get(`${launchId} ${id}`);
   }

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -39,7 +40,7 @@ test('a shard makes its part of the runs', async () => {
 
 test('a budget goes to the test that has more schedules', async () => {
   const { run, command } = projectWith({ 'a.cjs': `test('passed: one order', () => {}); ${MANY_ORDERS}` });
-  const [one, many] = (await run(['--time', '1.5'], command)).tests;
+  const [one, many] = (await run(['--time', '2.5'], command)).tests;
   expect(one).toMatchObject({ runs: 1, complete: true });
   expect(many).toMatchObject({ outcome: 'passed', complete: false });
   expect(many.runs).toBeGreaterThan(1);
@@ -125,7 +126,7 @@ test('scripts around the runner run once, and their failure is not hidden', asyn
   writeFileSync(join(cwd, 'package.json'), JSON.stringify({ scripts }));
   const { status, stderr, tests } = await run(['--runs', '5'], ['npm', 'test']);
   expect([status, read('log'), tests[0].runs]).toEqual([1, 'before\n', 5]);
-  expect(stderr).toContain('the command ended with status 3');
+  expect(stderr).toContain('The command ended with status 3');
 });
 
 test('a test that a failed hook kept from running has failed', async () => {
@@ -163,6 +164,22 @@ test('an interrupt ends the runner that is being repeated, and leaves no folder'
   expect(output.stderr).toContain('1 unexplored');
   expect(() => process.kill(Number(pids()[1]), 0)).toThrow('ESRCH');
   expect(readdirSync(outside)).toEqual([]);
+});
+
+test('a runner that is being repeated does not outlive the command', async () => {
+  const { cwd, command } = projectWith({
+    'a.cjs': `require('node:fs').appendFileSync('pids', process.pid + ' '); ${MANY_ORDERS}`,
+  });
+  const { child } = startNode([dist('cli'), 'test', '--runs', '1000000', '--', ...command], {
+    cwd,
+    env: { TMPDIR: cwd },
+  });
+  const pids = () => readFileSync(join(cwd, 'pids'), 'utf8').trim().split(' ');
+  await vi.waitFor(() => expect(pids()).toHaveLength(2), 60_000);
+  child.kill('SIGKILL');
+  // In a container, nothing may reap it.
+  const state = () => spawnSync('ps', ['-o', 'state=', '-p', pids()[1]], { encoding: 'utf8' }).stdout.trim();
+  await vi.waitFor(() => expect(state()).toMatch(/^Z?$/), { timeout: 60_000, interval: 200 });
 });
 
 test.for([

@@ -186,9 +186,9 @@ export class Agent {
     this.emit({ type: 'ended', id, state, message: state === 'failed' ? messageOfFailure(error) : undefined });
   }
 
-  /** A hook that runs once for many tests has failed. */
+  /** A file has failed to load, or a hook that runs once for many tests has failed. */
   setUpFailed(error: unknown, file = this.file): void {
-    this.emit({ type: 'trouble', file, message: `A hook failed: ${messageOfFailure(error)}`, needs: [] });
+    this.emit({ type: 'trouble', file, message: `Its set-up failed: ${messageOfFailure(error)}`, needs: [] });
   }
 
   #usedConnection(target: string): void {

@@ -14,14 +14,12 @@ import { ordinary, strategyFor, withIoLatency } from '../../sim/search/strategie
 import { hasFailed, runTrial } from '../../sim/search/trial.ts';
 import { triggerOf } from '../../sim/search/trigger.ts';
 import type { VirtualResult } from '../events.ts';
-import type { Task } from '../plan.ts';
+import { MAX_RUN_MS, type Task } from '../plan.ts';
 import { allowedFor, guardRepeat, needsOf, refusalText, watchChildProcesses } from './access.ts';
 import type { Agent } from './agent.ts';
 import { type Attempt, messageOfFailure, type RunnableTest, type Handling } from './runnable.ts';
 
 const HEARTBEAT_MS = 1000;
-/** The real time that one run may take. */
-const MAX_RUN_MS = 30_000;
 /** The virtual loop could not or may not go on. These say nothing about the test. */
 const STOPPED = /^LOOPSCOPE_(?!RACE$|STATE_LEAK$|DEADLOCK$|REPLAY_DIVERGED$)/;
 
@@ -39,6 +37,17 @@ async function withoutExit<T>(work: () => Promise<T>): Promise<T> {
   } finally {
     process.exit = exit;
   }
+}
+
+/** A repeat is in a process group of its own, so nothing else would end it if the command were killed. */
+function endIfOrphaned(commandPid: number): void {
+  forReal(() => {
+    try {
+      real.process.kill(commandPid, 0);
+    } catch {
+      real.process.kill(real.process.pid, 'SIGKILL');
+    }
+  });
 }
 
 /** One test's time on the virtual loop. */
@@ -96,6 +105,7 @@ class VirtualTest {
     this.#runStartedAt = real.performanceNow();
     if (this.#runStartedAt - this.#shownAt < HEARTBEAT_MS) return;
     this.#shownAt = this.#runStartedAt;
+    if (this.#agent.plan.isRepeat) endIfOrphaned(this.#agent.plan.commandPid);
     this.#agent.emit({ type: 'running', id: this.#test.identity.id });
   }
 

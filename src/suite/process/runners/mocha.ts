@@ -13,6 +13,7 @@ type HookName = 'beforeEach' | 'afterEach';
 
 interface Runnable extends EventEmitter {
   type: 'test' | 'hook';
+  title: string;
   file?: string;
   parent: Suite;
   ctx: { currentTest?: Runnable };
@@ -146,7 +147,8 @@ class MochaAdapter {
     if (this.#agent.plan.isRepeat) this.#runner.failures = 0;
     if (runnable.type === 'test') return this.#ended(runnable, 'failed', error);
     this.#agent.setUpFailed(error);
-    if (runnable.ctx?.currentTest) this.#ended(runnable.ctx.currentTest, 'failed', error);
+    if (runnable.title.includes(' each" hook') && runnable.ctx.currentTest)
+      this.#ended(runnable.ctx.currentTest, 'failed', error);
   }
 
   #takeOver(): void {

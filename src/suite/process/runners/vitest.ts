@@ -169,6 +169,7 @@ function watchState(agent: Agent, realm: typeof globalThis, state: WorkerState):
       // A file is first published as it begins to load, and again when its tests are about to run.
       if (!task?.tasks?.length) {
         agent.loading(task?.filepath, realm);
+        if (task?.result?.errors) agent.setUpFailed(task.result.errors[0]);
         return;
       }
       seen.add(task);
