@@ -136,8 +136,7 @@ export class Attachment {
     if (outcome.is === 'opened' && othersNeedPort && debugAddressOf(target).port !== 0) {
       const agent = new RemoteAgent(outcome.connection.main, this.#key);
       void agent.install(this.#agentOptions(target, true));
-      void agent.call('releasePort');
-      await leave(target, outcome, true);
+      await leave(target, outcome, agent.call('releasePort'), true);
       outcome = await signalDebugger(target, known);
     }
     switch (outcome.is) {
@@ -175,8 +174,9 @@ export class Attachment {
     const { main } = open.connection;
     // While a session is connected, V8 keeps the arguments of every `console` call.
     if (ownsPort) void main.post('Runtime.discardConsoleEntries');
-    void (ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop'));
-    if (await leave(target, open, ownsPort)) await this.#guard.remove(target.pid);
+    void main.post('NodeWorker.disable');
+    const last = ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop');
+    if (await leave(target, open, last, ownsPort)) await this.#guard.remove(target.pid);
     else this.#tellOfLatePort(target.pid);
   }
 
@@ -187,22 +187,19 @@ export class Attachment {
   }
 }
 
-/** Hangs up. With `closesPort`, it waits for the port to close, and says whether it did. */
+/** Hangs up after the `last` command, which ends the connection itself if it closes the port. False if that stays open. */
 async function leave(
   target: NodeProcess,
   { connection, listener }: OpenDebugger,
+  last: Promise<unknown>,
   closesPort: boolean,
 ): Promise<boolean> {
-  await withinItsTime(target.pid, CLOSE_WITHIN_MS, connection.sayGoodbye());
+  await withinItsTime(target.pid, CLOSE_WITHIN_MS, last);
   connection.close();
   const isOpen = () =>
     closesPort && isRunning(target) && listenersOf(target.pid).some(({ link }) => link === listener.link);
-  let isWaiting = true;
-  const poll = async () => {
-    while (isWaiting && isOpen()) await sleep(5);
-  };
-  await withinItsTime(target.pid, CLOSE_WITHIN_MS, poll());
-  isWaiting = false;
+  // The connection ends a moment before the port does.
+  if (isOpen()) await sleep(50);
   return !isOpen();
 }
 

@@ -80,9 +80,12 @@ async function closePortOf(duty: Duty): Promise<void> {
     const isPending = hasUnreadWakeUp(pid);
     const opened = await connectToAny(listenersOf(pid).filter(({ link }) => !known.includes(link)));
     if (opened) {
-      void stopAndClosePort(opened.connection.main, key);
-      await opened.connection.sayGoodbye();
-      return;
+      const { main } = opened.connection;
+      // A process that is exiting waits for its debugger to leave.
+      main.on('NodeRuntime.waitingForDisconnect', () => main.end());
+      void main.post('NodeRuntime.notifyWhenWaitingForDisconnect', { enabled: true });
+      await stopAndClosePort(main, key);
+      return opened.connection.close();
     }
     if (isPending) deadline = now() + GRACE_MS;
   }

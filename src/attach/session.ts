@@ -103,16 +103,9 @@ export class Connection {
   }
 
   /**
-   * Call at once after posting a command that closes the port. Node holds its main thread until each client has said
-   * goodbye, so the goodbye goes with the command. Resolves when the target has hung up.
+   * Node can crash if a client hangs up while it is sending, or while it is closing the port itself. So call this only
+   * once the target has hung up, or has answered the last command, or is inside a native call.
    */
-  async sayGoodbye(): Promise<void> {
-    if (this.main.hasEnded) return;
-    const ended = once(this.main, 'end');
-    this.#socket.close();
-    await ended;
-  }
-
   close(): void {
     this.main.end();
     this.#socket.terminate();

@@ -210,6 +210,12 @@ console.log(state() === before || [before, state()]);`);
     expect([guards.length, guards.some(isRunning)]).toEqual([1, false]);
   });
 
+  test('time after time', async () => {
+    const { pid, child } = await target(`setInterval(() => {}, 1);\n${READY}`);
+    for (let count = 0; count < 8; count++) expect((await attach(pid, ['--duration', '0.05'])).status).toBe(0);
+    expect([child.signalCode, child.exitCode, portsOf(pid)]).toEqual([null, null, []]);
+  });
+
   test('after it is killed itself', async () => {
     const victim = await target(IDLE);
     const { child } = await watching(victim);
