@@ -1,24 +1,29 @@
-// A large application whose native memory grows. It prints the longest gap between 1 ms timers that was not its own
-// planted stall or garbage collection, less any time that it waited for a core.
-const { readFileSync } = require('node:fs');
+// A large application whose native memory grows. It prints the most CPU time that its thread used between two 1 ms
+// timers, leaving out its planted stalls and garbage collections.
+const { openSync, readSync } = require('node:fs');
 const zlib = require('node:zlib');
 
 for (const name of ['jest', 'jest-runtime', 'playwright-core', 'fastify', 'express', 'koa', 'pg', 'mocha', 'ioredis'])
   require(name);
 globalThis.cache = Array.from({ length: 1e6 }, (_, id) => ({ id, name: `customer ${id}` }));
 const streams = [];
-const queuedMs = () => readFileSync('/proc/thread-self/schedstat', 'latin1').split(' ')[1] / 1e6;
-const ownTime = () => performance.now() - queuedMs();
+const [schedstat, buffer] = [openSync('/proc/thread-self/schedstat'), Buffer.alloc(64)];
+const ownTime = () => {
+  // This makes the kernel bring the thread's figure up to date.
+  process.cpuUsage();
+  return Number.parseInt(buffer.toString('latin1', 0, readSync(schedstat, buffer, 0, 64, 0)), 10) / 1e6;
+};
 
 setTimeout(() => {
   const [gaps, collections] = [[], []];
   new PerformanceObserver((list) => collections.push(...list.getEntries())).observe({ type: 'gc' });
-  const isCollection = ({ at, ms }) =>
-    collections.some((gc) => gc.startTime < at && gc.startTime + gc.duration > at - ms && gc.duration > 2);
-  let last = ownTime();
+  const isCollection = ({ at, from }) =>
+    collections.some((gc) => gc.startTime < at && gc.startTime + gc.duration > from);
+  let [last, lastAt] = [ownTime(), performance.now()];
   setInterval(() => {
     const ms = ownTime() - last;
-    if (ms > 2) gaps.push({ at: performance.now(), ms });
+    if (ms > 2) gaps.push({ from: lastAt, at: performance.now(), ms });
+    lastAt = performance.now();
     last = ownTime();
   }, 1);
   setInterval(() => streams.push(zlib.createDeflate({ memLevel: 9 })), 100);
