@@ -234,3 +234,8 @@ test('an unreferenced immediate from the last timer runs only if that timer was 
   expect((await explain(source(20))).outputs).toEqual(['']);
   expect((await explain(source(1))).outputs.sort()).toEqual(['', 'ran']);
 });
+
+test('a stall before the loop starts gives an unreferenced timer one iteration more', async () => {
+  const { outputs } = await explain("setTimeout(() => setTimeout(console.log, 1, 'ran').unref(), 3);");
+  expect(outputs.sort()).toEqual(['', 'ran']);
+});

@@ -1,10 +1,10 @@
 import {
   captureStack,
+  inspectorCost,
   type Loop,
   type LoopObserver,
   type Operation,
   real,
-  inspectorCost,
   type UncertainClock,
 } from '../../sim/api/enumerate.ts';
 import type { Measurements } from '../protocol.ts';

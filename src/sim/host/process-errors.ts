@@ -76,12 +76,16 @@ export class ProcessErrors {
   readonly #sandboxed: EventEmitter | undefined;
   readonly #fail: Fail;
   readonly #isSetAside: IsSetAside;
+  /** That event is taken over only at the first rejection, when the run may have listeners of its own. */
+  readonly #isEarlierLateHandler: IsSetAside;
   readonly #exceptions: Takeover;
   readonly #rejections: Takeover;
   #lateHandlers: Takeover | undefined;
 
   constructor(loop: Loop, visible: EventEmitter, running: RunningTest | undefined, fail: Fail) {
     this.#isSetAside = (listener) => running?.ownsListener(listener) ?? true;
+    const lateHandlers: object[] = listenersOf(host, 'rejectionHandled');
+    this.#isEarlierLateHandler = (listener) => lateHandlers.includes(listener) && this.#isSetAside(listener);
     this.#loop = loop;
     this.#sandboxed = visible === host ? undefined : visible;
     this.#fail = fail;
@@ -110,7 +114,7 @@ export class ProcessErrors {
     if (!isInside()) return this.#rejections.passOn(args);
     const { isHandled } = this.#rejections;
     // Node warns of a rejection that is handled late, unless something listens for that.
-    this.#lateHandlers ??= new Takeover('rejectionHandled', this.#sandboxed, this.#isSetAside, (...late) =>
+    this.#lateHandlers ??= new Takeover('rejectionHandled', this.#sandboxed, this.#isEarlierLateHandler, (...late) =>
       isInside() ? this.#sandboxed?.emit('rejectionHandled', ...late) : this.#lateHandlers?.passOn(late),
     );
     this.#sandboxed?.emit('unhandledRejection', ...args);

@@ -1,13 +1,15 @@
+const matrixOf = (capacity: number) => new Float64Array(capacity * capacity);
+
 /** All that is known about the differences between some unknown whole numbers: a difference bound matrix. */
 export class Bounds {
   /** The slots in use. */
   slots: number[] = [];
-  readonly capacity: number;
-  readonly #most: Float64Array;
+  capacity: number;
+  #most: Float64Array;
 
   constructor(capacity: number) {
     this.capacity = capacity;
-    this.#most = new Float64Array(capacity * capacity);
+    this.#most = matrixOf(capacity);
   }
 
   /** The greatest that `a - b` can be. */
@@ -17,13 +19,23 @@ export class Bounds {
 
   /** A slot for a number of which nothing is known yet. */
   add(): number {
-    const { capacity, slots } = this;
+    const { slots } = this;
     let slot = 0;
     while (slots.includes(slot)) slot++;
+    if (slot === this.capacity) this.#grow();
+    const { capacity } = this;
     for (const other of slots) this.#most[slot * capacity + other] = this.#most[other * capacity + slot] = Infinity;
     this.#most[slot * capacity + slot] = 0;
     slots.push(slot);
     return slot;
+  }
+
+  #grow(): void {
+    const [capacity, before] = [this.capacity, this.#most];
+    this.capacity *= 2;
+    this.#most = matrixOf(this.capacity);
+    for (const a of this.slots)
+      for (const b of this.slots) this.#most[a * this.capacity + b] = before[a * capacity + b]!;
   }
 
   allows(a: number, b: number, most: number): boolean {

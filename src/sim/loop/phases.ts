@@ -39,25 +39,26 @@ export class Phases {
   /** Idle and prepare, between pending and poll, run no JavaScript. */
   *#run(): Steps {
     yield* this.#driver.drainIfOwed();
+    const { pendingCallbacks, closeCallbacks } = this.#loop;
     const iterationsBefore = this.iteration;
     yield* this.#runTimers();
     // libuv does not look again after the opening timers, so the first iteration is made even for a loop that has died.
     while (this.iteration === iterationsBefore || this.#loop.isAlive) {
       this.iteration++;
-      const couldBlock = this.#loop.pendingCallbacks.length === 0;
-      yield* this.#runPending(1);
+      const couldBlock = pendingCallbacks.length === 0;
+      if (!couldBlock) yield* this.#runPending(1);
       yield* this.#poll(couldBlock);
       if (this.#isBlocked) return;
-      yield* this.#runPending(PENDING_ROUNDS);
+      if (pendingCallbacks.length > 0) yield* this.#runPending(PENDING_ROUNDS);
       yield* this.#runCheck();
-      yield* this.#runClosing();
+      if (closeCallbacks.length > 0) yield* this.#runClosing();
       yield* this.#runTimers();
     }
   }
 
   *#runTimers(): Steps {
     yield this.#nextTimer;
-    yield* this.#driver.drainIfOwed();
+    if (this.#driver.owesDrain) yield* this.#driver.drainIfOwed();
   }
 
   /** Most iterations of most programs only sleep until the next timer. Those are made here, for speed. */

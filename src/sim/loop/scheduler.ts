@@ -63,12 +63,18 @@ export const WAIT = answer('not yet', 0);
 
 export const NO_OR_YES = [answer('no', 5), answer('yes', 6)];
 
+const MAX_LISTED_MS = 1000;
+const durationLists = new Map<number, Alternative[]>();
+
 /** Picks one of a few durations from 0 to `mostMs`. Replay strings hold the index, so the list must never change. */
 export function chooseDuration(scheduler: Scheduler, mostMs: number, subject?: Alternative): number {
   if (mostMs < 1) return 0;
-  const durations = mostMs < 8 ? [0, mostMs] : [0, 1, mostMs >> 2, mostMs];
-  const alternatives = durations.map((ms) => answer(`${ms} ms`, ms));
-  return durations[scheduler.choose({ kind: 'duration', alternatives, subject })]!;
+  let alternatives = durationLists.get(mostMs);
+  if (!alternatives) {
+    alternatives = (mostMs < 8 ? [0, mostMs] : [0, 1, mostMs >> 2, mostMs]).map((ms) => answer(`${ms} ms`, ms));
+    if (mostMs <= MAX_LISTED_MS) durationLists.set(mostMs, alternatives);
+  }
+  return alternatives[scheduler.choose({ kind: 'duration', alternatives, subject })]!.key;
 }
 
 export function mix(hash: number, value: number): number {

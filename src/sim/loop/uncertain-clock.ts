@@ -5,6 +5,7 @@ import type { Operation } from './operation.ts';
 import { type Alternative, answer, type Choice, chooseDuration } from './scheduler.ts';
 
 export const MAX_TRACKED_TIMERS = 64;
+const FIRST_SLOTS = 12;
 const MAX_SLOTS = MAX_TRACKED_TIMERS + 8;
 /** A run with more readings than this is all but endless, and goes on with the time shown. */
 const MAX_READINGS = 500_000;
@@ -63,7 +64,7 @@ export class UncertainClock implements Clock {
   readonly #loop: Loop;
   readonly #budgetMs: number;
   readonly #shows: Lateness['shows'];
-  readonly #bounds = new Bounds(MAX_SLOTS);
+  readonly #bounds = new Bounds(FIRST_SLOTS);
   #skewMs = 0;
   #era = 0;
   #readingCount = 0;
@@ -128,7 +129,8 @@ export class UncertainClock implements Clock {
 
   read(): Reading {
     this.catchUp?.();
-    const [shownMs, ceilingMs] = [Math.floor(this.now), this.#ceilingMs];
+    const shownMs = Math.floor(this.now);
+    const ceilingMs = this.#ceilingMs;
     if (++this.#readingCount === MAX_READINGS) this.#endEra('a run was too long to vary all of its timing');
     if (this.#readingCount >= MAX_READINGS) return (this.#latest = { ...ORIGIN, shownMs, ceilingMs });
     if (this.#bounds.slots.length >= this.#collectAt) this.#collect();
@@ -166,9 +168,13 @@ export class UncertainClock implements Clock {
     return true;
   }
 
-  /** With nothing else to do, a timer that is not yet due is slept for, which gives the same order. */
+  /**
+   * With nothing else to do, a timer that is not yet due is slept for, which gives the same order. The opening pass is
+   * different: one whole iteration follows it even if the loop has died.
+   */
   #wouldOnlySleep(since: Reading, ms: number, at: Reading): boolean {
-    const { timers, hasOnlyTimers, hasJustThrown } = this.#loop;
+    const { timers, hasOnlyTimers, hasJustThrown, iteration } = this.#loop;
+    if (iteration === 0) return false;
     return hasOnlyTimers && !hasJustThrown && !timers.passAt && this.#most(at, since) <= ms + this.stallMs;
   }
 

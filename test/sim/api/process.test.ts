@@ -170,3 +170,13 @@ test.runIf(process.platform === 'linux')(
     expect(stdout).toBe('EBADF\nno limit met\n');
   },
 );
+
+test("a run's own listener for late handlers hears of them, and does not outlive the run", async () => {
+  const { stdout } = await run(`require(${SIM}).simulate(async () => {
+      process.once('unhandledRejection', () => {}).once('rejectionHandled', () => console.log('heard'));
+      const rejected = Promise.reject(new Error('late'));
+      await new Promise(setImmediate);
+      await rejected.catch(() => new Promise(setImmediate));
+    }).then(() => console.log(process.listenerCount('rejectionHandled')));`);
+  expect(stdout).toBe('heard\n0\n');
+});
