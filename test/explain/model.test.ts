@@ -239,3 +239,12 @@ test('a stall before the loop starts gives an unreferenced timer one iteration m
   const { outputs } = await explain("setTimeout(() => setTimeout(console.log, 1, 'ran').unref(), 3);");
   expect(outputs.sort()).toEqual(['', 'ran']);
 });
+
+test("after a handled throw in poll, one of V8's tasks may drain the queues ahead of a message", async () => {
+  const { outputs } = await explain(`process.on('uncaughtException', () => {});
+    require('node:fs').stat('.', () => { queueMicrotask(() => console.log('microtask')); console.log('stat'); throw new Error(); });
+    const { port1, port2 } = new MessageChannel();
+    port2.once('message', () => console.log('message'));
+    port1.postMessage(0);`);
+  expect(outputs).toEqual(expect.arrayContaining(['stat | message | microtask', 'stat | microtask | message']));
+});

@@ -5,10 +5,12 @@ import { NODE_TRAITS } from '../node/versions.ts';
 import { callBack, REPORTED } from './call-back.ts';
 import type { Loop } from './loop.ts';
 import { Callback, type Operation, type Series, type Steps } from './operation.ts';
-import { NO_OR_YES } from './scheduler.ts';
+import { answer, NO_OR_YES } from './scheduler.ts';
 
 /** The real loop gets a turn this often, so that a test runner's own timers and I/O go on. */
 const CALLBACKS_PER_TURN = 4096;
+
+const TASK_OR_NONE = [answer('none does', 7), answer('one does', 8)];
 
 /** Runs the virtual loop's callbacks from real immediates, and has Node drain its own queues after each. */
 export class Driver {
@@ -55,6 +57,14 @@ export class Driver {
       NODE_TRAITS.checkAlwaysOpensWithDrain ||
       this.#loop.scheduler?.choose({ kind: 'io', alternatives: NO_OR_YES, question }) === 1;
     if (drains) yield this.#drainOnly();
+  }
+
+  /** V8's background tasks report through the descriptor that the pool and the ports share, and Node drains after each. */
+  *drainIfTaskRuns(): Steps {
+    if (!this.isUndrained) return;
+    const question = "does one of V8's background tasks end now, and drain the queues?";
+    if (this.#loop.scheduler?.choose({ kind: 'io', alternatives: TASK_OR_NONE, question }) === 1)
+      yield this.#drainOnly();
   }
 
   #drainOnly(): Operation {

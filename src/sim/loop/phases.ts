@@ -102,7 +102,7 @@ export class Phases {
     else if (poll.isQuiet) this.#sleep();
     if (poll.isQuiet) return;
     this.#idleWakes = 0;
-    yield* poll.dispatch(mayBlock);
+    yield* poll.dispatch(mayBlock, this.#driver);
   }
 
   #sleep(): void {

@@ -1,4 +1,5 @@
 import { real } from '../node/real.ts';
+import type { Driver } from './driver.ts';
 import type { IoOperation } from './io.ts';
 import type { KernelEvent } from './kernel.ts';
 import type { Loop } from './loop.ts';
@@ -101,7 +102,7 @@ export class Poll {
     observer?.waited?.(fromMs, endedBy);
   }
 
-  *dispatch(mayBlock: boolean): Steps {
+  *dispatch(mayBlock: boolean, driver: Driver): Steps {
     const { pool, kernel, wakeups } = this.#loop;
     const hasMessages = wakeups.sent.size > 0;
     this.horizon = this.#loop.operationCount;
@@ -121,6 +122,7 @@ export class Poll {
       }
       if (next === MESSAGES || this.sharedDescriptor === 'reading') {
         this.sharedDescriptor = 'read';
+        if (wakeups.sent.size > 0) yield* driver.drainIfTaskRuns();
         yield* wakeups.fire();
       }
       if (next !== MESSAGES && kernel.isHead(operation)) {

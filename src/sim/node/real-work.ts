@@ -24,12 +24,13 @@ export function noteRealJob(): void {
 }
 
 function survey(): { hasRequest: boolean; hasJob: boolean; others: string[] } {
-  const requests = nodeProcess._getActiveRequests();
+  const types = activeResources();
+  const requests = types.length > 0 ? nodeProcess._getActiveRequests() : [];
   return {
     hasRequest: requests.some((request) => !(SIMULATED in request)),
     hasJob: real.performanceNow() - lastJobAt < JOB_MS,
     // The requests come first.
-    others: activeResources().slice(requests.length),
+    others: types.slice(requests.length),
   };
 }
 
