@@ -1,17 +1,19 @@
 // Evaluated inside a thread of the target, at whatever point that thread was interrupted. Node may be halfway through
 // changing its own lists there, so anything that schedules work waits for a turn of the loop. No regular expression is
 // used, as matching one would change what `RegExp.$1` holds for the interrupted code.
+import type { Socket } from 'node:net';
 import { plainCallSite } from '../monitor/host/call-stack.ts';
 import type { CallSite } from '../monitor/messages.ts';
 
 const STACK_DEPTH = 200;
+/** How long the guard has to close the port, once `attach` has gone, before the agent does. */
+const GUARDS_TURN_MS = 5000;
 
 export type AgentOptions = {
-  /** Names the agent on `globalThis`, and the function that sends a beat to `attach`. */
+  /** Names the agent on `globalThis`, and the inspector's function that sends to `attach`. */
   key: string;
-  /** The agent removes itself after this long, in case `attach` and its guard are both gone. */
+  /** The agent stops beating after this long, whatever has become of `attach`. */
   lifeMs: number;
-  attachPid: number;
   /** `attach` opened the debug port, so it is the agent's to close. */
   ownsPort: boolean;
   /** The process was started with `--inspect-port=0`, which Node overwrites with the port that it gets. */
@@ -31,14 +33,6 @@ const host = process as NodeJS.Process & { _debugEnd(): void };
 function now(): number {
   const [seconds, nanoseconds] = host.hrtime();
   return seconds * 1000 + nanoseconds / 1e6;
-}
-
-function exists(pid: number): boolean {
-  try {
-    return host.kill(pid, 0);
-  } catch (error) {
-    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
-  }
 }
 
 /** V8 settles this from a task of the event loop, without touching any state of Node's. */
@@ -76,7 +70,7 @@ function stack(): Stack {
   };
 }
 
-function createAgent({ key, lifeMs, attachPid, ownsPort, hadAnyPort }: AgentOptions) {
+function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
   const endsAt = now() + lifeMs;
   const debugPort = hadAnyPort ? 0 : host.debugPort;
   let timer: NodeJS.Timeout | undefined;
@@ -109,23 +103,30 @@ function createAgent({ key, lifeMs, attachPid, ownsPort, hadAnyPort }: AgentOpti
       host._debugEnd();
     },
 
-    startBeating(beatMs: number): void {
-      const send = Reflect.get(globalThis, key) as (text: string) => void;
+    /** Each beat is a line that starts with `name`, sent to the socket at `path`. */
+    startBeating(beatMs: number, path: string, name: string): void {
+      // Before 20.16, evaluated code cannot load `node:net`, and has only the debug port.
+      let send = Reflect.get(globalThis, key) as (line: string) => void;
       Reflect.deleteProperty(globalThis, key);
+      let socket: Socket | undefined;
+      let abandonedAt = Number.POSITIVE_INFINITY;
       function beat(): void {
         const at = now();
-        // Closing the port waits for each client's goodbye, which one that is stopped would never send.
-        if (at > endsAt && !hasStopped && !exists(attachPid)) agent.stop();
-        if (hasStopped) {
+        if (at > abandonedAt + GUARDS_TURN_MS && !hasStopped) agent.stop();
+        if (hasStopped || (at > endsAt && !socket?.destroyed)) {
           waker?.disable();
+          socket?.destroy();
           return clearInterval(timer);
         }
         const { user, system } = host.cpuUsage();
         const { idleTime } = (performance as unknown as { nodeTiming: { idleTime: number } }).nodeTiming;
-        send(`[${at},${idleTime},${(user + system) / 1000}]`);
+        send(`${name} ${at} ${idleTime} ${(user + system) / 1000}`);
       }
       onNextTurn(() => {
         if (hasStopped) return;
+        socket = host.getBuiltinModule?.('node:net').connect(path).unref();
+        socket?.on('error', () => {}).on('close', () => (abandonedAt = now()));
+        if (socket) send = (line) => socket?.writable && socket.write(`${line}\n`);
         agent.prepareProfiler();
         // This one is outside the timer, so that a process without the usual globals meets no uncaught error.
         beat();

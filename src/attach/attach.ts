@@ -5,6 +5,7 @@ import type { RecordingRecord } from '../model/recording.ts';
 import { now } from '../monitor/clock.ts';
 import type { AgentOptions } from './agent.ts';
 import { askMonitor, monitorSocketOf } from './ask-monitor.ts';
+import { BeatServer } from './beat-server.ts';
 import {
   checkSameNetwork,
   checkSignalIsSafe,
@@ -52,6 +53,7 @@ export class Attachment {
   readonly #connected = new Set<number>();
   /** Watches begin together, so that one that ends early does not cut the others out. */
   #allOpened = Promise.resolve();
+  #beats: BeatServer | undefined;
   readonly #key = `loopscope_${randomUUID().slice(0, 8)}`;
 
   constructor(targets: NodeProcess[], options: AttachOptions) {
@@ -76,6 +78,7 @@ export class Attachment {
       opened();
       return await Promise.all(outcomes);
     } finally {
+      this.#beats?.close();
       await this.#guard.finish();
     }
   }
@@ -156,11 +159,13 @@ export class Attachment {
 
   #agentOptions(target: NodeProcess, ownsPort: boolean): AgentOptions {
     const lifeMs = this.#options.durationMs + AGENT_OUTLIVES_WATCH_MS;
-    return { key: this.#key, lifeMs, attachPid: process.pid, ownsPort, hadAnyPort: debugAddressOf(target).port === 0 };
+    return { key: this.#key, lifeMs, ownsPort, hadAnyPort: debugAddressOf(target).port === 0 };
   }
 
   async #watch(target: NodeProcess, open: OpenDebugger, ownsPort: boolean): Promise<RecordingRecord[]> {
-    const watch = new ProcessWatch(target, open.connection, this.#options, this.#agentOptions(target, ownsPort));
+    this.#beats ??= new BeatServer(this.#key);
+    const agentOptions = this.#agentOptions(target, ownsPort);
+    const watch = new ProcessWatch(target, open.connection, this.#options, agentOptions, this.#beats);
     this.#connected.add(target.pid);
     try {
       await this.#allOpened;

@@ -9,6 +9,7 @@ import { inspectHolders, listScripts } from '../monitor/pending/inspect-holders.
 import { framesOf } from '../monitor/watchdog/watched-thread.ts';
 import { pathOf } from '../source/source-map.ts';
 import type { AgentOptions } from './agent.ts';
+import type { BeatServer } from './beat-server.ts';
 import { nativeWaitOf, systemCallOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
 import { asRecordsOf, headerOf, pendingOf } from './process-records.ts';
@@ -17,9 +18,10 @@ import type { Connection, WorkerThread } from './session.ts';
 import { TargetScripts } from './target-scripts.ts';
 import { samplesOf, threadRecords } from './thread-records.ts';
 import { ThreadWatch } from './thread-watch.ts';
-import { withinItsTime } from './within.ts';
+import { within, withinItsTime } from './within.ts';
 
 const TICK_MS = 5;
+const WORKERS_STOP_WITHIN_MS = 200;
 /** A loop that has not turned once in this long, from when watching began, is stuck. */
 const STUCK_AFTER_MS = 500;
 /** How long a thread has to answer. One that is inside a native call does so only when that returns. */
@@ -47,6 +49,7 @@ export class ProcessWatch {
   readonly #connection: Connection;
   readonly #options: WatchOptions;
   readonly #agentOptions: AgentOptions;
+  readonly #beats: BeatServer;
   readonly #threads: ThreadWatch[] = [];
   readonly #workers: WorkerThread[] = [];
   readonly #scripts: TargetScripts;
@@ -54,7 +57,14 @@ export class ProcessWatch {
   #isExiting = false;
   #hasStopped = false;
 
-  constructor(target: NodeProcess, connection: Connection, options: WatchOptions, agentOptions: AgentOptions) {
+  constructor(
+    target: NodeProcess,
+    connection: Connection,
+    options: WatchOptions,
+    agentOptions: AgentOptions,
+    beats: BeatServer,
+  ) {
+    this.#beats = beats;
     this.#target = target;
     this.#connection = connection;
     this.#options = options;
@@ -98,7 +108,7 @@ export class ProcessWatch {
       ownsPort: this.#agentOptions.ownsPort && threadId === 0,
     });
     this.#node ||= node ?? '';
-    if (node && !this.#hasStopped) await thread.start();
+    if (node && !this.#hasStopped) await thread.start(this.#beats);
   }
 
   #isStuck(thread: ThreadWatch, at: number): boolean {
@@ -123,7 +133,8 @@ export class ProcessWatch {
     const records: RecordingRecord[] = [headerOf(this.#target, this.#node, startedAt, this.#options.thresholdMs)];
     const watched = this.#threads.filter(({ evidence }) => evidence.from < evidence.to);
     for (const thread of watched) records.push(...(await this.#recordsOf(thread)));
-    for (const { agent } of this.#threads.slice(1)) void agent.call('stop');
+    const workersStopped = Promise.all(this.#threads.slice(1).map(({ agent }) => agent.call('stop')));
+    if (!wait) await within(WORKERS_STOP_WITHIN_MS, workersStopped);
     return asRecordsOf(this.#target, records, wait);
   }
 

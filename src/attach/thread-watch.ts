@@ -1,8 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { Profiler } from 'node:inspector';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../monitor/clock.ts';
 import type { AgentBeat, Stack } from './agent.ts';
+import type { BeatServer } from './beat-server.ts';
 import { statOf, type ThreadTime, threadTimeOf } from './proc.ts';
 import { isSafeToSample, mayRecompile } from './sampling-safety.ts';
 import type { RemoteAgent } from './remote-agent.ts';
@@ -56,14 +58,16 @@ export class ThreadWatch {
     agent.session.on('end', () => (this.evidence.to = Math.min(this.evidence.to, now())));
   }
 
-  async start(): Promise<void> {
+  async start(beats: BeatServer): Promise<void> {
     const { agent, evidence } = this;
     const { session, key } = agent;
-    session.on('Runtime.bindingCalled', ({ name, payload }) => name === key && this.#beat(JSON.parse(payload)));
+    const name = randomUUID();
+    beats.on(`beat ${name}`, (beat) => this.#beat(beat));
+    session.on('Runtime.bindingCalled', ({ payload }) => beats.receive(payload));
     void session.post('Runtime.addBinding', { name: key });
-    void agent.call('startBeating', BEAT_MS);
+    void agent.call('startBeating', BEAT_MS, beats.path, name);
     // A loop that turns prepares for the profiler by itself, at a safer point than this.
-    const hasTurned = await Promise.race([once(session, 'Runtime.bindingCalled'), sleep(FIRST_BEAT_WITHIN_MS)]);
+    const hasTurned = await Promise.race([once(beats, `beat ${name}`), sleep(FIRST_BEAT_WITHIN_MS)]);
     const isSpinning = !hasTurned && statOf(this.#pid, this.#pid)?.state === 'R';
     const maySample = isSafeToSample(this.#pid, (await agent.call('usesSqlite')) ?? true, isSpinning);
     if (maySample && (await agent.call('prepareProfiler'))) {

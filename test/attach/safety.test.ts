@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { monitorSocketOf } from '../../src/attach/ask-monitor.ts';
 import { debugAddressOf } from '../../src/attach/debug-port.ts';
 import { isNode } from '../../src/attach/node-process.ts';
-import { descendantsOf, isRunning, statOf } from '../../src/attach/proc.ts';
+import { descendantsOf, isRunning, statOf, threadsOf } from '../../src/attach/proc.ts';
 import { until } from '../monitor/support.ts';
 import { dist, findProgram, loopscope, node, scratchDir, start, startNode } from '../support.ts';
 import { attach, isLinux, portsOf, READY, target } from './support.ts';
@@ -224,6 +224,15 @@ console.log(state() === before || [before, state()]);`);
     process.kill(-child.pid, 'SIGKILL');
     await until(() => !guards.some(isRunning));
     expect(portsOf(victim.pid)).toEqual([]);
+  });
+
+  test('after its guard is killed too', async () => {
+    const victim = await target(IDLE);
+    const { child } = await watching(victim);
+    await until(() => threadsOf(victim.pid).some((id) => statOf(victim.pid, id)?.name.includes('Prof')));
+    for (const { pid } of [...descendantsOf(child.pid), child]) process.kill(pid, 'SIGKILL');
+    await until(() => portsOf(victim.pid).length === 0);
+    expect(statOf(victim.pid)).toBeDefined();
   });
 
   test('when the port opens only after attach has ended', async () => {

@@ -42,6 +42,7 @@ export type Timer = {
 /** `resources` are the objects that async hooks may have announced for it, likeliest first. */
 export type LiveHandle = { kind: HolderKind; detail: string | null; callback: unknown; resources: unknown[] };
 
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
 const JOBS: Record<string, string> = {
   FSReqCallback: 'a file operation',
   FSReqPromise: 'a file operation',
@@ -104,6 +105,14 @@ function describe(owner: HandleOwner, childStreams: Set<unknown>): LiveHandle | 
   return found('socket', addressOf(handle, 'getpeername') ?? owner._host ?? null, 'data', 'readable');
 }
 
+function describeTimer(timer: Timer): LiveHandle {
+  const { _repeat, _idleTimeout, _onTimeout: callback } = timer;
+  // A cluster worker's server has no handle of its own, so Node keeps the worker alive with this interval.
+  const isClusterServer = _repeat === LONGEST_DELAY_MS && process.connected && callback === Function.prototype;
+  if (isClusterServer) return { kind: 'server', detail: null, callback: undefined, resources: [timer] };
+  return { kind: _repeat ? 'interval' : 'timeout', detail: String(_idleTimeout), callback, resources: [timer] };
+}
+
 export const isLiveTimer = (timer: Timer): boolean => !timer._destroyed && timer.hasRef();
 
 /** Everything in this thread that keeps its loop alive. Node does not list timers, so the caller finds those. */
@@ -117,14 +126,7 @@ export function liveHandles(timers: Iterable<Timer>): LiveHandle[] {
     return detail ? { kind: 'job', detail, callback: undefined, resources: [job] } : [];
   });
   return [
-    ...[...timers].filter(isLiveTimer).map(
-      (timer): LiveHandle => ({
-        kind: timer._repeat ? 'interval' : 'timeout',
-        detail: String(timer._idleTimeout),
-        callback: timer._onTimeout,
-        resources: [timer],
-      }),
-    ),
+    ...[...timers].filter(isLiveTimer).map(describeTimer),
     // A forked child's channel closes with the child.
     ...handles.filter(({ kind }) => !(hasChild && kind === 'channel')),
     ...jobs,

@@ -78,6 +78,15 @@ test('a handle that no line of the application led to is named by its package', 
   expect(stderr).toContain('a timeout of 60.0 s, which belongs to runner');
 });
 
+test("a cluster worker's server is called a server, though Node holds the worker with a timer", async () => {
+  const dir = project({
+    'app.cjs': `const cluster = require('cluster');\nif (cluster.isPrimary) cluster.fork();\nelse require('net').createServer().listen(0, '127.0.0.1', () => setTimeout(console.log, 1000, 'ready'));`,
+  });
+  const { stderr } = await interrupted(dir, ['app.cjs'], () => true);
+  expect(stderr).toMatch(/^ {2}a server(?:, opened at app.cjs:3)?$/m);
+  expect(stderr).not.toContain('an interval');
+});
+
 test('a program that ends by itself has no holders to tell of', async () => {
   const dir = project({ 'app.cjs': 'setInterval(() => {}, 1000);\nsetTimeout(() => process.exit(), 400);' });
   const { stderr, status } = await loopscope(['run', '--timeout', '60', 'app.cjs'], { cwd: dir });
