@@ -8,7 +8,7 @@ import { printTable, root } from './support.mjs';
 import { cli, folder, linesMarked, prepare, reportOn, scratch } from './verdict/support.mjs';
 
 const REGRESSIONS = ['more often', 'more rows', 'a second query', 'a new cause', 'another route'];
-const ROUNDS = 4;
+const ROUNDS = 2;
 const runs = Number(process.argv[2] ?? 20);
 const modes = process.argv[3] ? [process.argv[3]] : ['run', 'register'];
 const service = join(folder, 'nest');

@@ -1,7 +1,7 @@
-import { addUp, type Cause, causePackage, causePlace, type Tally } from './causes.ts';
+import { addUp, type Cause, causePackage, causePlace, type Tally, tallyOfFinding } from './causes.ts';
 import { familyOf, isSameWork, ownPlace } from './cause-key.ts';
 import type { Finding, Place } from './finding.ts';
-import { formatMs, plural } from './format.ts';
+import { formatMs, packageOf, plural } from './format.ts';
 import type { Summary } from './summary.ts';
 
 /** Time varies from run to run, so only a change by this factor counts. A cause with few stalls gets a little more. */
@@ -30,7 +30,7 @@ export type Comparison = {
 export const isRegression = ({ change }: Pick<Comparison, 'change'>): boolean => change === 'new' || change === 'worse';
 
 /** A run's causes, with what makes its counts comparable to another's. */
-export type Run = Pick<Summary, 'causes' | 'thresholdMs' | 'watchedMs'>;
+export type Run = Pick<Summary, 'causes' | 'suspensions' | 'thresholdMs' | 'watchedMs'>;
 
 const segments = (place: Place | null) => place?.file.split(/[\\/]/).reverse() ?? [];
 const routesOf = ({ routes }: Cause) => routes.flatMap(({ route }) => route ?? []);
@@ -135,6 +135,25 @@ function onNewRoutes(cause: Cause, before: Cause): (Tally & { route: string }) |
   return sum.count > Math.min(1, unknown) ? sum : null;
 }
 
+/**
+ * Work that runs in slices of time, as bcryptjs does, gets less done in each on a crowded machine, and then has no
+ * stall of its own there. The baseline is credited with that work, or a quiet run would look worse than it.
+ */
+function withCrowdedWork(before: Tally | null, cause: Cause, { suspensions }: Run): Tally | null {
+  const place = ownPlace(cause.worst);
+  const packages = packagesOf(cause);
+  const isHere = ({ running }: Finding) => {
+    const name = running && packageOf(running.file);
+    if (name) return packages.includes(name);
+    return running !== undefined && running.function === place?.function && segments(running)[0] === segments(place)[0];
+  };
+  const crowded = suspensions.flatMap(({ findings }) => findings.filter(isHere));
+  if (crowded.length === 0) return before;
+  const sum = { count: 0, totalMs: 0, ownMs: 0, maxMs: 0 };
+  for (const tally of [...(before ? [before] : []), ...crowded.map(tallyOfFinding)]) addUp(sum, tally);
+  return sum;
+}
+
 const freeMs = ({ watchedMs, causes }: Run) => causes.reduce((ms, cause) => ms - cause.totalMs, watchedMs);
 
 /** The current causes in their order, then those that only the baseline has. */
@@ -158,7 +177,11 @@ export function compareRuns(current: Run, baseline: Run): Comparison[] {
     const fresh = before && onNewRoutes(cause, before);
     if (fresh && !isMarginal(fresh, thresholdMs))
       return { change: 'worse', cause, before, routes, reason: `now also on ${fresh.route}, with ${figures(fresh)}` };
-    const change = changeOf(cause, before);
+    const plain = changeOf(cause, before);
+    const isExcused =
+      isRegression({ change: plain }) &&
+      !isRegression({ change: changeOf(cause, withCrowdedWork(before, cause, baseline)) });
+    const change = isExcused ? 'same' : plain;
     const reason = before && change !== 'same' ? `${figures(cause)}, against ${figures(before)}` : null;
     return { change, cause, before, routes, reason };
   };

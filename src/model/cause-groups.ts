@@ -8,6 +8,10 @@ export type Group = { key: string; own: Finding[]; joined: Finding[] };
 type Placed = Group & { first: Finding; place: Place; inProject: string };
 
 const MAX_RIVALS = 50;
+/** A driver and the ORM above it can stall apart, so that neither is among the other's parts. */
+const ANY_DATABASE = 'any database';
+
+const readsRows = ({ rule }: Finding) => rule?.endsWith('-rows') === true;
 
 const totalMs = ({ own }: Group) => own.reduce((total, { durationMs }) => total + durationMs, 0);
 const segmentsOf = (file: string) => file.split(/[\\/]/);
@@ -82,9 +86,12 @@ type Profile = { group: Group; routes: Set<string | null>; rules: Set<string | u
  */
 function lineFor(finding: Finding, byPackage: Map<string, Profile[]>): Group | undefined {
   const route = finding.route ?? (finding.inFlight?.length === 1 ? finding.inFlight[0] : undefined);
-  const candidates = (byPackage.get(`${familyOf(finding)}|${causePackage(finding)}`) ?? []).filter(
-    ({ routes }) => !finding.route || routes.has(finding.route) || (routes.size === 1 && routes.has(null)),
-  );
+  const known = (name: string | null) => byPackage.get(`${familyOf(finding)}|${name}`);
+  const candidates = (
+    known(causePackage(finding)) ??
+    (readsRows(finding) ? known(ANY_DATABASE) : undefined) ??
+    []
+  ).filter(({ routes }) => !finding.route || routes.has(finding.route) || (routes.size === 1 && routes.has(null)));
   const narrowed = [
     candidates,
     candidates.filter(({ routes }) => route !== undefined && routes.has(route)),
@@ -106,6 +113,7 @@ function profilesByPackage(groups: readonly Group[]): Map<string, Profile[]> {
       ...packagesIn(finding),
       ...(finding.parts ?? []).map(({ name }) => name),
     ]);
+    if (findings.some(readsRows)) names.push(ANY_DATABASE);
     for (const name of new Set(names)) pushTo(byPackage, `${familyOf(findings[0] as Finding)}|${name}`, profile);
   }
   return byPackage;

@@ -1,4 +1,4 @@
-import type { Finding, StallPart } from './finding.ts';
+import { type Finding, type StallPart, unexplained } from './finding.ts';
 import { causeKey } from './cause-key.ts';
 import { groupFindings } from './cause-groups.ts';
 import type { Repeats } from './recording.ts';
@@ -32,7 +32,7 @@ export function addUp(tally: Tally, more: Tally): void {
   tally.maxMs = Math.max(tally.maxMs, more.maxMs);
 }
 
-const tallyOfFinding = ({ durationMs, runQueueMs = 0 }: Finding): Tally => ({
+export const tallyOfFinding = ({ durationMs, runQueueMs = 0 }: Finding): Tally => ({
   count: 1,
   totalMs: durationMs,
   ownMs: durationMs - runQueueMs,
@@ -99,21 +99,11 @@ export function otherCause(repeats: Repeats[]): Cause {
     hostname,
     pid,
     threadId,
-    kind: 'block',
-    activity: 'unknown',
+    ...unexplained(),
     rule: OTHER,
-    phase: null,
-    queue: null,
-    culprit: null,
-    caller: null,
-    native: null,
-    route: null,
-    stack: [],
-    advice: '',
     durationMs: total.maxMs,
     ongoing: false,
     launcher: false,
-    expected: false,
     note: 'These stalls were only counted: there were too many causes to keep apart, or the log lacks their findings.',
   };
   return { key: OTHER, worst, findings: [], ...total, routes: [{ route: null, ...total }], parts: [] };

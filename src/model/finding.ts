@@ -73,6 +73,22 @@ export const GARBAGE_COLLECTION = 'garbage collection';
 /** V8's heap. The trend is null until the heap has been seen for long enough. */
 export type Heap = { usedBytes: number; limitBytes: number; growthBytesPerMin: number | null };
 
+/** What a finding says of a stall about which nothing is known. */
+export const unexplained = () =>
+  ({
+    kind: 'block',
+    activity: 'unknown',
+    phase: null,
+    queue: null,
+    culprit: null,
+    caller: null,
+    native: null,
+    route: null,
+    stack: [] as Place[],
+    advice: '',
+    expected: false,
+  }) as const;
+
 /** One stall. A field may be unknown (null), never wrong. `time` is when the stall began. */
 export type Finding = Origin & {
   type: 'finding';
@@ -116,6 +132,8 @@ export type Finding = Origin & {
   cpuMs?: number;
   /** Time that the thread was ready to run but had no core. It is not the code's. */
   runQueueMs?: number;
+  /** For a stall that was only the wait for a core: the line that was trying to run. It is not to blame. */
+  running?: Place;
   heap?: Heap;
   /** The part of the stall that the culprit accounts for, from 0 to 1. */
   share?: number;

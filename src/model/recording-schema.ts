@@ -61,6 +61,7 @@ const finding = v.object({
   lines: v.optional(v.tuple([amount, amount])),
   rule: v.optional(v.string()),
   startUp: v.optional(v.boolean()),
+  running: v.optional(v.object(place)),
   cpuMs: v.optional(amount),
   runQueueMs: v.optional(amount),
   heap: v.optional(v.object({ usedBytes: amount, limitBytes: amount, growthBytesPerMin: orNull(v.number()) })),

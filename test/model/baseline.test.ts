@@ -17,6 +17,18 @@ test.for([
   ],
   ['a block that reads as a collection', stalls(3, 200), stalls(3, 200, { kind: 'gc' }), ['same']],
   ['a busy neighbour', stalls(6, 200), stalls(6, 600, { runQueueMs: 390 }), ['same']],
+  [
+    'slices of time that a neighbour thinned out in the baseline',
+    stalls(18, 100, { kind: 'paused', culprit: null, runQueueMs: 55, running: place(10) }),
+    stalls(9, 100),
+    ['same'],
+  ],
+  [
+    'short work that has become long',
+    stalls(18, 70, { kind: 'paused', culprit: null, runQueueMs: 55, running: place(10) }),
+    stalls(2, 200),
+    ['new'],
+  ],
   ['one stall more', stalls(1, 200), stalls(2, 200), ['same']],
   ['more stalls just over the threshold', stalls(3, 53), stalls(9, 54), ['same']],
   ['a run three times as long', [...stalls(5, 100), ...lasting(10)], [...stalls(15, 100), ...lasting(30)], ['same']],

@@ -47,6 +47,9 @@ test("a stall from before following began joins its package's only known line", 
   expect(counts([beforeFollowing('pg'), ...twoLines])).toEqual([1, 1, 1]);
   expect(counts([beforeFollowing('pg', { inFlight: ['GET /report'] }), ...twoLines])).toEqual([2, 1]);
   expect(counts([beforeFollowing('pg', { route: 'GET /elsewhere' }), orm()])).toEqual([1, 1]);
+  expect(
+    counts([beforeFollowing('postgres-date', { rule: 'too-many-rows' }), orm({ rule: 'sequelize-rows' })]),
+  ).toEqual([2]);
   expect(counts([beforeFollowing('marked'), orm()])).toEqual([1, 1]);
 });
 

@@ -1,22 +1,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { header as headerWith } from '../model/support.ts';
 import { loopscope, scratchDir } from '../support.ts';
 import { BROWSERS, button, executablePath, expectUsable, HOSTILE, open, PHONE, texts } from './browser.ts';
 
 const at = (second, threadId = 0) => ({ time: new Date(second * 1000).toISOString(), hostname: 'a', pid: 7, threadId });
 const place = (name, line, file = '/srv/app.js') => ({ file, line, function: name });
-const header = {
-  type: 'header',
-  format: 'loopscope',
-  version: 1,
-  ...at(0),
-  node: '22.0.0',
-  title: 'app.js',
-  cwd: '/srv',
-  thresholdMs: 50,
-  launcher: false,
-};
+const header = headerWith(at(0));
 const windowAt = (second, maxMs, threadId = 0) => ({
   type: 'window',
   ...at(second, threadId),

@@ -8,7 +8,7 @@ import { Column, DataSource, Entity, PrimaryColumn, Repository } from 'typeorm';
 
 const { Controller, Get, Injectable, Module, Post } = common;
 const regression = process.env.REGRESSION;
-const ROWS = 80_000;
+const ROWS = 120_000;
 
 @Entity('orders')
 class Order {
@@ -51,19 +51,19 @@ class Shop {
 
   @Post('users')
   async signUp() {
-    const digest = await hash('a made-up password', 11); // PLANTED
+    const digest = await hash('a made-up password', 12); // PLANTED
     return { length: digest.length };
   }
 
   @Get('customers')
   customers() {
-    return { distinct: distinct(6000) };
+    return { distinct: distinct(4000) };
   }
 
   @Get('order')
   async order() {
     if (regression === 'a new cause') require('node:crypto').pbkdf2Sync('a', 'b', 4e5, 64, 'sha512');
-    if (regression === 'another route') distinct(6000);
+    if (regression === 'another route') distinct(4000);
     return this.orders.one();
   }
 }

@@ -1,4 +1,4 @@
-import type { Finding, Origin } from '../../model/finding.ts';
+import { type Finding, type Origin, unexplained } from '../../model/finding.ts';
 import type { Interval, RequestInfo, Stall } from '../messages.ts';
 
 /** A finding before it is given an identity. `from` is on the monotonic clock. */
@@ -7,21 +7,7 @@ export type Diagnosis = Omit<Finding, keyof Origin | 'type' | 'id' | 'ongoing' |
 };
 
 export function blank({ from }: Interval, durationMs: number): Diagnosis {
-  return {
-    from,
-    durationMs,
-    kind: 'block',
-    activity: 'unknown',
-    phase: null,
-    queue: null,
-    culprit: null,
-    caller: null,
-    native: null,
-    route: null,
-    stack: [],
-    advice: '',
-    expected: false,
-  };
+  return { from, durationMs, ...unexplained() };
 }
 
 export const overlapMs = (a: Interval, b: Interval): number =>

@@ -124,9 +124,15 @@ function withWaits(diagnosis: Diagnosis, stall: Stall, throttledMs: number, evid
   // On a crowded machine a collection also sleeps, while its helper threads wait for their cores.
   const sleptMs = Math.max(0, durationMs - (cpuMs ?? durationMs) - queuedMs - throttledMs);
   const runQueueMs = queuedMs + (queuedMs > durationMs * CROWDED_SHARE ? Math.min(sleptMs, diagnosis.gcMs ?? 0) : 0);
+  const running = causePlace(diagnosis);
   const times = cpuMs === undefined ? {} : { cpuMs: Math.round(cpuMs) };
   if (runQueueMs >= 1 && durationMs - runQueueMs < evidence.thresholdMs)
-    return { ...suspension({ from, to: from + durationMs }, durationMs, { runQueueMs }), ...times, expected };
+    return {
+      ...suspension({ from, to: from + durationMs }, durationMs, { runQueueMs }),
+      ...times,
+      ...(running && { running }),
+      expected,
+    };
   const heldMs = Math.round(Math.min(durationMs, throttledMs));
   return {
     ...diagnosis,

@@ -4,7 +4,7 @@ import type { Facts } from '../facts.ts';
 import { elsewhere, type Rule, ranIn, YIELD } from './rule.ts';
 
 const DATABASE_CLIENT =
-  /^(?:pg(?:-\w+)?|postgres|mysql2?|mariadb|tedious|mssql|oracledb|mongodb|mongoose|bson|ioredis|redis-parser|@redis\/client|knex|objection|bookshelf|kysely|drizzle-orm|@prisma\/client|@mikro-orm\/\w+|sequelize|typeorm)$/;
+  /^(?:pg(?:-\w+)?|postgres(?:-\w+)?|mysql2?|mariadb|tedious|mssql|oracledb|mongodb|mongoose|bson|ioredis|redis-parser|@redis\/client|knex|objection|bookshelf|kysely|drizzle-orm|@prisma\/client|@mikro-orm\/\w+|sequelize|typeorm)$/;
 const EMBEDDED_DATABASE = /^(?:better-sqlite3|libsql|sql\.js)$/;
 const SLEEPING_CPU_SHARE = 0.2;
 const WRITES = /(?:insert|save|create|upsert|update|values|bulk|persist|flush)\w*$/i;
