@@ -10,8 +10,10 @@ const FEW_STALLS_FACTOR = 0.3;
 /** A stall this close to the threshold is reported in one run and not in the next. */
 const NEAR_THRESHOLD = 1.5;
 const NEAR_THRESHOLD_FACTOR = 4;
+/** A new cause has to pass the threshold by this factor, or stall several times, to be more than chance. */
+const MARGINAL = 1.25;
 /** With no line and no package, as for a lone collection, a stall has to be this long to be the code's doing. */
-const NEAR_THRESHOLD_UNNAMED = 4;
+const MARGINAL_UNNAMED = 4;
 const MIN_MARGINAL_STALLS = 4;
 
 /** `marginal` is new, but so short and rare that chance can have put it over the threshold. */
@@ -109,10 +111,7 @@ const figures = (tally: Tally) => `${plural(Math.round(tally.count), 'stall')} f
 function isMarginal(tally: Tally & Partial<Cause>, thresholdMs: number): boolean {
   const longestOwnMs = tally.maxMs * (tally.ownMs / tally.totalMs);
   const isUnnamed = tally.worst && !causePlace(tally.worst);
-  return (
-    longestOwnMs < thresholdMs * (isUnnamed ? NEAR_THRESHOLD_UNNAMED : NEAR_THRESHOLD) &&
-    tally.count < MIN_MARGINAL_STALLS
-  );
+  return longestOwnMs < thresholdMs * (isUnnamed ? MARGINAL_UNNAMED : MARGINAL) && tally.count < MIN_MARGINAL_STALLS;
 }
 
 /** Whether the code took clearly more time than `before`, by stalling more often or for longer. */
