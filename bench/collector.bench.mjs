@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import autocannon from 'autocannon';
 import { send, worstHealthMs } from '../examples/log-collector/client.mjs';
 import { shapes } from './json/shapes.mjs';
-import { freePort } from './ports.mjs';
+import { freePort } from '../test/ports.mjs';
 import { median, printTable, root } from './support.mjs';
 
 const SERVERS = { plain: 'bench/collector/plain-collector.cjs', ours: 'examples/log-collector/server.mjs' };

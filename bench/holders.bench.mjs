@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort } from './ports.mjs';
+import { freePort } from '../test/ports.mjs';
 import { printTable, root } from './support.mjs';
 
 const cwd = join(root, 'test/monitor/pending/fixtures');

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { chownSync, existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { onTestFinished, vi } from 'vitest';
-import { freePort } from './ports.ts';
+import { freePort } from './ports.mjs';
 import { findProgram, scratchDir, start } from './support.ts';
 
 const DEBIAN = '/usr/lib/postgresql';

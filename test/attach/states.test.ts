@@ -6,7 +6,7 @@ import { monitorSocketOf } from '../../src/attach/ask-monitor.ts';
 import { nativeWaitOf } from '../../src/attach/native-wait.ts';
 import { descendantsOf } from '../../src/attach/proc.ts';
 import { marked, project, spin, until } from '../monitor/support.ts';
-import { freePort } from '../ports.ts';
+import { freePort } from '../ports.mjs';
 import { dist, loopscope, node, root, scratchDir, start } from '../support.ts';
 import { attach, isLinux, portsOf, READY, target } from './support.ts';
 

@@ -27,13 +27,11 @@ test.for([
   const [, port] = await until(() => /port (\d+)/.exec(server.output.stdout));
   await startNode(['examples/load.mjs', port, '1']).closed;
   const source = readFileSync(join(root, file), 'utf8').split('\n');
-  const expected = [
-    ['bcryptjs', '/login'],
-    ['marked', '/notes/:\\w+/preview'],
-    ['js-yaml', '/config'],
-  ].map(([name, route], index) => {
+  const expected = ['/login', '/notes/:\\w+/preview', '/config'].map((route, index) => {
     const line = source.findIndex((text) => text.includes(calls[index])) + 1;
-    return new RegExp(`(POST ${route} blocked|during POST ${route}).*: ${name}, called at ${file}:${line}\\n`);
+    return new RegExp(
+      `(POST ${route} blocked|during POST ${route}).*: ${calls[index].replace(/^= |\($/g, '')} at ${file}:${line}\\n`,
+    );
   });
   await until(() => expected.every((pattern) => pattern.test(server.output.stderr))).catch(() => {});
   for (const pattern of expected) expect(server.output.stderr).toMatch(pattern);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../ports.ts';
+import { freePort } from '../ports.mjs';
 import { eventually, get } from '../monitor/status/support.ts';
 import { root, start } from '../support.ts';
 

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { occupyPort } from '../ports.ts';
+import { occupyPort } from '../ports.mjs';
 import { loopscope, scratchDir } from '../support.ts';
 import { perform, send, startLearn } from './support.ts';
 

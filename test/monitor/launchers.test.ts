@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../ports.ts';
+import { freePort } from '../ports.mjs';
 import { dist, node, root, scratchDir } from '../support.ts';
 import { project, spin, until } from './support.ts';
 

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { openSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort } from '../ports.ts';
+import { freePort } from '../ports.mjs';
 import { LineQueue } from '../../src/monitor/output/line-queue.ts';
 import { node, startNode } from '../support.ts';
 import { project, spin, until } from './support.ts';

@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { eventually, get } from '../monitor/status/support.ts';
 import { project } from '../monitor/support.ts';
-import { freePort } from '../ports.ts';
+import { freePort } from '../ports.mjs';
 import { loopscope, node, scratchDir, startNode } from '../support.ts';
 import { startCollector, storedLines } from '../work/collector.ts';
 

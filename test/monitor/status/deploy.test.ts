@@ -3,7 +3,7 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load, loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { freePort } from '../../ports.ts';
+import { freePort } from '../../ports.mjs';
 import { findProgram, root, scratchDir, start } from '../../support.ts';
 import { APP, culprit, eventually, get, startApp } from './support.ts';
 

@@ -5,7 +5,7 @@ import { Serving } from '../../../src/monitor/host/serving.ts';
 import { SERVING, SharedState, SLOT } from '../../../src/monitor/shared-state.ts';
 import { GroupState } from '../../../src/monitor/watchdog/status/group-state.ts';
 import { whyNotReady } from '../../../src/monitor/watchdog/status/probes.ts';
-import { freePort } from '../../ports.ts';
+import { freePort } from '../../ports.mjs';
 import { eventually, startApp } from './support.ts';
 
 const world = vi.hoisted(() => ({ at: 1000, mayServe: false, meansToServe: false }));

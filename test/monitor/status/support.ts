@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
-import { freePort } from '../../ports.ts';
+import { freePort } from '../../ports.mjs';
 import { root, start } from '../../support.ts';
 
 export const APP = 'test/monitor/status/fixtures/app.cjs';
