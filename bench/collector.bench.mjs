@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import autocannon from 'autocannon';
 import { send, worstHealthMs } from '../examples/log-collector/client.mjs';
-import { shapes } from './json/shapes.mjs';
+import { shapes } from '../test/work/json-shapes.mjs';
 import { freePort } from '../test/ports.mjs';
 import { median, printTable, root } from './support.mjs';
 

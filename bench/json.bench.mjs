@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { shapes } from './json/shapes.mjs';
+import { shapes } from '../test/work/json-shapes.mjs';
 import { printTable } from './support.mjs';
 
 const { values: options } = parseArgs({

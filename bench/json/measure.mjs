@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { median } from '../support.mjs';
 import { operations } from './contenders.mjs';
-import { shapes } from './shapes.mjs';
+import { shapes } from '../../test/work/json-shapes.mjs';
 
 const { operation, shape, mb, rounds, withPeers } = JSON.parse(process.argv[2]);
 const { needs, gives, native, ours, peers = {} } = operations[operation];

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { PassThrough, Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test, vi } from 'vitest';
-import { shapes } from '../../bench/json/shapes.mjs';
+import { shapes } from './json-shapes.mjs';
 import { JsonSyntaxError, parseJson } from '../../src/entries/work.ts';
 import { SLICE_CHARS } from '../../src/work/parse/parse-json.ts';
 import { node, scratchDir } from '../support.ts';

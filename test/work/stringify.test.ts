@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
-import { shapes } from '../../bench/json/shapes.mjs';
+import { shapes } from './json-shapes.mjs';
 import { stringifyJson, stringifyJsonStream } from '../../src/entries/work.ts';
 import { node } from '../support.ts';
 import { countTurns, spin } from './turns.ts';

@@ -188,3 +188,10 @@ test('an open port does not keep a finished program alive', async () => {
   const result = await node([...REGISTER, '-p', JSON.stringify(APP)], { env: { LOOPSCOPE_PORT: await freePort() } });
   expect(result).toMatchObject({ stdout: `${APP}\n`, status: 0 });
 });
+
+test('where worker threads are not allowed, it says that it cannot listen, and the program runs', async () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const result = await node([flag, '--allow-fs-read=*', ...REGISTER, '-p', '42'], { env: { LOOPSCOPE_PORT: '0' } });
+  expect(result).toMatchObject({ stdout: '42\n', status: 0 });
+  expect(result.stderr).toContain('[LOOPSCOPE_CANNOT_LISTEN]');
+});
