@@ -138,7 +138,7 @@ function onNewRoutes(cause: Cause, before: Cause): (Tally & { route: string }) |
  * Work that runs in slices of time, as bcryptjs does, gets less done in each on a crowded machine, and then has no
  * stall of its own there. The baseline is credited with that work, or a quiet run would look worse than it.
  */
-function withCrowdedWork(before: Tally | null, cause: Cause, { suspensions }: Run): Tally | null {
+function withCrowdedWork(before: Tally | null, cause: Cause, { causes, suspensions }: Run): Tally | null {
   const place = ownPlace(cause.worst);
   const packages = packagesOf(cause);
   const isHere = ({ running }: Finding) => {
@@ -147,7 +147,10 @@ function withCrowdedWork(before: Tally | null, cause: Cause, { suspensions }: Ru
     return running !== undefined && running.function === place?.function && segments(running)[0] === segments(place)[0];
   };
   const crowded = suspensions.flatMap(({ findings }) => findings.filter(isHere));
-  if (crowded.length === 0) return before;
+  // Where the baseline has another cause in that function or package, the work was that cause's.
+  const isTaken = (other: Cause) =>
+    identity(other) === identity(cause) || (causePackage(cause.worst) && sharesPackage(cause, other));
+  if (crowded.length === 0 || (!before && causes.some(isTaken))) return before;
   const sum = { count: 0, totalMs: 0, ownMs: 0, maxMs: 0 };
   for (const tally of [...(before ? [before] : []), ...crowded.map(tallyOfFinding)]) addUp(sum, tally);
   return sum;

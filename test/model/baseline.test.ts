@@ -29,6 +29,12 @@ test.for([
     stalls(2, 200),
     ['new'],
   ],
+  [
+    'a second line beside one that a neighbour held up',
+    [...stalls(2, 200), ...stalls(1, 70, { kind: 'paused', culprit: null, runQueueMs: 25, running: place(10) })],
+    [...stalls(2, 200), ...stalls(2, 70, { culprit: place(11) })],
+    ['same', 'new'],
+  ],
   ['one stall more', stalls(1, 200), stalls(2, 200), ['same']],
   ['more stalls just over the threshold', stalls(3, 53), stalls(9, 54), ['same']],
   ['a run three times as long', [...stalls(5, 100), ...lasting(10)], [...stalls(15, 100), ...lasting(30)], ['same']],

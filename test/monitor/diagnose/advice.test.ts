@@ -25,15 +25,15 @@ const IN_MEMORY = {
       const schema = buildSchema('type User { id: Int, name: String } type Query { users(count: Int): [User] }');
       const rootValue = { users: ({ count }) => sleep(1, Array(count).fill({ id: 1, name: 'a' })) };
       const query = (count) => ({ schema, rootValue, source: '{ users(count: ' + count + ') { id name } }' });`,
-    slow: `return (await graphql(query(200000))).data.users.length;`,
-    fixed: `return inPages(100, async () => (await graphql(query(2000))).data.users.length);`,
+    slow: `return (await graphql(query(500000))).data.users.length;`,
+    fixed: `return inPages(250, async () => (await graphql(query(2000))).data.users.length);`,
   },
   'class-transformer': {
     expected: { package: 'class-transformer', call: 'plainToInstance' },
     setUp: `require('reflect-metadata'); const { plainToInstance } = require('class-transformer');
-      class Row {} const rows = Array(120000).fill({ id: 1, size: { width: 1 } });`,
+      class Row {} const rows = Array(240000).fill({ id: 1, size: { width: 1 } });`,
     slow: `return plainToInstance(Row, rows).length;`,
-    fixed: `return inPages(120, (page) => plainToInstance(Row, rows.slice(page * 1000, page * 1000 + 1000)).length);`,
+    fixed: `return inPages(240, (page) => plainToInstance(Row, rows.slice(page * 1000, page * 1000 + 1000)).length);`,
   },
   'repeated-key': {
     expected: { package: 'jsonwebtoken', call: 'jwt.verify' },
@@ -59,7 +59,7 @@ const IN_MEMORY = {
     fixed: `return rows.filter((row) => check(row)).length;`,
   },
   'repeated-formatter': {
-    setUp: `const days = Array(6000).fill(new Date(0)); const zone = { timeZone: 'Asia/Seoul' };
+    setUp: `const days = Array(12000).fill(new Date(0)); const zone = { timeZone: 'Asia/Seoul' };
       const formatter = new Intl.DateTimeFormat('en-GB', zone);`,
     slow: `return days.map((day) => day.toLocaleDateString('en-GB', zone)).at(-1);`,
     fixed: `return days.map((day) => formatter.format(day)).at(-1);`,
@@ -88,7 +88,7 @@ const IN_MEMORY = {
   },
 };
 
-const ROWS = `create temp table orders (id serial primary key, note text, placed timestamptz); insert into orders (note, placed) select g::text, now() from generate_series(1, 60000) g`;
+const ROWS = `create temp table orders (id serial primary key, note text, placed timestamptz); insert into orders (note, placed) select g::text, now() from generate_series(1, 120000) g`;
 const SEQUELIZE = `const { DataTypes, Op, Sequelize } = require('sequelize');
   const db = new Sequelize(process.env.DATABASE_URL, { logging: false, pool: { max: 1 } });
   const Order = db.define('order', { note: DataTypes.TEXT, placed: DataTypes.DATE }, { timestamps: false });
@@ -99,13 +99,13 @@ const WITH_DATABASE = {
     expected: { package: 'sequelize', call: 'Order.findAll' },
     setUp: SEQUELIZE,
     slow: `return (await Order.findAll()).length;`,
-    fixed: `return inPages(60, async (page) => (await Order.findAll({ where: { id: { [Op.gt]: page * 1000 } }, order: ['id'], limit: 1000, raw: true })).length);`,
+    fixed: `return inPages(120, async (page) => (await Order.findAll({ where: { id: { [Op.gt]: page * 1000 } }, order: ['id'], limit: 1000, raw: true })).length);`,
   },
   'too-many-writes': {
     expected: { package: 'sequelize', call: 'Order.bulkCreate' },
     setUp: `${SEQUELIZE} const rows = (count) => Array(count).fill({ note: 'a', placed: new Date(0) });`,
-    slow: `return (await Order.bulkCreate(rows(12000))).length;`,
-    fixed: `return inPages(60, async () => (await Order.bulkCreate(rows(200))).length);`,
+    slow: `return (await Order.bulkCreate(rows(36000))).length;`,
+    fixed: `return inPages(180, async () => (await Order.bulkCreate(rows(200))).length);`,
   },
   'typeorm-rows': {
     expected: { package: 'typeorm', call: 'orders.find' },
@@ -114,18 +114,18 @@ const WITH_DATABASE = {
       const Order = new EntitySchema({ name: 'orders', columns });
       const db = new DataSource({ type: 'postgres', url: process.env.DATABASE_URL, poolSize: 1, entities: [Order] });
       const orders = db.getRepository(Order);
-      const [open, close] = [() => db.initialize().then(() => db.query('${ROWS.replace('60000', '120000')}')), () => db.destroy()];`,
+      const [open, close] = [() => db.initialize().then(() => db.query('${ROWS.replace('120000', '400000')}')), () => db.destroy()];`,
     slow: `return (await orders.find()).length;`,
-    fixed: `return inPages(60, async (page) => (await orders.find({ where: { id: MoreThan(page * 2000) }, order: { id: 'ASC' }, take: 2000 })).length);`,
+    fixed: `return inPages(200, async (page) => (await orders.find({ where: { id: MoreThan(page * 2000) }, order: { id: 'ASC' }, take: 2000 })).length);`,
   },
   'too-many-rows': {
     expected: { package: 'pg', call: 'db.query' },
     setUp: `const db = new (require('pg').Client)(process.env.DATABASE_URL);
       const [open, close] = [() => db.connect(), () => db.end()];
       const rows = (count) => 'select array_fill(now(), array[2000]) from generate_series(1, ' + count + ')';
-      const oneRow = 'select array_fill(now(), array[200000])';`,
+      const oneRow = 'select array_fill(now(), array[800000])';`,
     slow: `return (await db.query(oneRow)).rows[0].array_fill.length;`,
-    fixed: `return inPages(100, async () => (await db.query(rows(1))).rows[0].array_fill.length);`,
+    fixed: `return inPages(400, async () => (await db.query(rows(1))).rows[0].array_fill.length);`,
   },
 };
 
@@ -161,7 +161,7 @@ async function expectAdviceToWork(rule, { setUp, slow, fixed, expected = {} }, e
     symlinkSync(join(root, 'node_modules', name), join(dir, 'node_modules', name));
   const { findings, status, stderr } = await record(
     dir,
-    ['--threshold', rule === 'bcryptjs' ? '25' : '80', 'app.cjs'],
+    ['--threshold', rule === 'bcryptjs' ? '25' : '70', 'app.cjs'],
     { env },
   );
   const on = (marker) =>
