@@ -33,6 +33,7 @@ async function type(page, source) {
 
 /** Presses Tab until a button with this text has the keyboard, and then Enter. */
 async function tabTo(page, text) {
+  await button(page, text).waitFor();
   for (let left = 60; (await page.evaluate(() => document.activeElement.textContent.trim())) !== text; left--) {
     expect(left, `Tab never reached “${text}”`).toBeGreaterThan(0);
     await page.keyboard.press('Tab');

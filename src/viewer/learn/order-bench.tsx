@@ -1,5 +1,5 @@
 // An exercise that is explained: the Order page's own views, beside the editor.
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { Reply } from '../../learn/protocol.ts';
 import { unmetByOrders } from '../../model/lesson.ts';
 import { EMPTY_TRACE } from '../../model/trace.ts';
@@ -82,7 +82,8 @@ export function OrderBench({ draft }: { draft: Draft }) {
     state.setGuess(NO_GUESS);
     state.setPredicting(false);
   }, [script.source, script.name]);
-  useEffect(() => {
+  // Before the next paint, so that a reload straight after a click loses nothing.
+  useLayoutEffect(() => {
     if (source === undefined) return;
     save({ guess: state.guess, hasPredicted: saved.hasPredicted || state.guess.isChecked || !state.isPredicting });
   }, [state.guess, state.isPredicting, source === undefined]);
