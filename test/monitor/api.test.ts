@@ -107,7 +107,9 @@ test("a worker's monitor ends with the worker", async () => {
   expect(stdout).toBe('found\n');
   const recording = readRecording(join(dir, 'worker.ndjson'));
   expect(recording.headers).toHaveLength(1);
-  expect(stalls(recording.findings).filter(({ culprit }) => culprit?.line === 4)).toEqual([]);
+  expect(
+    recording.findings.filter(({ phase, threadId, ongoing }) => (threadId === 0 ? phase === 'timers' : ongoing)),
+  ).toEqual([]);
 });
 
 test('once the pool has been full, a repeat names its line', async () => {

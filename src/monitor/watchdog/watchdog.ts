@@ -106,6 +106,8 @@ export class Watchdog implements WatchdogContext {
       const thread = this.threads.get(threadId);
       thread?.port.drain();
       thread?.detach();
+      // This also ends any wait for an answer from it.
+      thread?.close();
       if (thread) this.#flush(thread, 'end').catch(warnOfFault);
     });
   }
@@ -169,6 +171,7 @@ export class Watchdog implements WatchdogContext {
 
   async #flush(thread: WatchedThread, next: AfterFlush): Promise<void> {
     const isOwner = thread === this.owner;
+    if (next === 'end') thread.stopWatchingForHangs();
     try {
       await thread.settle();
       for (const service of this.services) await service.onFlush?.(thread, next === 'end');

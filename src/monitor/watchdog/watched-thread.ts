@@ -57,6 +57,7 @@ export class WatchedThread {
   #work: Promise<void> = Promise.resolve();
   #backlog = 0;
   #runsTasks = false;
+  #isEnding = false;
   #beatsSeen = 0;
   #overdueTicks = 0;
   readonly #hangs: HangWatch;
@@ -86,6 +87,11 @@ export class WatchedThread {
 
   detach(): void {
     this.#profiler = undefined;
+  }
+
+  /** A thread that is ending beats no more, which would look like a hang. */
+  stopWatchingForHangs(): void {
+    this.#isEnding = true;
   }
 
   close(): void {
@@ -119,7 +125,8 @@ export class WatchedThread {
     this.#readBeats();
     if (this.windows.lengthMs >= (this.#context.windowMs() ?? 0)) this.closeWindow();
     this.#watchForHang();
-    if (this.#hangs.needsCloseWatch) this.#closeWatch ??= setInterval(this.#watchForHang, CLOSE_WATCH_MS);
+    if (this.#hangs.needsCloseWatch && !this.#isEnding)
+      this.#closeWatch ??= setInterval(this.#watchForHang, CLOSE_WATCH_MS);
     // The profile ends at a beat, so it is overdue only if beats have come without it.
     const lastBeatAt = this.state.get(SLOT.lastBeatAt);
     const waitedMs = lastBeatAt - (this.#awaitingProfile[0]?.stall.to ?? lastBeatAt);
@@ -127,7 +134,9 @@ export class WatchedThread {
     if (isOverdue && this.state.lateMs(now()) === 0 && this.#overdueTicks++ > 20) this.#giveUpOnProfile();
   }
 
-  readonly #watchForHang = guarded(() => this.state.get(SLOT.inOwnWork) || this.#hangs.tick(this.#activeProfiler));
+  readonly #watchForHang = guarded(
+    () => this.#isEnding || this.state.get(SLOT.inOwnWork) || this.#hangs.tick(this.#activeProfiler),
+  );
 
   /** Finishes every diagnosis. The host has just ended a profile, which may still be on its way. */
   async settle(): Promise<void> {
