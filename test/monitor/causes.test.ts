@@ -206,7 +206,9 @@ test.for(Object.entries(CAUSES))('%s', async ([, { file = 'app.cjs', code, expec
 test.for(['app.cjs', 'app.mjs'])('top-level work in %s is start-up, and does not fail the run', async (file) => {
   const dir = project({ [file]: `\n${spin()} // CULPRIT\nsetTimeout(() => {}, 30);` });
   const { recording, status, stderr } = await record(dir, ['--fail', file]);
-  expect(recording.findings).toMatchObject([{ phase: 'main', queue: null, culprit: marked(join(dir, file)) }]);
+  expect(recording.findings.filter(({ kind }) => kind !== 'paused')).toMatchObject([
+    { phase: 'main', queue: null, culprit: marked(join(dir, file)) },
+  ]);
   expect(stderr).toContain('Start-up and launchers');
   expect(status).toBe(0);
   expect((await record(dir, ['--include-startup', file])).status).toBe(1);

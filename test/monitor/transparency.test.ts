@@ -5,7 +5,13 @@ import { project, spin } from './support.ts';
 
 const later = (code) => `setTimeout(() => { ${code} }, 100);`;
 
+const PAUSE = `const session = new (require("node:inspector").Session)(); session.connect();
+  session.on("Debugger.paused", () => session.post("Debugger.resume")); session.post("Debugger.enable");
+  setTimeout(() => { debugger; session.disconnect(); console.log("resumed"); }, 100);`;
+
 const HOSTS = {
+  'pauses and resumes itself': PAUSE,
+  'has a worker that pauses and resumes itself': `new worker_threads.Worker(${JSON.stringify(PAUSE)}, { eval: true })`,
   'ends at once': 'console.log("done")',
   'ends by itself': later('process.once("beforeExit", () => console.log("beforeExit"))'),
   'exits under --inspect': [later('process.exit(3)'), '--inspect=127.0.0.1:0', '--inspect-publish-uid=http'],

@@ -15,7 +15,7 @@ import {
 import { FLAG, SharedState, SLOT } from '../shared-state.ts';
 import { guarded, warn } from '../warn.ts';
 import { hasLoadedBuiltIn } from './built-in-list.ts';
-import { beforeLeaving } from './exit-hooks.ts';
+import { beforeLeaving, beforeResuming } from './exit-hooks.ts';
 import { Fallback } from './fallback.ts';
 import { type Gap, Heartbeat } from './heartbeat.ts';
 import { ProbeSet, type ProbeType } from './probe.ts';
@@ -55,6 +55,7 @@ export class Engine {
   readonly #watchdog: WatchdogConnection;
   readonly #heartbeat: Heartbeat;
   readonly #removeExitHooks: () => void;
+  readonly #removeResumeHook: (() => void) | undefined;
   #fallback: Fallback | undefined;
   #ownPause: string | undefined;
   /** The latest stalls that the watchdog may not have reported yet. */
@@ -96,6 +97,10 @@ export class Engine {
     );
     this.probes = new ProbeSet({ state, settings, watchdog: this.#watchdog, ownWork: this.#ownWork });
     this.#removeExitHooks = beforeLeaving(guarded((mayReturn) => this.#flush(mayReturn ? 'disconnect' : 'end')));
+    if (!settings.noSampler)
+      this.#removeResumeHook = beforeResuming(
+        guarded(() => this.#watchdog.session === 'dropped' || this.#flush('disconnect')),
+      );
     Object.defineProperty(holder, Symbol.for(ENGINE), { value: this, configurable: true });
     this.#heartbeat.skip();
     state.slots[SLOT.inOwnWork] = 0;
@@ -223,6 +228,7 @@ export class Engine {
   #stop(): void {
     this.#heartbeat.stop();
     this.#removeExitHooks();
+    this.#removeResumeHook?.();
     this.#watchdog.close();
     if (this.#watchdog.ownsWatchdog) setEnvironmentData(ENGINE, undefined);
     delete holder[Symbol.for(ENGINE)];

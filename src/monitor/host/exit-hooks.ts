@@ -6,6 +6,19 @@ function endsThisProcess([pid, signal]: unknown[]): boolean {
   return !Object.entries(signals).some(([name, number]) => number === signal && process.listenerCount(name) > 0);
 }
 
+const RESUMES = /^Debugger\.(?:resume|step|continueTo)/;
+
+/**
+ * Calls `leave` when a session on this thread ends a pause from inside it. Node would then wait for the watchdog's
+ * session to end the pause too, for ever.
+ */
+export function beforeResuming(leave: () => void): () => void {
+  return wrapMethod(process.getBuiltinModule('node:inspector').Session.prototype, 'post', (call, [method]) => {
+    if (RESUMES.test(String(method))) leave();
+    return call();
+  });
+}
+
 /**
  * Calls `leave` before each way in which Node runs its exit hooks. With the watchdog still connected, Node would
  * print "Waiting for the debugger to disconnect...", and under --inspect it would wait for ever.

@@ -103,6 +103,11 @@ export class Inspector {
       if (thread !== ownThreadId) void this.#post('NodeWorker.sendMessageToWorker', { sessionId, message });
   }
 
+  /** The worker then counts as gone, as its session cannot be opened again. */
+  detachWorker(threadId: number): void {
+    void this.#post('NodeWorker.detach', { sessionId: this.#sessionOfThread.get(threadId) });
+  }
+
   disconnect(): void {
     this.#session.disconnect();
   }

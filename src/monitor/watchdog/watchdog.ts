@@ -185,6 +185,7 @@ export class Watchdog implements WatchdogContext {
         for (const other of this.threads.values()) other.detach();
         if (next === 'disconnect') Atomics.store(thread.state.flags, FLAG.attached, 0);
       }
+      if (!isOwner && next === 'disconnect') this.#inspector?.detachWorker(thread.threadId);
       if (next === 'end' && this.threads.delete(thread.threadId)) thread.close();
       if (!isOwner && next === 'end') {
         // A worker can end without stopping its monitors.
