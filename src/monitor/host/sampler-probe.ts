@@ -95,9 +95,7 @@ class SamplerProbe implements Probe {
     const bytes = process.memoryUsage.rss() - total_physical_size - external_memory;
     const scripts = this.#context.state.get(SLOT.newestScriptId);
     const baseline = (this.#baseline ??= { scripts, bytes });
-    if (bytes - baseline.bytes < LEAKED_BYTES) return false;
-    this.#baseline = undefined;
-    return scripts - baseline.scripts > LEAKING_SCRIPTS;
+    return bytes - baseline.bytes >= LEAKED_BYTES && scripts - baseline.scripts > LEAKING_SCRIPTS;
   }
 
   #slowTo(samplingMs: number): void {
