@@ -98,9 +98,11 @@ const CAUSES = {
   },
   'objects that all survive': {
     expected: { kind: 'gc', activity: 'gc', phase: 'timers' },
-    code: `let kept = null;
+    // With help from other threads, the collector's share of this one can fall to the rule's limit.
+    code: `require('node:v8').setFlagsFromString('--no-parallel-scavenge');
+      let kept = null;
       setTimeout(() => {
-        for (let n = 0, end = Date.now() + 600; ++n % 5000 || Date.now() < end; ) kept = { kept, more: { n } }; // CULPRIT
+        for (let n = 0; n < 4e6; n++) kept = { kept, more: { n } }; // CULPRIT
       }, 50);`,
   },
   'a pool full of hashes, with more numerous victims': {
