@@ -14,7 +14,7 @@ import {
 } from '../messages.ts';
 import { FLAG, SharedState, SLOT } from '../shared-state.ts';
 import { guarded, warn } from '../warn.ts';
-import { hasLoadedBuiltIn } from './built-in-list.ts';
+import { hasLoadedBuiltIn } from './loaded-modules.ts';
 import { beforeLeaving, beforeResuming } from './exit-hooks.ts';
 import { Fallback } from './fallback.ts';
 import { type Gap, Heartbeat } from './heartbeat.ts';

@@ -5,7 +5,7 @@ import { now } from '../clock.ts';
 import { SERVING_BEGAN } from '../messages.ts';
 import { FLAG, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
-import { hasLoadedBuiltIn } from './built-in-list.ts';
+import { hasLoadedBuiltIn, requiredFiles } from './loaded-modules.ts';
 import type { ProbeType } from './probe.ts';
 import { entryScript } from './process-info.ts';
 
@@ -16,8 +16,7 @@ const REQUEST = 'http.server.request.start';
 const SOURCE_TIMEOUT_MS = 100;
 
 function applicationFiles(): string[] {
-  const { _cache } = process.getBuiltinModule('node:module') as unknown as { _cache: object };
-  const files = Object.keys(_cache).filter((file) => !/[\\/]node_modules[\\/]/.test(file));
+  const files = requiredFiles().filter((file) => !/[\\/]node_modules[\\/]/.test(file));
   try {
     return [realpathSync(entryScript()), ...files];
   } catch {

@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { packageOf } from '../../model/format.ts';
 import { UNSAMPLED, SPARSE_MS } from '../sampling.ts';
 import { guarded } from '../warn.ts';
-import { watchBindings } from './built-in-list.ts';
+import { requiredFiles, watchBindings } from './loaded-modules.ts';
 import { dynamicSymbolNames } from './elf-imports.ts';
 import { wrapMethod } from './wrap-method.ts';
 
@@ -40,8 +40,7 @@ export function watchNativeCode(onPeriod: (safeMs: number) => void): () => void 
       // Node is about to fail on the same file, with an error of its own.
     }
   };
-  const { _cache } = process.getBuiltinModule('node:module') as unknown as { _cache: object };
-  for (const file of Object.keys(_cache)) if (file.endsWith('.node')) onAddOn(file);
+  for (const file of requiredFiles()) if (file.endsWith('.node')) onAddOn(file);
   const undo = [
     watchBindings(guarded((name) => onPeriod(periodByName(name)))),
     wrapMethod(process, 'dlopen', (call, [, file]) => {

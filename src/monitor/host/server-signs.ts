@@ -1,23 +1,19 @@
 import type { Cluster } from 'node:cluster';
 import type { Server } from 'node:net';
+import { hasLoadedBuiltIn, requiredFiles } from './loaded-modules.ts';
 
 const WEB_FRAMEWORK =
   /node_modules[\\/](?:express|fastify|koa|restify|polka|@hapi[\\/]hapi|@hono[\\/]node-server)[\\/]/;
-
-/** Asking for a module would load it. */
-const hasLoaded = (name: string) =>
-  (process as { moduleLoadList?: string[] }).moduleLoadList?.includes(`NativeModule ${name}`) ?? false;
 
 /** The port in `PORT`, which most platforms and frameworks use. */
 export const conventionalPort = (): number | undefined => Number(process.env.PORT) || undefined;
 
 /** Whether the process has any means to serve HTTP. Clients load these modules too. */
-export const mayServe = (): boolean => hasLoaded('_http_server') || hasLoaded('http2');
+export const mayServe = (): boolean => hasLoadedBuiltIn('_http_server') || hasLoadedBuiltIn('http2');
 
 /** Whether the process shows that it means to listen, however long it takes to. */
 export function meansToServe(): boolean {
-  const { _cache } = process.getBuiltinModule('node:module') as { _cache?: object };
-  return conventionalPort() !== undefined || Object.keys(_cache ?? {}).some((file) => WEB_FRAMEWORK.test(file));
+  return conventionalPort() !== undefined || requiredFiles().some((file) => WEB_FRAMEWORK.test(file));
 }
 
 /** These are the customary ports of Prometheus exporters. OpenTelemetry's also leaves its server unreferenced. */
@@ -28,6 +24,7 @@ export function isSideServer(server: Server, port: number | undefined): boolean 
 
 /** For each worker of a cluster's primary, whether it listens. */
 export function clusterWorkersListening(): boolean[] {
-  const workers = hasLoaded('cluster') && (process.getBuiltinModule('node:cluster') as unknown as Cluster).workers;
+  const workers =
+    hasLoadedBuiltIn('cluster') && (process.getBuiltinModule('node:cluster') as unknown as Cluster).workers;
   return Object.values(workers || {}).map((worker) => (worker as { state?: string }).state === 'listening');
 }

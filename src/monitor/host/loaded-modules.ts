@@ -22,3 +22,9 @@ export function watchBindings(onLoad: (name: string) => void): () => void {
   Object.setPrototypeOf(list, new Proxy(Object.create(prototype) as object, { set }));
   return () => void Object.setPrototypeOf(list, prototype);
 }
+
+/** The paths of the CommonJS modules and add-ons that have been loaded. Node has no such list for ES modules. */
+export function requiredFiles(): string[] {
+  const { _cache } = process.getBuiltinModule('node:module') as { _cache?: object };
+  return Object.keys(_cache ?? {});
+}
