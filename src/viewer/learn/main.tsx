@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { LearnData } from '../../learn/protocol.ts';
 import { Masthead } from '../shared/masthead.tsx';
 import { mount } from '../shared/mount.tsx';
@@ -29,7 +29,7 @@ function LearnPage({ data }: { data: LearnData }) {
   const [open, setOpen] = useState(addressed);
   const [, setDoneCount] = useState(0);
   const isFirst = useRef(true);
-  useEffect(() => addEventListener('hashchange', () => setOpen(addressed)), []);
+  useLayoutEffect(() => addEventListener('hashchange', () => setOpen(addressed)), []);
   useLayoutEffect(() => {
     document.title = `${open.title} · loopscope learn`;
     if (!open.isFollowed) store(LAST_OPENED, { name: open.id });

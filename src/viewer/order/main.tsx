@@ -1,4 +1,4 @@
-import { useEffect } from 'preact/hooks';
+import { useLayoutEffect } from 'preact/hooks';
 import { CopyButton } from '../shared/copy-button.tsx';
 import { Masthead } from '../shared/masthead.tsx';
 import { mount } from '../shared/mount.tsx';
@@ -27,11 +27,11 @@ function Story({ race: { story, replay, command = `LOOPSCOPE_REPLAY=${replay}` }
 function OrderPage({ data }: { data: OrderData }) {
   const state = useOrderState(data, asksToPredict());
   // The mode is in the address, so that the browser's Back button returns from a step to the prediction.
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (state.canPredict && state.isPredicting !== asksToPredict())
       location.hash = state.isPredicting ? 'predict' : 'steps';
   }, [state.isPredicting]);
-  useEffect(() => addEventListener('hashchange', () => state.setPredicting(asksToPredict())), []);
+  useLayoutEffect(() => addEventListener('hashchange', () => state.setPredicting(asksToPredict())), []);
   const source = <Source data={state.data} moment={state.moment} />;
 
   return (

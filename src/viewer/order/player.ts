@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useState } from 'preact/hooks';
 
 export type Player = { index: number; isPlaying: boolean; go: (index: number) => void; togglePlay: () => void };
 
@@ -24,7 +24,8 @@ export function usePlayer(stepCount: number, index: number, setIndex: (index: nu
     setWantsToPlay(!isPlaying);
   }
 
-  useEffect(() => {
+  // An effect that waits for the next frame would undo a key that was pressed meanwhile.
+  useLayoutEffect(() => {
     if (!isPlaying) return setWantsToPlay(false);
     const timer = setTimeout(() => setIndex(index + 1), msPerStep(stepCount));
     return () => clearTimeout(timer);
