@@ -158,6 +158,9 @@ export class WatchdogConnection {
       workerData,
       resourceLimits: { maxYoungGenerationSizeMb: 1, maxOldGenerationSizeMb: 768 },
     });
+    // Once either has data, as after a warning of Node's, it would hold the host open.
+    this.#worker.stdout.destroy();
+    this.#worker.stderr.destroy();
     let reason = 'it was stopped';
     this.#worker.on('error', (error) => (reason = messageOf(error)));
     this.#worker.on(

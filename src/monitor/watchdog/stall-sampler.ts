@@ -96,6 +96,7 @@ export class StallSampler {
   }
 
   async #sleep(ms: number): Promise<void> {
-    for (const end = now() + ms; !this.#isOver && now() < end; ) await sleep(Math.min(FORCED_SAMPLE_MS, end - now()));
+    const end = now() + ms;
+    for (let left = ms; !this.#isOver && left > 0; left = end - now()) await sleep(Math.min(FORCED_SAMPLE_MS, left));
   }
 }
