@@ -1,9 +1,13 @@
 import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { loopscope, root, scratchDir } from '../support.ts';
 
 export const fixtures = join(import.meta.dirname, 'fixtures');
+
+/** The checkout itself may be in a temporary folder. */
+const NOT_TEMPORARY = tmpdir().startsWith('/var/tmp') ? fixtures : '/var/tmp';
 
 export const RUNNERS = {
   node: ['--test'],
@@ -22,7 +26,7 @@ const notInherited = Object.fromEntries(
 /** A copy of a fixture, in a path with a space, and a folder that is neither the project's nor a temporary one. */
 export function project(name = 'project') {
   const cwd = join(scratchDir(), 'my 프로젝트');
-  const outside = mkdtempSync(join(fixtures, 'outside-'));
+  const outside = mkdtempSync(join(NOT_TEMPORARY, 'loopscope-outside-'));
   onTestFinished(() => rmSync(outside, { recursive: true }));
   cpSync(join(fixtures, name), cwd, { recursive: true });
   symlinkSync(join(root, 'node_modules'), join(cwd, 'node_modules'));
