@@ -23,6 +23,8 @@ export const SLOT = {
   request: 12,
   /** The number of the line that asked for the running callback, or 0. */
   origin: 13,
+  /** Since when callbacks have been followed without a break, or 0. */
+  followedSince: 21,
   /** Where jobs are watched: 1 once the application has used the thread pool. */
   poolUsed: 20,
   /** The watchdog writes these. */

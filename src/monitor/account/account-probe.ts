@@ -49,7 +49,7 @@ class Account implements Probe {
 
   onBeat(at: number): void {
     const accountant = this.#accountant;
-    const isWanted = this.#requests.hasSeenAny && (this.#isWanted || hints().onRouteTimes !== undefined);
+    const isWanted = this.#requests.count > 0 && (this.#isWanted || hints().onRouteTimes !== undefined);
     if (!accountant) return isWanted && at >= this.#pause.until ? this.#start(at) : undefined;
     accountant.tidy();
     if (at - this.#sentAt >= BATCH_MS) this.#send(at);

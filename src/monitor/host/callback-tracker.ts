@@ -25,7 +25,7 @@ import {
 } from './resource-kinds.ts';
 import { Scopes } from './scopes.ts';
 import { SocketOwners } from './socket-owners.ts';
-import { StackBudget } from './stack-budget.ts';
+import type { StackBudget } from './stack-budget.ts';
 import { NO_SCOPE, PromiseTag, ResourceTag, Scope, Tag } from './tags.ts';
 
 const { executionAsyncResource } = asyncHooks;
@@ -33,8 +33,10 @@ const { executionAsyncResource } = asyncHooks;
 const TICK_SCOPE = Symbol('scope');
 type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
 
-/** Makes a request of each stream that an HTTP/2 server is about to emit, and hears when its answer has been written. */
-type Http2Streams = {
+type Requests = {
+  readonly origins: Origins;
+  readonly budget: StackBudget;
+  /** Makes a request of each stream that an HTTP/2 server is about to emit, and hears when its answer has been written. */
   streamOpened(stream: object, headers: object): FollowedRequest | undefined;
   streamEnded(request: FollowedRequest): void;
 };
@@ -46,8 +48,8 @@ export class CallbackTracker {
   account: Accountant | undefined;
   poolJobs: PoolJobs | undefined;
   readonly #state: SharedState;
-  readonly #streams: Http2Streams;
-  readonly #budget = new StackBudget();
+  readonly #requests: Requests;
+  readonly #budget: StackBudget;
   readonly #scopes: Scopes;
   readonly #sockets: SocketOwners;
   /** The scopes of the callbacks that the running one is inside. */
@@ -65,10 +67,12 @@ export class CallbackTracker {
   #awaitsStream = false;
   #isSpawning = false;
 
-  constructor(state: SharedState, origins: Origins, streams: Http2Streams) {
+  constructor(state: SharedState, requests: Requests) {
     this.#state = state;
-    this.#streams = streams;
-    this.#scopes = new Scopes(origins, this.#budget);
+    this.#requests = requests;
+    this.#budget = requests.budget;
+    state.slots[SLOT.followedSince] = now();
+    this.#scopes = new Scopes(requests.origins, this.#budget);
     this.#sockets = new SocketOwners(this.#scopes);
     this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
     // A throw in a hook would end the process.
@@ -132,6 +136,11 @@ export class CallbackTracker {
     return this.#scopes.running.origin;
   }
 
+  /** For a tracker that was started inside a callback from the loop, whose end the hooks will report. */
+  joinRunningCallback(): void {
+    this.#before(0);
+  }
+
   /** Call from the callback of the HTTP parser, which from here on serves this request. */
   requestStarted(request: FollowedRequest): void {
     const parser = ResourceTag.of(executionAsyncResource());
@@ -151,7 +160,6 @@ export class CallbackTracker {
     let scope: Scope;
     if (root?.response && !root.isOver) {
       labelled.root = root;
-      labelled.kind = root.kind;
       labelled.isTraced = root.isTraced;
       this.account?.startInside(labelled);
       scope = new Scope(labelled, null, false, root.step, 0);
@@ -172,7 +180,7 @@ export class CallbackTracker {
       return;
     }
     this.#sockets.callbackEnded();
-    if (request?.root.isHttp2 && request.root.response?.writableEnded) this.#streams.streamEnded(request.root);
+    if (request?.root.isHttp2 && request.root.response?.writableEnded) this.#requests.streamEnded(request.root);
     this.#endStretch(now());
     this.#scopes.switchTo(NO_SCOPE);
   }
@@ -200,7 +208,7 @@ export class CallbackTracker {
     for (const undo of this.#undo) undo();
     const { slots } = this.#state;
     slots[SLOT.phase] = UNKNOWN;
-    slots[SLOT.request] = slots[SLOT.callbackStartedAt] = 0;
+    slots[SLOT.request] = slots[SLOT.callbackStartedAt] = slots[SLOT.origin] = slots[SLOT.followedSince] = 0;
   }
 
   #begin(request: FollowedRequest, connection: Tag | undefined): Scope {
@@ -230,7 +238,7 @@ export class CallbackTracker {
   #streamIn({ args = [] }: Tick): Scope | undefined {
     const [session, stream, headers] = args.filter((each) => each !== 'stream') as Record<string | symbol, unknown>[];
     if (session?.constructor?.name !== 'ServerHttp2Session' || !stream || !headers?.[':method']) return undefined;
-    const request = this.#streams.streamOpened(stream, headers);
+    const request = this.#requests.streamOpened(stream, headers);
     if (!request) return undefined;
     const scope = this.#begin(request, undefined);
     const handleKey = Object.getOwnPropertySymbols(stream).find(({ description }) => description === 'kHandle');

@@ -1,5 +1,4 @@
-import { FOLLOW_FOR, ORIGIN } from '../account/messages.ts';
-import { now } from '../clock.ts';
+import { ORIGIN } from '../account/messages.ts';
 import { CallbackTracker } from './callback-tracker.ts';
 import { Origins } from './origins.ts';
 import { poolJobsProbe } from './pool-jobs-probe.ts';
@@ -28,7 +27,7 @@ export const trackerProbe: ProbeType<Probe & { tracker: CallbackTracker }> = {
   start({ state, probes }) {
     const { requests } = probes.acquire(requestProbe);
     const pool = probes.acquire(poolJobsProbe);
-    const tracker = new CallbackTracker(state, requests.origins, requests);
+    const tracker = new CallbackTracker(state, requests);
     requests.tracker = tracker;
     pool.currentRequest = () => tracker.request;
     return {
@@ -65,28 +64,6 @@ export const followingProbe: ProbeType = {
         probes.release(poolJobsProbe);
         probes.release(trackerProbe);
       },
-    };
-  },
-};
-
-/** Follows callbacks for a while, when the watchdog finds that a repeat of a stall would be better explained. */
-export const followAfterStallProbe: ProbeType = {
-  name: 'follow-after-stall',
-  start({ probes, on }) {
-    let until: number | null = null;
-    const stop = () => {
-      if (until !== null) probes.release(trackerProbe);
-      until = null;
-    };
-    on(FOLLOW_FOR, (ms) => {
-      if (until === null) probes.acquire(trackerProbe);
-      until = Math.max(until ?? 0, now() + ms);
-    });
-    return {
-      onBeat(at) {
-        if (until !== null && at > until) stop();
-      },
-      stop,
     };
   },
 };

@@ -9,7 +9,7 @@ import type { CallbackTracker } from './callback-tracker.ts';
 import type { Origins } from './origins.ts';
 import { hints, type RouteTemplate } from './request-hints.ts';
 import { FollowedRequest, OpenRequests, type Response } from './requests.ts';
-import { kindOfRequest } from './stack-budget.ts';
+import { StackBudget } from './stack-budget.ts';
 import { RequestTag } from './tags.ts';
 
 const REQUEST_START = 'http.server.request.start';
@@ -27,8 +27,12 @@ export class RequestWatch {
   readonly open = new OpenRequests();
   /** Kept between spells of following, so that an origin's number never changes. */
   readonly origins: Origins;
+  /** Kept too, or each short spell would start with a full budget. */
+  readonly budget = new StackBudget();
   tracker: CallbackTracker | undefined;
-  hasSeenAny = false;
+  /** Hears of each request before the tracker does, and so may start that. */
+  onStart: ((request: FollowedRequest) => void) | undefined;
+  count = 0;
   readonly #state: SharedState;
   #dispatched: FollowedRequest | null = null;
   #longRuns: NonNullable<Stall['requests']> = [];
@@ -50,7 +54,6 @@ export class RequestWatch {
     // CONNECT opens a tunnel or a WebSocket, which is no request.
     if (method === 'CONNECT') return undefined;
     const request = this.#start(`${method} ${path}`, stream, now());
-    request.kind = kindOfRequest(path ?? '');
     RequestTag.set(stream, request);
     request.isHttp2 = true;
     return request;
@@ -92,7 +95,6 @@ export class RequestWatch {
     const request = this.#start(`${incoming.method} ${incoming.url}`, response, at);
     const { tracker } = this;
     if (tracker) {
-      request.kind = kindOfRequest(incoming.url ?? '');
       RequestTag.set(response, request);
       tracker.requestStarted(request);
       // Node emits this from `end`, as soon as it has handed the last bytes to the socket.
@@ -130,7 +132,8 @@ export class RequestWatch {
     if (last?.isOver) this.#end(last, at, false);
     const request = new FollowedRequest(line, response, at);
     if (!this.open.add(request)) request.end(at, this.#state.requests, false);
-    this.hasSeenAny = true;
+    this.count++;
+    this.onStart?.(request);
     return request;
   }
 
@@ -169,12 +172,8 @@ export class RequestWatch {
     const { tracker } = this;
     const outerSerial = this.#state.get(SLOT.request);
     const end = guarded(() => this.#end(labelled, now(), true));
-    if (tracker) {
-      labelled.kind = kindOfRequest(name);
-      tracker.enterLabel(labelled);
-    } else {
-      slots[SLOT.request] = labelled.serialIn(requests);
-    }
+    if (tracker) tracker.enterLabel(labelled);
+    else slots[SLOT.request] = labelled.serialIn(requests);
     let isPending = false;
     try {
       const result = work();

@@ -6,6 +6,7 @@ import { routeLabel } from '../route-label.ts';
 import { expressTemplate } from './express-template.ts';
 import type { Origin } from './origins.ts';
 import { attempt, hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
+import { kindOfRequest } from './stack-budget.ts';
 import type { Exchange } from './tags.ts';
 
 const MAX_OPEN = 20_000;
@@ -33,8 +34,7 @@ export class FollowedRequest {
   /** What a framework was given, which may come to hold the route. */
   incoming: IncomingMessage | undefined;
   template: RouteTemplate | undefined;
-  /** Its kind, as the budget of stacks sorts requests, and whether that budget lets it capture any. */
-  kind = 0;
+  /** Whether the budget of stacks lets it capture any. */
   isTraced = false;
   isHttp2 = false;
   lastAsked: Origin | null = null;
@@ -51,6 +51,7 @@ export class FollowedRequest {
   index = -1;
   readonly #line: string;
   readonly #isName: boolean;
+  #kind = -1;
   #serial = 0;
   #trace: TraceIds | undefined;
   #traceAttempts = TRACE_ATTEMPTS;
@@ -62,6 +63,12 @@ export class FollowedRequest {
     this.response = response;
     this.incoming = response?.req;
     this.startedAt = startedAt;
+  }
+
+  /** Labelled work inside a request is of that request's kind. */
+  get kind(): number {
+    const { root } = this;
+    return root.#kind >= 0 ? root.#kind : (root.#kind = kindOfRequest(root.#line));
   }
 
   get hasEnded(): boolean {

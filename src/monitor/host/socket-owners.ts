@@ -1,5 +1,6 @@
 import { now } from '../clock.ts';
 import { warnOfFault } from '../warn.ts';
+import { hasLoadedBuiltIn } from './loaded-modules.ts';
 import { isSameLine } from './origins.ts';
 import type { Scopes } from './scopes.ts';
 import { type WritingSocket, watchSocketWrites } from './socket-writes.ts';
@@ -14,6 +15,7 @@ const PIPELINED_FOR_MS = 1000;
 export class SocketOwners {
   lastWriteWasToClient = false;
   readonly #scopes: Scopes;
+  readonly #startedAt = now();
   #stopWatching: (() => void) | undefined;
   /** The resource that began this turn, until its own callback ends. */
   #calling: Tag | null = null;
@@ -24,6 +26,7 @@ export class SocketOwners {
 
   constructor(scopes: Scopes) {
     this.#scopes = scopes;
+    if (hasLoadedBuiltIn('net')) this.#stopWatching = watchSocketWrites(this.#onWrite);
   }
 
   created(resource: object, tag: Tag): void {
@@ -44,7 +47,9 @@ export class SocketOwners {
       tag.scope = keepsLine ? new Scope(null, scope.origin, scope.isOwn, null, 0) : NO_SCOPE;
     }
     if (kind.serves !== 'writer' || !exchange) return;
-    if (exchange.readAt > exchange.writtenAt && at - exchange.readAt > SILENCE_MS) tag.scope = NO_SCOPE;
+    const wasPushed = exchange.readAt > exchange.writtenAt && at - exchange.readAt > SILENCE_MS;
+    // Anyone may have written to it between two spells of following.
+    if (wasPushed || (exchange.writtenAt > 0 && exchange.writtenAt < this.#startedAt)) tag.scope = NO_SCOPE;
     exchange.readAt = at;
   }
 

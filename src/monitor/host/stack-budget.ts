@@ -9,13 +9,13 @@ const RATE_WINDOW_MS = 500;
 const MAX_SAVED_MS = 60;
 /** A capture that takes longer was interrupted. */
 const LONGEST_CAPTURE_MS = 0.2;
-const KINDS_OF_REQUEST = 256;
+export const KINDS_OF_REQUEST = 256;
 /** A kind of request that has not been traced for this long goes ahead of the common ones. */
 const RARE_AFTER_MS = 250;
-const WANTED_FOR_MS = 60_000;
+const WANTED_FOR_MS = 15 * 60_000;
 const { nodeTiming } = performance;
 
-/** Sorts requests by their path, less the segments with digits, before any router has seen them. Only the number is kept. */
+/** Sorts requests by their method and path, less the segments with digits, before any router has seen them. Only the number is kept. */
 export function kindOfRequest(target: string): number {
   let [hash, segment, hasDigit] = [0, 0, false];
   for (let index = 0, end = Math.min(target.length, 100); index < end; index++) {
@@ -58,8 +58,7 @@ export class StackBudget {
   tracesRequest(kind: number, at: number): boolean {
     this.#recentRequests++;
     const isRare = at - (this.#tracedAt[kind] as number) > RARE_AFTER_MS;
-    const isWanted = at < (this.#wantedUntil[kind] as number);
-    const floor = isRare ? (isWanted ? -1 : 0) : 0.5;
+    const floor = isRare ? (this.wants(kind, at) ? -1 : 0) : 0.5;
     if (this.#forRequestsMs <= floor * MAX_SAVED_MS) return false;
     // Paid in advance, or all the requests that come together would be traced.
     this.#forRequestsMs -= LONGEST_CAPTURE_MS;
@@ -70,6 +69,10 @@ export class StackBudget {
   /** Puts first a kind of request that has stalled the loop. */
   want(kind: number, at: number): void {
     this.#wantedUntil[kind] = at + WANTED_FOR_MS;
+  }
+
+  wants(kind: number, at: number): boolean {
+    return at < (this.#wantedUntil[kind] as number);
   }
 
   get allowsRequest(): boolean {

@@ -3,11 +3,13 @@ import { packageOf } from '../../model/format.ts';
 import { scopeOf } from '../../model/scope.ts';
 import { FOLLOW_FOR } from '../account/messages.ts';
 import { now } from '../clock.ts';
+import { SLOT } from '../shared-state.ts';
 import type { Service } from './service.ts';
 
 const SHORTEST_SPELL_MS = 60_000;
 const LONGEST_SPELL_MS = 15 * 60_000;
 const LEFT_ALONE_MS = 30 * 60_000;
+const START_WITHIN_MS = 1000;
 const MAX_CAUSES = 500;
 
 const hasOwnLine = ({ culprit, caller }: Finding) => caller !== null || (culprit !== null && !packageOf(culprit.file));
@@ -28,12 +30,14 @@ export function followAfterStall(): Service {
       if (at < (leftAloneUntil.get(cause) ?? 0)) return;
       const spell = spells.get(thread);
       const beganAt = at - (Date.now() - Date.parse(finding.time));
-      const wasFollowed = spell !== undefined && beganAt > spell.from && beganAt < spell.until;
-      const needsNothing = wasFollowed ? !finding.route && !finding.caller : finding.route && hasOwnLine(finding);
-      if (needsNothing) {
+      const followedSince = thread.state.get(SLOT.followedSince);
+      const isOn = spell !== undefined && at < spell.until;
+      if (!isOn && finding.route && hasOwnLine(finding)) return;
+      // A busy server follows only part of the time, and may just have missed this one.
+      const wasFollowed = isOn && followedSince > 0 && followedSince < Math.min(beganAt, spell.from + START_WITHIN_MS);
+      if (wasFollowed && !finding.route && !finding.caller) {
         if (leftAloneUntil.size >= MAX_CAUSES) leftAloneUntil.clear();
-        if (wasFollowed) leftAloneUntil.set(cause, at + LEFT_ALONE_MS);
-        return;
+        return void leftAloneUntil.set(cause, at + LEFT_ALONE_MS);
       }
       // A stall that comes back just too late for one spell gets a longer one.
       const gapMs = spell ? at - spell.stalledAt : 0;
@@ -41,7 +45,6 @@ export function followAfterStall(): Service {
         gapMs > LONGEST_SPELL_MS
           ? SHORTEST_SPELL_MS
           : Math.min(LONGEST_SPELL_MS, Math.max(SHORTEST_SPELL_MS, gapMs * 2));
-      const isOn = spell !== undefined && at < spell.until;
       spells.set(thread, { from: isOn ? spell.from : at, until: Math.max(spell?.until ?? 0, at + ms), stalledAt: at });
       thread.port.send(FOLLOW_FOR, ms);
     },

@@ -83,6 +83,30 @@ db.connect().then(() => server.listen(0, '127.0.0.1', function ask() {
   expect(inDriver()).toMatchObject({ route: 'GET /export', caller: marked(join(dir, 'app.cjs')) });
 });
 
+test('a busy server names the route and the caller of a rare stall, and charges it to no other', async () => {
+  const dir = withDriver(`const http = require('node:http');
+const server = http.createServer(async (request, response) => {
+  if (request.url === '/export') {
+    await new Promise((done) => request.resume().on('end', done));
+    await new Promise((done) => db.query('many', done)); // CULPRIT
+  }
+  response.end();
+});
+const agent = new http.Agent({ keepAlive: true });
+const ask = (path, then) => http.request({ agent, port: server.address().port, host: '127.0.0.1', method: 'POST', path },
+  (answer) => answer.resume().on('end', then)).end('body');
+const flood = () => ask('/cheap', flood);
+const exportLater = () => setTimeout(ask, 1200, '/export', exportLater);
+db.connect().then(() => server.listen(0, '127.0.0.1', () => { flood(); flood(); exportLater(); }));`);
+  const { output } = startNode([...register, 'app.cjs'], { cwd: dir });
+  const named = () => findingsIn(output.stderr).filter(({ route, culprit }) => route && culprit?.function === 'parse');
+  await until(() => named().some(({ caller }) => caller));
+  for (const { route, caller } of named()) {
+    expect(route).toBe('POST /export');
+    if (caller) expect(caller).toMatchObject(marked(join(dir, 'app.cjs')));
+  }
+});
+
 test.for([
   ['its request', 'for (;;);', { route: 'GET /reports' }],
   ['its request, in a microtask', 'await null; for (;;);', { route: 'GET /reports' }],

@@ -8,9 +8,9 @@ const own = { file: '/app/orders.js', line: 3, function: 'list' };
 const inPackage = { file: '/app/node_modules/pg/index.js', line: 3, function: 'parse' };
 
 /** The spells, in seconds, that stalls at these seconds ask for. */
-function spellsFor(seconds, finding) {
+function spellsFor(seconds, finding, followedSince = seconds[0] * 1000) {
   const [service, spells] = [followAfterStall(), []];
-  const thread = { port: { send: (_topic, ms) => spells.push(ms / 1000) } };
+  const thread = { state: { get: () => followedSince }, port: { send: (_topic, ms) => spells.push(ms / 1000) } };
   for (const second of seconds) {
     clock.ms = second * 1000;
     const stall = { kind: 'block', phase: 'poll', time: new Date().toISOString(), route: null, caller: null };
@@ -28,4 +28,8 @@ test.for([
   ['start-up', [1], { startUp: true, culprit: inPackage }, []],
 ])('following after %s', ([, seconds, finding, spells]) => {
   expect(spellsFor(seconds, finding)).toEqual(spells);
+});
+
+test('a stall that a busy server did not follow is not given up on', () => {
+  expect(spellsFor([100, 120, 140], { culprit: own }, 0)).toEqual([60, 60, 60]);
 });
