@@ -1,7 +1,7 @@
 // What following callbacks and accounting for requests cost, beside bare Node and OpenTelemetry's automatic
-// instrumentation, and each tool's p99 beside a client's. Needs wrk, and a PostgreSQL and a Redis that it may use:
+// instrumentation, and each tool's p99 beside a client's. Needs a PostgreSQL and a Redis that it may use:
 //   DATABASE_URL=postgres://… REDIS_URL=redis://… npm run bench -- account
-// ROUNDS, SECONDS, MODES (a pattern) and PART (`cost`, `sampled` or `p99`) narrow it.
+// SETS, SECONDS, MODES (a pattern) and PART (`run`, `production` or `p99`) narrow it.
 import { execFile, execSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
@@ -11,9 +11,10 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { connectLoad } from './account/load.mjs';
 import { median, printTable, root } from './support.mjs';
 
-const { DATABASE_URL, REDIS_URL, ROUNDS = 20, SECONDS = 1, MODES = '', PART = '' } = process.env;
+const { DATABASE_URL, REDIS_URL, SETS = 3, SECONDS = 10, MODES = '', PART = '' } = process.env;
 if (!DATABASE_URL || !REDIS_URL) {
   console.log('Skipped: set DATABASE_URL and REDIS_URL to measure the account of requests.');
   process.exit();
@@ -30,16 +31,22 @@ process.on('exit', () => {
 const run = promisify(execFile);
 const cli = join(root, 'dist/cli.cjs');
 const register = ['--require', join(root, 'dist/register.cjs')];
-const MODE_LIST = [
-  { name: 'bare Node', args: [] },
+const BARE = { name: 'bare Node', args: [] };
+const RUN = { name: 'run', args: [cli, 'run', '--json', join(scratch, 'run.ndjson'), '--', process.execPath] };
+const PEER = { name: 'OpenTelemetry', args: ['--require', join(here, 'opentelemetry.cjs')] };
+const IN_PRODUCTION = [
+  { name: 'another bare Node', args: [] },
   { name: 'register', args: register },
-  { name: 'register, following', args: register, follows: true },
-  { name: 'run', args: [cli, 'run', '--json', join(scratch, 'run.ndjson')] },
-  { name: 'OpenTelemetry', args: ['--require', join(here, 'opentelemetry.cjs')] },
+  { name: 'register, with the sampled account', args: register, env: { LOOPSCOPE_PORT: '0' } },
+  { name: 'register, following after stalls', args: register, stalls: true },
 ];
+/** Without these, two bare servers differ by up to a tenth, by chance in how V8 sizes and fills its heap. */
+const STEADY_V8 = ['--no-allocation-site-pretenuring', '--min-semi-space-size=16', '--random-seed=1'];
+const WARM_UP_SECONDS = 3;
+const STALL_EVERY_MS = 10_000;
 
 async function start({ args, env }) {
-  const child = spawn(process.execPath, [...args, join(here, 'service.cjs')], {
+  const child = spawn(process.execPath, [...args, ...STEADY_V8, join(here, 'service.cjs')], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'ignore'],
   });
@@ -53,59 +60,73 @@ async function start({ args, env }) {
   return { port, ask, stop: () => Promise.all([once(child, 'exit'), ask('/quit')]) };
 }
 
-async function saturate({ port, ask }, seconds) {
-  const cpuUs = async () => Object.values(JSON.parse(await ask('/usage'))).reduce((sum, us) => sum + us);
-  const before = await cpuUs();
-  const { stdout } = await run('wrk', ['-t1', '-c32', `-d${seconds}s`, `http://127.0.0.1:${port}/orders/7`]);
-  if (/Non-2xx|Socket errors/.test(stdout)) throw new Error(stdout);
-  const count = Number(/(\d+) requests in/.exec(stdout)[1]);
-  return { perSecond: Number(/Requests\/sec:\s*([\d.]+)/.exec(stdout)[1]), cpuUs: ((await cpuUs()) - before) / count };
+/**
+ * The servers take short turns under load, so that a change in the machine's speed meets them alike. The result is each
+ * one's throughput and CPU time beside a bare server's.
+ */
+async function takeTurns(modes, turnMs) {
+  const servers = await Promise.all([BARE, ...modes].map(start));
+  const loads = await Promise.all(servers.map(({ port }) => connectLoad(port, '/orders/7')));
+  const cpuUsOf = async ({ ask }) => Object.values(JSON.parse(await ask('/usage'))).reduce((sum, us) => sum + us);
+  const stalling = servers.filter((_, index) => modes[index - 1]?.stalls);
+  async function alternate(seconds) {
+    const totals = loads.map(() => ({ count: 0, ms: 0 }));
+    for (let round = 0, stallAt = 0; round < (seconds * 1000) / turnMs; round++) {
+      for (const [index, load] of loads.entries()) {
+        const { count, ms } = await load(turnMs);
+        totals[index].count += count;
+        totals[index].ms += ms;
+      }
+      if (performance.now() < stallAt) continue;
+      stallAt = performance.now() + STALL_EVERY_MS;
+      for (const { ask } of stalling) await ask('/stall');
+    }
+    return totals;
+  }
+  await alternate(WARM_UP_SECONDS);
+  const before = await Promise.all(servers.map(cpuUsOf));
+  const totals = await alternate(SECONDS);
+  const after = await Promise.all(servers.map(cpuUsOf));
+  for (const server of servers) await server.stop();
+  const [bare, ...others] = totals.map(({ count, ms }, index) => ({
+    perSecond: (count / ms) * 1000,
+    cpuUs: (after[index] - before[index]) / count,
+  }));
+  return others.map(({ perSecond, cpuUs }) => ({
+    bare,
+    ratio: perSecond / bare.perSecond,
+    addedUs: cpuUs - bare.cpuUs,
+  }));
 }
 
-/** All the servers stay up, and take turns under load, so that a change in the machine's speed meets them alike. */
-async function cost() {
-  const modes = MODE_LIST.filter(({ name }, index) => index === 0 || name.match(MODES));
-  const servers = [];
-  for (const mode of modes) {
-    servers.push({ ...mode, ...(await start(mode)), rounds: [] });
-    await saturate(servers.at(-1), 3);
-  }
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const server of round % 2 ? servers.toReversed() : servers) {
-      if (server.follows && round % 4 === 0) await server.ask('/stall').then(() => sleep(300));
-      server.rounds.push(await saturate(server, SECONDS));
-    }
-  }
-  const [bare] = servers;
-  const rows = servers.map(({ name, rounds }) => {
-    const ratios = rounds.map(({ perSecond }, round) => perSecond / bare.rounds[round].perSecond).sort((a, b) => a - b);
+/** Two processes of one kind differ by a percent or two, so each set starts new ones. */
+async function rowsOf(modes, turnMs) {
+  const sets = [];
+  while (sets.length < SETS) sets.push(await takeTurns(modes, turnMs));
+  return modes.map(({ name }, index) => {
+    const results = sets.map((set) => set[index]);
     return {
       mode: name,
-      'requests/s': median(rounds.map(({ perSecond }) => perSecond)),
-      'of bare': median(ratios),
-      quartiles: [0.25, 0.75].map((share) => ratios[Math.floor(ratios.length * share)].toFixed(2)).join(' to '),
-      'CPU µs/request': median(rounds.map(({ cpuUs }) => cpuUs)),
-      'added µs': median(rounds.map(({ cpuUs }, round) => cpuUs - bare.rounds[round].cpuUs)),
+      'of bare': median(results.map(({ ratio }) => ratio)),
+      each: results.map(({ ratio }) => ratio.toFixed(3)).join(' '),
+      'added CPU µs/request': median(results.map(({ addedUs }) => addedUs)),
+      'bare CPU µs/request': median(results.map(({ bare }) => bare.cpuUs)),
+      'bare requests/s': median(results.map(({ bare }) => bare.perSecond)),
     };
   });
-  printTable(`Throughput, over ${ROUNDS} rounds of ${SECONDS} s`, rows);
-  for (const server of servers) await server.stop();
 }
 
-/** One second in twenty is sampled, so this needs a steady load. Both servers run at once, and share the cores. */
-async function sampledCost() {
-  const modes = [MODE_LIST[0], { name: 'register, with a port', args: register, env: { LOOPSCOPE_PORT: '0' } }];
-  const servers = await Promise.all(modes.map(start));
-  await Promise.all(servers.map((server) => saturate(server, 8)));
-  const results = await Promise.all(servers.map((server) => saturate(server, 40)));
-  const rows = results.map(({ perSecond, cpuUs }, index) => ({
-    mode: modes[index].name,
-    'requests/s': perSecond,
-    'of bare': perSecond / results[0].perSecond,
-    'CPU µs/request': cpuUs,
-  }));
-  printTable('The sampled account, over 40 s', rows);
-  for (const server of servers) await server.stop();
+const isWanted = ({ name }) => name.match(MODES);
+
+async function runCost() {
+  printTable('Accounting for every request', await rowsOf([RUN, PEER].filter(isWanted), 250));
+}
+
+/** Each has only a bare server beside it, as a server that is mostly idle follows every request. */
+async function productionCost() {
+  const rows = [];
+  for (const mode of IN_PRODUCTION.filter(isWanted)) rows.push(...(await rowsOf([mode], 100)));
+  printTable('In production', rows);
 }
 
 const p99 = (values) => values.toSorted((a, b) => a - b)[Math.ceil(values.length * 0.99) - 1];
@@ -126,11 +147,11 @@ async function healthChecks({ ask }) {
 
 async function clocks() {
   const recording = join(scratch, 'health.ndjson');
-  const ours = await start({ args: [cli, 'run', '--json', recording] });
+  const ours = await start({ args: [cli, 'run', '--json', recording, '--', process.execPath] });
   const seenWithOurs = await healthChecks(ours);
   await ours.stop();
   const { routes } = JSON.parse((await run(process.execPath, [cli, 'report', '--json', recording])).stdout);
-  const peer = await start(MODE_LIST.at(-1));
+  const peer = await start(PEER);
   const seenWithPeer = await healthChecks(peer);
   await sleep(500);
   const spans = JSON.parse(await peer.ask('/spans'));
@@ -147,6 +168,6 @@ async function clocks() {
   ]);
 }
 
-for (const [name, part] of Object.entries({ cost, sampled: sampledCost, p99: clocks }))
+for (const [name, part] of Object.entries({ run: runCost, production: productionCost, p99: clocks }))
   if (name.match(PART)) await part();
 process.exit();

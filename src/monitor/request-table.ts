@@ -17,16 +17,27 @@ export class RequestTable {
     this.#entries = Buffer.from(buffer, offset + 8, ENTRIES * ENTRY_BYTES);
   }
 
-  /** `text` is a request's first line or, with `isName`, a name that is fit to show. Returns the entry's number. */
-  add(text: string, isName: boolean, isOpen: boolean): number {
+  /** With no method, `target` is a name that is fit to show. Returns the entry's number. */
+  add(method: string | null, target: string, isOpen: boolean): number {
     const serial = (this.#newest[0] as number) + 1;
     const start = (serial % ENTRIES) * ENTRY_BYTES;
     const entries = this.#entries;
-    entries[start + LENGTH] = entries.write(text, start + TEXT, ENTRY_BYTES - TEXT);
+    const [from, limit] = [start + TEXT, start + ENTRY_BYTES];
+    entries[start + LENGTH] =
+      method === null
+        ? entries.write(target, from, limit - from)
+        : this.#copy(target, this.#copy(' ', this.#copy(method, from, limit), limit), limit) - from;
     entries[start + IS_OPEN] = Number(isOpen);
-    entries[start + IS_NAME] = Number(isName);
+    entries[start + IS_NAME] = Number(method === null);
     this.#newest[0] = serial;
     return serial;
+  }
+
+  /** Node gives a request's line as one character for each byte. For so few, `write` costs ten times as much. */
+  #copy(text: string, from: number, limit: number): number {
+    const end = Math.min(limit, from + text.length);
+    for (let at = from; at < end; at++) this.#entries[at] = text.charCodeAt(at - from);
+    return end;
   }
 
   holds(serial: number): boolean {

@@ -15,7 +15,7 @@ const LONGEST_PAUSE_MS = 19_000;
 const LONGEST_DRAIN_MS = 30_000;
 const PAUSE_PER_DRAIN = 10;
 /** Below the first utilization every request is accounted for. From the second on, the pause is at its longest. */
-const [QUIET, BUSY] = [0.15, 0.5];
+const [QUIET, BUSY] = [0.15, 0.4];
 
 /** Accounts for requests: all of them while a monitor follows routes, and otherwise those of one second in twenty. */
 class Account implements Probe {

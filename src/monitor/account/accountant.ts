@@ -1,4 +1,5 @@
 import type { Origin } from '../host/origins.ts';
+import { readField } from '../host/read-field.ts';
 import { attempt, hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import { CHECK, NESTED, TIMERS, UNKNOWN } from '../host/resource-kinds.ts';
@@ -25,11 +26,13 @@ type Timer = { _idleStart: number; _idleTimeout: number };
 type SocketHandle = { getpeername?(into: object): number; handle?: SocketHandle };
 type SentHeaders = { _header?: string | null; sentHeaders?: Record<string, unknown>; headersSent?: boolean };
 
-function isLongLived({ response, answeringSince }: FollowedRequest, at: number): boolean {
+function isLongLived({ response, answeringSince, isHttp2 }: FollowedRequest, at: number): boolean {
   if (!response) return false;
   if (answeringSince > 0 && at - answeringSince > LONG_LIVED_MS) return true;
-  const { _header, sentHeaders } = response as SentHeaders;
-  return String(_header ?? sentHeaders?.['content-type']).includes('text/event-stream');
+  const sent = response as SentHeaders;
+  return String(isHttp2 ? sent.sentHeaders?.['content-type'] : readField(sent, '_header')).includes(
+    'text/event-stream',
+  );
 }
 
 /** The address is read from the handle, as the socket's own getter would leave a property behind. */

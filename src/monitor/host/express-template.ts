@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { readField } from './read-field.ts';
 
 type Match = { path?: string; params?: Record<string, string | string[] | undefined>; pattern?: unknown };
 type Layer = Match & { route?: unknown; handle: { stack?: Layer[] }; match(path: string): Match | boolean };
@@ -15,10 +16,12 @@ const latest = new WeakMap<object, { baseUrl: string; template: string }>();
  * cannot be traced.
  */
 export function expressTemplate(incoming: IncomingMessage): string | undefined {
-  const { route, app, originalUrl, baseUrl } = incoming as unknown as Request;
-  if (!route || !app) return undefined;
-  const known = latest.get(route);
+  const request = incoming as unknown as Request;
+  const [route, baseUrl] = [readField(request, 'route'), readField(request, 'baseUrl')];
+  const known = route && latest.get(route);
   if (known && known.baseUrl === baseUrl) return known.template;
+  const { app, originalUrl } = request;
+  if (!route || !app) return undefined;
   const appMount = app.path().replace(/\/+/g, '/').replace(/\/$/, '');
   const [path = ''] = originalUrl.split('?', 1);
   const insideApp = `/${path.split('/').slice(appMount.split('/').length).join('/')}`;

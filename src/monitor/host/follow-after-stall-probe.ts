@@ -9,7 +9,7 @@ import type { FollowedRequest } from './requests.ts';
 
 /** Below either of these, following takes no throughput that a server would miss. */
 const BUSY_REQUESTS_PER_MS = 0.2;
-const BUSY_UTILIZATION = 0.5;
+const BUSY_UTILIZATION = 0.3;
 const LOAD_WINDOW_MS = 500;
 
 class FollowAfterStall implements Probe {

@@ -10,7 +10,7 @@ import type { Origins } from './origins.ts';
 import { hints, type RouteTemplate } from './request-hints.ts';
 import { FollowedRequest, OpenRequests, type Response } from './requests.ts';
 import { StackBudget } from './stack-budget.ts';
-import { RequestTag } from './tags.ts';
+import { StreamTag } from './tags.ts';
 
 const REQUEST_START = 'http.server.request.start';
 const FASTIFY_HANDLER = 'tracing:fastify.request.handler:start';
@@ -53,8 +53,8 @@ export class RequestWatch {
     const { ':method': method, ':path': path } = headers as Record<string, string | undefined>;
     // CONNECT opens a tunnel or a WebSocket, which is no request.
     if (method === 'CONNECT') return undefined;
-    const request = this.#start(`${method} ${path}`, stream, now());
-    RequestTag.set(stream, request);
+    const request = this.#start(method ?? '', path ?? '', stream, now());
+    StreamTag.set(stream, request);
     request.isHttp2 = true;
     return request;
   }
@@ -92,13 +92,12 @@ export class RequestWatch {
     const { slots, requests } = this.#state;
     slots[SLOT.entryLoading] = slots[SLOT.startingUp] = 0;
     this.#endDispatch();
-    const request = this.#start(`${incoming.method} ${incoming.url}`, response, at);
+    const request = this.#start(incoming.method ?? '', incoming.url ?? '', response, at);
     const { tracker } = this;
     if (tracker) {
-      RequestTag.set(response, request);
       tracker.requestStarted(request);
       // Node emits this from `end`, as soon as it has handed the last bytes to the socket.
-      if (tracker.account) response.on('prefinish', this.#onResponseEnd);
+      if (tracker.account) response.on('prefinish', () => this.#onResponseEnd(request));
     } else {
       this.#dispatched = request;
       slots[SLOT.request] = request.serialIn(requests);
@@ -124,14 +123,14 @@ export class RequestWatch {
     this.#name(request.raw, route.url);
   });
 
-  readonly #onResponseEnd = responseListener((request) => this.#end(request, now(), true));
+  readonly #onResponseEnd = guarded((request: FollowedRequest) => this.#end(request, now(), true));
 
-  #start(line: string, response: Response | null, at: number): FollowedRequest {
+  #start(method: string | null, target: string, response: Response | null, at: number): FollowedRequest {
     // Keeping finished requests even until the next beat would make each young collection copy them.
     const last = this.open.all.at(-1);
     if (last?.isOver) this.#end(last, at, false);
-    const request = new FollowedRequest(line, response, at);
-    if (!this.open.add(request)) request.end(at, this.#state.requests, false);
+    const request = new FollowedRequest(method, target, response, at);
+    if (!this.open.add(request)) request.end(at, this.#state.requests);
     this.count++;
     this.onStart?.(request);
     return request;
@@ -145,8 +144,9 @@ export class RequestWatch {
     this.open.remove(request);
     if (!tracker && state.lateMs(at) > state.get(SLOT.thresholdMs) / 2 && this.#endedLate.length < 10)
       this.#endedLate.push(request.route());
+    if (tracker) request.keepRoute();
     tracker?.account?.end(request, at, isNow);
-    request.end(at, state.requests, tracker !== undefined);
+    request.end(at, state.requests);
   }
 
   #noteRun(request: FollowedRequest, to: number): void {
@@ -160,7 +160,7 @@ export class RequestWatch {
     const isOf = (request: FollowedRequest | null | undefined) => request?.incoming === incoming;
     const { stream } = incoming as { stream?: object };
     const running = this.tracker?.request?.root ?? this.#dispatched;
-    const request = isOf(running) ? running : stream ? RequestTag.of(stream) : this.open.all.slice(-64).findLast(isOf);
+    const request = isOf(running) ? running : stream ? StreamTag.of(stream) : this.open.all.slice(-64).findLast(isOf);
     if (!request || request.hasEnded) return;
     request.template = template;
     request.lookForTrace();
@@ -168,7 +168,7 @@ export class RequestWatch {
 
   #label<T>(name: string, work: () => T): T {
     const { slots, requests } = this.#state;
-    const labelled = this.#start(name, null, now());
+    const labelled = this.#start(null, name, null, now());
     const { tracker } = this;
     const outerSerial = this.#state.get(SLOT.request);
     const end = guarded(() => this.#end(labelled, now(), true));
@@ -192,11 +192,3 @@ export class RequestWatch {
 /** A subclass, or a promise with methods of its own, could not be replaced without the caller noticing. */
 const isPlainPromise = (value: unknown) =>
   types.isPromise(value) && value.constructor.name === 'Promise' && Object.keys(value).length === 0;
-
-function responseListener(onEnd: (request: FollowedRequest) => void): (this: object) => void {
-  const guardedEnd = guarded(onEnd);
-  return function onPrefinish() {
-    const request = RequestTag.of(this);
-    if (request) guardedEnd(request);
-  };
-}

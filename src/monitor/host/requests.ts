@@ -5,6 +5,7 @@ import type { RequestTable } from '../request-table.ts';
 import { routeLabel } from '../route-label.ts';
 import { expressTemplate } from './express-template.ts';
 import type { Origin } from './origins.ts';
+import { readField } from './read-field.ts';
 import { attempt, hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
 import { kindOfRequest } from './stack-budget.ts';
 import type { Exchange } from './tags.ts';
@@ -17,7 +18,12 @@ const TRACE_ATTEMPTS = 8;
 const AFTERLIFE_MS = 2000;
 
 /** An HTTP/1 response, or an HTTP/2 stream. */
-export type Response = NodeJS.EventEmitter & { writableEnded: boolean; destroyed: boolean; req?: IncomingMessage };
+export type Response = NodeJS.EventEmitter & {
+  writableEnded: boolean;
+  finished?: boolean;
+  destroyed: boolean;
+  req?: IncomingMessage;
+};
 
 let count = 0;
 
@@ -49,17 +55,17 @@ export class FollowedRequest {
   isNamed = false;
   /** Its place in the list of open requests. */
   index = -1;
-  readonly #line: string;
-  readonly #isName: boolean;
+  readonly #method: string | null;
+  readonly #target: string;
   #kind = -1;
   #serial = 0;
   #trace: TraceIds | undefined;
   #traceAttempts = TRACE_ATTEMPTS;
 
-  /** `line` is the method and target of a request, or the name of labelled work, which has no response. */
-  constructor(line: string, response: Response | null, startedAt: number) {
-    this.#line = line;
-    this.#isName = response === null;
+  /** Labelled work has no method and no response, and its `target` is its name. */
+  constructor(method: string | null, target: string, response: Response | null, startedAt: number) {
+    this.#method = method;
+    this.#target = target;
     this.response = response;
     this.incoming = response?.req;
     this.startedAt = startedAt;
@@ -68,7 +74,7 @@ export class FollowedRequest {
   /** Labelled work inside a request is of that request's kind. */
   get kind(): number {
     const { root } = this;
-    return root.#kind >= 0 ? root.#kind : (root.#kind = kindOfRequest(root.#line));
+    return root.#kind >= 0 ? root.#kind : (root.#kind = kindOfRequest(root.#method, root.#target));
   }
 
   get hasEnded(): boolean {
@@ -77,7 +83,9 @@ export class FollowedRequest {
 
   get isOver(): boolean {
     const { response } = this;
-    return response ? response.writableEnded || response.destroyed : this.hasEnded;
+    if (!response) return this.hasEnded;
+    // On an HTTP/1 response, `writableEnded` is a getter that makes an ordinary read of `finished`.
+    return readField(response, this.isHttp2 ? 'writableEnded' : 'finished') || readField(response, 'destroyed');
   }
 
   isLongOver(at: number): boolean {
@@ -86,13 +94,17 @@ export class FollowedRequest {
 
   /** Its number in shared memory, where newer requests may have taken its place since it last ran. */
   serialIn(table: RequestTable): number {
-    if (!table.holds(this.#serial)) this.#serial = table.add(this.#line, this.#isName, !this.hasEnded);
+    if (!table.holds(this.#serial)) this.#serial = table.add(this.#method, this.#target, !this.hasEnded);
     return this.#serial;
   }
 
-  /** `keepsRoute` is for a request whose route may still be asked for. */
-  end(at: number, table: RequestTable, keepsRoute: boolean): void {
-    this.template = keepsRoute ? this.#resolveTemplate() : undefined;
+  /** For a request whose route may be asked for after its end. */
+  keepRoute(): void {
+    this.template = this.#resolveTemplate();
+  }
+
+  end(at: number, table: RequestTable): void {
+    if (typeof this.template === 'function') this.template = undefined;
     this.response = this.connection = null;
     this.incoming = undefined;
     this.endedAt = at;
@@ -112,15 +124,17 @@ export class FollowedRequest {
   }
 
   route(): string {
-    if (this.#isName) return this.#line;
+    if (this.#method === null) return this.#target;
     const template = this.#resolveTemplate();
-    return template ? `${this.#line.slice(0, this.#line.indexOf(' '))} ${template}` : routeLabel(this.#line);
+    return template ? `${this.#method} ${template}` : routeLabel(`${this.#method} ${this.#target}`);
   }
 
   #resolveTemplate(): string | undefined {
     const { template, incoming } = this;
     if (typeof template === 'string') return template;
-    return attempt(template ?? (incoming && 'route' in incoming ? () => expressTemplate(incoming) : undefined));
+    return attempt(
+      template ?? (incoming && Reflect.has(incoming, 'route') ? () => expressTemplate(incoming) : undefined),
+    );
   }
 }
 

@@ -16,8 +16,8 @@ const WANTED_FOR_MS = 15 * 60_000;
 const { nodeTiming } = performance;
 
 /** Sorts requests by their method and path, less the segments with digits, before any router has seen them. Only the number is kept. */
-export function kindOfRequest(target: string): number {
-  let [hash, segment, hasDigit] = [0, 0, false];
+export function kindOfRequest(method: string | null, target: string): number {
+  let [hash, segment, hasDigit] = [method ? method.length + method.charCodeAt(0) * 8 : 0, 0, false];
   for (let index = 0, end = Math.min(target.length, 100); index < end; index++) {
     const code = target.charCodeAt(index);
     if (code === 0x3f) break;

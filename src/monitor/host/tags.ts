@@ -66,7 +66,7 @@ export class Exchange {
 }
 
 // Private fields on other people's objects are invisible to them, and faster than a WeakMap.
-// The two classes are written out apart: V8 keeps one cache for each piece of code, and a shared one is slow.
+// The classes are written out apart: V8 keeps one cache for each piece of code, and a shared one is slow.
 
 class OnExistingObject {
   constructor(target: object) {
@@ -101,15 +101,15 @@ export class ResourceTag extends OnExistingObject {
   }
 }
 
-/** On a response, or on an HTTP/2 stream. */
-export class RequestTag extends OnExistingObject {
+/** On an HTTP/2 stream. */
+export class StreamTag extends OnExistingObject {
   #request: FollowedRequest | undefined;
 
-  static of(response: object): FollowedRequest | undefined {
-    return #request in response ? response.#request : undefined;
+  static of(stream: object): FollowedRequest | undefined {
+    return #request in stream ? stream.#request : undefined;
   }
 
-  static set(response: object, request: FollowedRequest): void {
-    (#request in response ? response : new RequestTag(response)).#request = request;
+  static set(stream: object, request: FollowedRequest): void {
+    (#request in stream ? stream : new StreamTag(stream)).#request = request;
   }
 }

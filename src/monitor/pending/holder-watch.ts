@@ -12,6 +12,8 @@ import type { RawHolder } from './holders.ts';
 const MAX_GROUPS = 50;
 /** A stack costs about 10 µs. Past this many between two listings, a handle has the line that its callback has. */
 const STACKS_PER_LISTING = 300;
+/** A pool sets a timeout for each connection that it gets back, so stacks for timeouts are regained slowly. */
+const TIMER_STACKS_REGAINED = 10;
 const LASTING = new Set([
   'TCPWRAP',
   'TCPSERVERWRAP',
@@ -72,7 +74,8 @@ export class HolderWatch {
 
   list(): RawHolder[] {
     this.onBeat();
-    this.#stacksLeft = this.#timerStacksLeft = STACKS_PER_LISTING;
+    this.#stacksLeft = STACKS_PER_LISTING;
+    this.#timerStacksLeft = Math.min(STACKS_PER_LISTING, Math.max(0, this.#timerStacksLeft) + TIMER_STACKS_REGAINED);
     for (const timer of this.#timers) if (timer._destroyed) this.#timers.delete(timer);
     // A worker that has ended says neither yes nor no.
     for (const worker of this.#workers) if (worker.hasRef?.() === undefined) this.#workers.delete(worker);
