@@ -60,7 +60,7 @@ const builtinsWithoutRequire = {
 const output = (file, name) => ({ entryPoints: [file], outfile: `dist/${name}.cjs` });
 const entries = readdirSync('src/entries').map((file) => {
   const name = basename(file, '.ts');
-  const plugins = name === 'sim' ? [embed] : [embed, builtinsWithoutRequire];
+  const plugins = name.startsWith('sim') ? [embed] : [embed, builtinsWithoutRequire];
   return { ...output(join('src/entries', file), name), plugins };
 });
 // A `name.program.ts` file starts a process or thread of its own, from dist/name.cjs.

@@ -1,4 +1,4 @@
 // The virtual loop, for the processes of a suite that need it. Tests that import loopscope/sim then share this copy.
-import '../../entries/sim.ts';
+import '../../entries/sim-engine.ts';
 
 export { VirtualTests } from './virtual-tests.ts';
