@@ -162,6 +162,16 @@ describe('a burst', () => {
   });
 });
 
+test.each(seeds)('between bursts at full load, the loop stays in use and answers in time (seed %s)', (seed) => {
+  const mix = mixOf(4, 16);
+  const cycle = [
+    [1.6, 1, mix],
+    [0.4, 6, mix],
+  ];
+  const requests = after(4000, run(Array.from({ length: 7 }, () => cycle).flat(), {}, seed));
+  expect(workMs(served(requests).filter(({ ms }) => ms < 200)) / 10_000).toBeGreaterThan(0.86);
+});
+
 test('background work that never lets the loop rest is not overload', () => {
   for (const seed of seeds) expect(rejected(run([[10, 0.4, mixOf(5)]], { backgroundMs: 10 }, seed))).toEqual([]);
 });

@@ -145,10 +145,11 @@ export class Gate {
   #review(now: number): void {
     const { oldestMs, workMs, workSquares } = this.#backlog.survey(now);
     const elapsedMs = now - this.#reviewedAt;
-    const { capacityMs, jobMs } = this.#meter.review(elapsedMs, workMs, workSquares);
+    const { capacityMs, idleMs, jobMs } = this.#meter.review(elapsedMs, workMs, workSquares);
     this.#overload.review({
       elapsedMs,
       capacityMs,
+      idleMs,
       oldestMs,
       workMs,
       jobMs,

@@ -28,6 +28,7 @@ export class LoopMeter {
   #hasSlept = false;
   /** Since the last review: idle time, and work done, valued as arrivals are so that errors in costs cancel. */
   #capacityMs = 0;
+  #sleptMs = 0;
   #spanSum = 0;
   #spanSquares = 0;
   /** The request whose handler is running now, and what it has taken so far. */
@@ -110,16 +111,20 @@ export class LoopMeter {
    * `jobMs` is the length of the job that a random moment of work falls in, counting the jobs still to run.
    * Chance alone makes waits of several such jobs, so it is the unit in which a wait is judged.
    */
-  review(elapsedMs: number, workMs: number, workSquares: number): { capacityMs: number; jobMs: number } {
-    const capacityMs = this.#capacityMs;
+  review(
+    elapsedMs: number,
+    workMs: number,
+    workSquares: number,
+  ): { capacityMs: number; idleMs: number; jobMs: number } {
+    const [capacityMs, idleMs] = [this.#capacityMs, this.#sleptMs];
     const withWaitingMs = (this.#spanSquares + workSquares) / (this.#spanSum + workMs) || 0;
     const jobMs = Math.max(withWaitingMs, this.#spanSquares / this.#spanSum || 0);
     const factor = Math.exp(-elapsedMs / Math.max(MEMORY_MS, MEMORY_JOBS * jobMs));
-    this.#capacityMs = 0;
+    this.#capacityMs = this.#sleptMs = 0;
     this.#spanSum *= factor;
     this.#spanSquares *= factor;
     this.pacer.fade(factor);
-    return { capacityMs, jobMs };
+    return { capacityMs, idleMs, jobMs };
   }
 
   #share(busyMs: number): void {
@@ -136,6 +141,7 @@ export class LoopMeter {
     if (this.#hasSlept) {
       this.#idleMs += sleptMs;
       this.#capacityMs += sleptMs;
+      this.#sleptMs += sleptMs;
       this.pacer.spare(sleptMs);
       this.backgroundMs = this.#quietTurns.length = 0;
     }

@@ -6,7 +6,7 @@ const MAX_PRIORITY = 100;
 export type SheddingOptions<Request, Reject> = {
   /** With `false` the adapter only supplies route templates. Default `true`. */
   shed?: boolean | undefined;
-  /** A lasting wait above this is overload. While it lasts, a request waits about a quarter as long. Default 50. */
+  /** A lasting wait above this is overload. While it lasts, a request waits from a quarter to twice as long. Default 50. */
   maxDelayMs?: number | undefined;
   /** The longest that a request is held at any time, or a dozen times the recent jobs if that is more. Default 2000. */
   maxWaitMs?: number | undefined;

@@ -21,6 +21,10 @@ const RECOVERY_MS = 200;
 const RECOVERY_JOBS = 6;
 /** The limit on any wait is at least this many jobs. */
 const MAX_WAIT_JOBS = 12;
+/** Under overload, the limit on a wait grows while the loop is idle for more than this share of the time. */
+const IDLE_SHARE = 0.03;
+/** That limit stays between these multiples of `maxDelayMs`. */
+const [LEAST_PATIENCE, MOST_PATIENCE] = [0.25, 2];
 
 export type Limits = { maxDelayMs: number; maxWaitMs: number };
 
@@ -28,6 +32,7 @@ export type Review = {
   elapsedMs: number;
   /** The work that has been done since the last review, and the time that was left over. */
   capacityMs: number;
+  idleMs: number;
   /** How long the oldest request has waited. */
   oldestMs: number;
   /** How long it would take to serve all that wait. */
@@ -58,6 +63,8 @@ export class Overload {
   #ranks = new Map<number, { slackMs: number; isExcess: boolean }>();
   /** The time that the loop has had to spare, less the work rejected, since overload began. */
   #slackMs = 0;
+  /** How long a request that there is no time for is kept, in case the loop has nothing newer to do. */
+  #patienceMs = 0;
 
   constructor(limits: Limits) {
     this.#limits = limits;
@@ -69,15 +76,15 @@ export class Overload {
   }
 
   waitLimitMs(route: RouteQueue<unknown>): number {
-    const { maxDelayMs, maxWaitMs } = this.#limits;
+    const { maxWaitMs } = this.#limits;
     if (!this.active || !this.isExcess(route)) {
       return Math.max(maxWaitMs, MAX_WAIT_JOBS * this.jobMs * (this.newestFirst ? OVERTAKING_FACTOR : 1));
     }
     // A costly request is kept a little longer, to fill the next gap between cheap ones.
-    return Math.max(maxDelayMs / 4, 0.75 * route.costMs);
+    return Math.max(this.#patienceMs, 0.75 * route.costMs);
   }
 
-  review({ elapsedMs, capacityMs, oldestMs, workMs, jobMs, isAccepting, routes }: Review): void {
+  review({ elapsedMs, capacityMs, idleMs, oldestMs, workMs, jobMs, isAccepting, routes }: Review): void {
     const { maxDelayMs } = this.#limits;
     this.jobMs = jobMs;
     const marginMs = MIN_DRAIN_RATE * elapsedMs;
@@ -94,6 +101,8 @@ export class Overload {
       this.active = true;
       this.#slackMs = 0;
     }
+    const patienceMs = this.active ? this.#patienceMs + (idleMs - IDLE_SHARE * elapsedMs) / 2 : 0;
+    this.#patienceMs = Math.min(Math.max(patienceMs, LEAST_PATIENCE * maxDelayMs), MOST_PATIENCE * maxDelayMs);
     const isNearPeak = isAccepting || this.#drainedMs < Math.max(maxDelayMs, FEW_JOBS * jobMs);
     const isGrowing = isLong && isNearPeak && oldestMs < OVERTAKING_FACTOR * workMs;
     this.newestFirst = this.active || (isGrowing && oldestMs > Math.max(maxDelayMs / 4, FEW_JOBS * jobMs));
@@ -113,9 +122,11 @@ export class Overload {
     routes.sort((a, b) => a.rank - b.rank);
     let surplusMs = capacityMs;
     let largestMs = 0;
+    let waitingMs = 0;
     for (const [index, route] of routes.entries()) {
       surplusMs -= route.arrived * route.costMs;
       route.arrived = 0;
+      waitingMs += route.entries.length * route.costMs;
       largestMs = Math.max(largestMs, route.cost.largestMs);
       if (routes[index + 1]?.rank === route.rank) continue;
       // Chance alone can give a rank this much slack, or take it away.
@@ -126,7 +137,8 @@ export class Overload {
       const isWorst = index === routes.length - 1;
       const earlierMs = earlier.get(route.rank)?.slackMs ?? (isWorst ? 0 : fullMs);
       const slackMs = Math.min(Math.max(0, earlierMs + surplusMs), fullMs);
-      this.#ranks.set(route.rank, { slackMs, isExcess: isWorst || slackMs < chanceMs });
+      // What a burst has left behind would delay every later request of its route.
+      this.#ranks.set(route.rank, { slackMs, isExcess: isWorst || slackMs < chanceMs || waitingMs > fullMs });
     }
     return surplusMs;
   }

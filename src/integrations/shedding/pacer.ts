@@ -1,7 +1,7 @@
 import type { Cost } from './cost.ts';
 
 /** The share of the loop's time that deferred work may fill. */
-const PACE = 0.95;
+const PACE = 0.99;
 /** The same while connections wait, because libuv needs a turn for each. */
 const ACCEPTING_PACE = 0.6;
 /** What a span has beyond this and twice the work in flight is a stall, unless it happens again. */
