@@ -2,7 +2,7 @@ import jsTokens from 'js-tokens';
 import type { SourceText } from './text.ts';
 
 /** `a.b.c(…)` has the path `['a', 'b', 'c']`. A path that starts from an expression starts with ''. */
-export type Call = { line: number; path: string[]; name: string };
+export type Call = { line: number; endLine: number; path: string[]; name: string };
 export type Loop = { line: number; endLine: number };
 
 /** What one function does itself, leaving out the functions inside it. */
@@ -173,7 +173,7 @@ export function outlineOf(source: SourceText, offset: number | null): Outline {
         index = tokens.skip(afterArguments);
         continue;
       }
-      outline.calls.push({ line, path: tokens.pathEndingAt(index), name: value });
+      outline.calls.push({ line, endLine: lineBefore(afterArguments), path: tokens.pathEndingAt(index), name: value });
     }
     index++;
   }

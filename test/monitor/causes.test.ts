@@ -283,6 +283,25 @@ test('of two calls that samples cannot tell apart, neither is blamed alone', asy
   expect(finding.note).toContain('one of lines 3, 4');
 });
 
+test('a statement that calls a package many times outweighs one longer call beside it', async () => {
+  const dir = project({
+    'node_modules/shapes/index.js': `exports.object = function object() { ${spin(120)} return exports; };
+      exports.number = function build() { ${spin(120)} };
+      exports.text = function create() { ${spin(120)} };
+      exports.check = function check() { ${spin(200)} };`,
+    'app.cjs': `const shapes = require('shapes');
+      setTimeout(() => {
+        const shape = shapes.object({ // CULPRIT
+          id: shapes.number(),
+          name: shapes.text(),
+        });
+        shape.check();
+      }, 50);`,
+  });
+  const [finding] = (await record(dir, ['app.cjs'])).findings;
+  expect(finding.caller).toMatchObject(marked(join(dir, 'app.cjs')));
+});
+
 test('a pool of workers, busy or parked, is the cure and not a finding', async () => {
   const dir = project({
     'task.cjs': `module.exports = () => { ${spin(300)} };`,

@@ -6,7 +6,7 @@ const t = pgTable('t', { id: integer('id'), a: timestamp('a'), c: text('c') });
 const sleep = require('timers/promises').setTimeout;
 setTimeout(async () => {
   await pool.query(
-    'create temp table t as select g id, now()::timestamp a, g::text c from generate_series(1, 150000) g',
+    'create temp table t as select g id, now()::timestamp a, g::text c from generate_series(1, 400000) g',
   );
   for (let i = 0; i < 4; i++) {
     await sleep(150);

@@ -44,7 +44,7 @@ function readsOfStack({ line: first, outline }: FunctionSource, text: SourceText
   const lines = Array.from({ length }, (_, at) => first + at);
   const matching = (pattern: RegExp) => lines.filter((line) => pattern.test(text.lineText(line)));
   const found = [/\.stack\b/, /\bnew \w*Error\(|captureStackTrace\(/].map(matching).find((each) => each.length > 0);
-  return (found ?? []).map((line) => ({ line, path: ['error', 'stack'], name: 'stack' }));
+  return (found ?? []).map((line) => ({ line, endLine: line, path: ['error', 'stack'], name: 'stack' }));
 }
 
 function requiresOf(calls: Call[], text: SourceText, callees: readonly FunctionSource[]): Call[] {

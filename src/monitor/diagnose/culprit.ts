@@ -2,11 +2,21 @@ import type { Place } from '../../model/finding.ts';
 import { isTopLevel } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import { type BuiltIn, builtInAmong, nodeBuiltIn, regExpAmong, regExpMethod } from './built-ins.ts';
+import { busiestCall, calleeAfter } from './busiest-call.ts';
 import { callsLeadingTo } from './call-sites.ts';
 import { groupsOf } from './diagnosis.ts';
 import type { CauseHistory } from './history.ts';
 import { callLine, choose, type Line, ownLine, placeAt, sampledLines } from './lines.ts';
-import { byWeight, hasApplication, heaviestGroup, isApplication, isWritten, type Located, shareOf } from './samples.ts';
+import {
+  applicationIndex,
+  byWeight,
+  hasApplication,
+  heaviestGroup,
+  isApplication,
+  isWritten,
+  type Located,
+  shareOf,
+} from './samples.ts';
 
 export { locate } from './samples.ts';
 
@@ -28,14 +38,6 @@ export type Blame = BuiltIn & {
 };
 
 const ownerIndex = ({ sources }: Located) => sources.findLastIndex(isWritten);
-const applicationIndex = ({ sources }: Located) => sources.findLastIndex(isApplication);
-
-/** What a function was doing: its own work (undefined), or one call. Loading is told apart by what was loaded. */
-function calleeAfter({ sources }: Located, index: number): unknown {
-  const callee = sources[index + 1];
-  if (callee?.role !== 'loader') return callee;
-  return sources.slice(index + 1).find(isWritten)?.file ?? callee;
-}
 
 /** Samples by the application's function that they are under, or by the package where there is none. */
 export function byFunction(samples: readonly Located[]): Located[][] {
@@ -80,11 +82,8 @@ function withHiddenCallees(samples: readonly Located[]): Located[] {
 export function blameFor(samples: readonly Located[], history?: CauseHistory): Blame | null {
   const underFunction = busiestWork(withHiddenCallees(samples));
   if (!underFunction) return null;
-  const underCall = heaviestGroup(
-    underFunction,
-    (sample) => applicationIndex(sample) >= 0 && calleeAfter(sample, applicationIndex(sample)),
-  );
-  const inPackage = heaviestGroup(underCall, (sample) => sample.sources[ownerIndex(sample)]?.package);
+  const { statement: underCall, call: leading } = busiestCall(underFunction);
+  const inPackage = heaviestGroup(leading, (sample) => sample.sources[ownerIndex(sample)]?.package);
   const inOwner = heaviestGroup(inPackage, (sample) => sample.sources[ownerIndex(sample)]);
   const chosen = heaviestGroup(inOwner, (sample) => calleeAfter(sample, ownerIndex(sample)));
   const typical = heaviestGroup(chosen, (sample) => sample.path)[0] as Located;

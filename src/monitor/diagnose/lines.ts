@@ -73,7 +73,11 @@ export function callLine(
   const traced = ranLine ? source.linesOf(ranLine) : [];
   if (traced.length === 1) return choose(source, traced);
   const [callee] = callees;
-  const lines = callsLeadingTo(source, callees).map(({ line }) => line);
+  const calls = callsLeadingTo(source, callees);
+  const lines = calls.map(({ line }) => line);
+  // A package's builder is called again in its own arguments, and all of those calls are one statement.
+  const [first] = calls;
+  if (first && callee?.package && lines.every((line) => line <= first.endLine)) return choose(source, [first.line]);
   // A callback written in place, as for `map`, is called from where it stands.
   if (lines.length === 0 && callee?.frame.name === '' && isInside(callee, source)) return choose(source, [callee.line]);
   const alsoSampled = sampledLines(source, own)

@@ -119,5 +119,5 @@ function adviceOn({ threads, cores, moreThreadsWouldHelp }: PoolDetail): string 
 /** zlib's functions share one name in a stack, so only the source tells them apart. */
 function zlibCallIn(words: string[] = []): Call | undefined {
   const name = words.find((word) => /^(?:gzip|gunzip|unzip|(?:de|in)flate(?:Raw)?|(?:brotli|zstd)\w+)$/.test(word));
-  return name ? { name, path: [name], line: 0 } : undefined;
+  return name ? { name, path: [name], line: 0, endLine: 0 } : undefined;
 }

@@ -64,3 +64,4 @@ export const isApplication = ({ ownership }: FunctionSource): boolean => ownersh
 /** Written by the application's authors or a package's, and so not part of Node or V8. */
 export const isWritten = (source: FunctionSource): boolean => isApplication(source) || source.package !== null;
 export const hasApplication = ({ sources }: Located): boolean => sources.some(isApplication);
+export const applicationIndex = ({ sources }: Located): number => sources.findLastIndex(isApplication);
