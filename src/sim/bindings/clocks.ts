@@ -2,6 +2,7 @@ import { performance } from 'node:perf_hooks';
 import { currentLoop } from '../host/active-run.ts';
 import { disguise, takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
+import { nativeBinding } from '../node/bindings.ts';
 import { real, realGlobal } from '../node/real.ts';
 
 const wallTime = (loop: Loop): number => loop.epochMs + Math.floor(loop.clock.glance());
@@ -11,6 +12,7 @@ export const timeStamp = (loop: Loop): number => loop.epochMs + Math.floor(loop.
 
 const uptimeMs = (loop: Loop): number => loop.uptimeMs + loop.clock.glance();
 
+const NS_PER_SECOND = 1_000_000_000n;
 const hrtimeOriginNs = real.process.hrtime.bigint() - BigInt(Math.round(real.performanceNow() * 1e6));
 
 function hrtimeNs(loop: Loop): bigint {
@@ -18,16 +20,19 @@ function hrtimeNs(loop: Loop): bigint {
   return hrtimeOriginNs + BigInt(Math.floor(ms)) * 1_000_000n + BigInt(Math.round((ms % 1) * 1e6));
 }
 
-function installProcessClocks(process: NodeJS.Process): void {
-  takeOver(process.hrtime, 'bigint', hrtimeNs);
-  takeOver(process, 'hrtime', (loop, [previous], _, original) => {
-    const [seconds, nanoseconds] = (previous ?? [0, 0]) as [number, number];
-    if (previous !== undefined) original(previous as [number, number]);
-    const elapsed = hrtimeNs(loop) - BigInt(seconds) * 1_000_000_000n - BigInt(nanoseconds);
-    return [Number(elapsed / 1_000_000_000n), Number(elapsed % 1_000_000_000n)];
+/** At the binding, which a reference to `process.hrtime` that was taken earlier calls too. It answers in a buffer. */
+function installHrtime(): void {
+  const binding = nativeBinding('process_methods');
+  const parts = binding.hrtimeBuffer;
+  const whole = new BigUint64Array(parts.buffer, 0, 1);
+  takeOver(binding, 'hrtimeBigInt', (loop) => void (whole[0] = hrtimeNs(loop)));
+  takeOver(binding, 'hrtime', (loop) => {
+    const ns = hrtimeNs(loop);
+    parts.set([0, Number(ns / NS_PER_SECOND), Number(ns % NS_PER_SECOND)]);
   });
-  takeOver(process, 'uptime', (loop) => uptimeMs(loop) / 1000);
 }
+
+const installUptime = (process: NodeJS.Process) => takeOver(process, 'uptime', (loop) => uptimeMs(loop) / 1000);
 
 /** Marks and measures read the native clock unless they are given their times. */
 function installUserTiming(prototype: typeof performance): void {
@@ -45,12 +50,15 @@ function installUserTiming(prototype: typeof performance): void {
 export function installClocks(): void {
   installUserTiming(Object.getPrototypeOf(performance) as typeof performance);
   takeOver(Object.getPrototypeOf(performance) as typeof performance, 'now', uptimeMs);
-  installProcessClocks(real.process);
+  installHrtime();
+  installUptime(real.process);
 }
 
 export function installRealmClocks(realm: typeof globalThis): void {
-  if (realm !== realGlobal && realm.process !== real.process) installProcessClocks(realm.process);
+  if (realm !== realGlobal && realm.process !== real.process) installUptime(realm.process);
   installDate(realm);
+  installTemporal(realm);
+  installIntl(realm);
 }
 
 /** The replacement shares the original's prototype, so dates made before and after are of one class. */
@@ -64,4 +72,35 @@ function installDate(realm: typeof globalThis): void {
   }
   VirtualDate.prototype = RealDate.prototype;
   realm.Date = RealDate.prototype.constructor = disguise(VirtualDate, RealDate);
+}
+
+type Zoned = Record<`toPlain${'DateTime' | 'Date' | 'Time'}`, () => unknown>;
+type Temporal = {
+  Instant: { fromEpochMilliseconds(ms: number): { toZonedDateTimeISO(zone: unknown): Zoned } };
+  Now: Record<string, () => unknown> & { timeZoneId(): string };
+};
+
+function installTemporal(realm: object): void {
+  const { Instant, Now } = (realm as { Temporal?: Temporal }).Temporal ?? {};
+  if (!Instant || !Now) return;
+  const instant = (loop: Loop) => Instant.fromEpochMilliseconds(wallTime(loop));
+  const zoned = (loop: Loop, [zone = Now.timeZoneId()]: unknown[]) => instant(loop).toZonedDateTimeISO(zone);
+  takeOver(Now, 'instant', instant);
+  takeOver(Now, 'zonedDateTimeISO', zoned);
+  for (const part of ['DateTime', 'Date', 'Time'] as const)
+    takeOver(Now, `plain${part}ISO`, (loop, args) => zoned(loop, args)[`toPlain${part}`]());
+}
+
+/** A formatter that is given no date reads the clock itself. */
+function installIntl(realm: typeof globalThis): void {
+  const { prototype } = realm.Intl.DateTimeFormat;
+  takeOver(prototype, 'formatToParts', (loop, [date = wallTime(loop)], self, original) =>
+    Reflect.apply(original, self, [date]),
+  );
+  const format = Object.getOwnPropertyDescriptor(prototype, 'format') as { get(): (date?: unknown) => string };
+  takeOver(format, 'get', (_loop, _args, self, get) => {
+    const bound = get.call(self);
+    return (date: unknown = realm.Date.now()) => bound(date);
+  });
+  Object.defineProperty(prototype, 'format', format);
 }

@@ -1,4 +1,4 @@
-// A module that loaded before loopscope may have kept `Date.now` itself, which then tells the real time in a run.
+// A module that loaded before loopscope may have kept `Date.now` or `performance.now` itself, which then tells the real time in a run.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
@@ -10,8 +10,14 @@ import { internalModule, isLoaded } from '../node/modules.ts';
 import { real } from '../node/real.ts';
 import { statsOf } from './fs/stats.ts';
 
-const KEEPS_DATE_NOW =
-  /[=:(,]\s*Date\.now\b(?!\s*(?:[(!=&?]|\.(?:call|apply)))|\bnow\b[^{}]{0,200}\}\s*=\s*Date\b(?!\.)/;
+/** Each function, with what a source that keeps it looks like. */
+const CLOCKS = Object.entries({ Date: real.dateNow, performance: real.performanceNowMethod }).map(([owner, now]) => ({
+  owner,
+  now,
+  keeping: new RegExp(
+    String.raw`[=:(,]\s*${owner}\.now\b(?!\s*(?:[(!=&?]|\.(?:call|apply)))|\bnow\b[^{}]{0,200}\}\s*=\s*${owner}\b(?!\.)`,
+  ),
+}));
 /** These keep it on purpose, to time tests whatever a test does to the clock. */
 const RUNNERS = /node_modules[\\/](@?vitest|vite|@?jest|mocha|tiny|@sinonjs|chai)|[( ]node:/;
 /** Until the two clocks are this far apart, the real one does no harm. */
@@ -26,25 +32,30 @@ export function noteEarlierModules(): void {
   earlierFiles = [...Object.keys(createRequire(process.execPath).cache), ...imported];
 }
 
-function keepsDateNow(file: string): boolean {
-  if (RUNNERS.test(file) || file.startsWith(import.meta.dirname) || !/\.[cm]?[jt]s$/.test(file)) return false;
-  const source = statsOf(file) ? readFileSync(file, 'latin1') : '';
-  return source.includes('Date') && KEEPS_DATE_NOW.test(source);
+function sourceOf(file: string): string {
+  if (RUNNERS.test(file) || file.startsWith(import.meta.dirname) || !/\.[cm]?[jt]s$/.test(file)) return '';
+  return statsOf(file) ? readFileSync(file, 'latin1') : '';
 }
 
-function refuseRealTime(): void {
+function refuseRealTime(owner: string): void {
   const loop = currentLoop();
   if (!loop || loop.epochMs + loop.clock.now - real.dateNow() < HARMLESS_MS) return;
   const site = captureSite() as { stack: string };
-  const [, callers = ''] = site.stack.split(/^ +at (?:\S+\.)?now .*<anonymous>\)\n/m);
-  if (RUNNERS.test(callers.split('\n')[0]!)) return;
+  const [, callers = ''] = site.stack.split(/^ +at (?:\S+\.)?now .*(?:<anonymous>|node:\S+)\)\n/m);
+  const caller = callers.split('\n')[0]!;
+  if (RUNNERS.test(caller) || caller.includes(import.meta.dirname)) return;
   const message =
-    `The code${at({ stack: callers })} read the real time, through a Date.now that was kept from before loopscope/sim loaded. ` +
+    `The code${at({ stack: callers })} read the real time, through a ${owner}.now that was kept from before loopscope/sim loaded. ` +
     'Import loopscope/sim first, or start Node with --require loopscope/sim.';
   loop.fail(new LoopscopeError('LOOPSCOPE_REAL_CLOCK', message));
 }
 
-/** Watching costs some 15 ms and slows the real `Date.now`, so it is done only if some source looks as if it keeps that. */
+/** Watching costs some 15 ms and slows the real function, so it is done only if some source looks as if it keeps that. */
 export function watchKeptClock(): void {
-  if (earlierFiles.length > 0 && earlierFiles.splice(0).some(keepsDateNow)) watchCalls(real.dateNow, refuseRealTime);
+  if (earlierFiles.length === 0) return;
+  const kept = earlierFiles.splice(0).flatMap((file) => {
+    const source = sourceOf(file);
+    return CLOCKS.filter(({ owner, keeping }) => source.includes(owner) && keeping.test(source));
+  });
+  for (const { owner, now } of new Set(kept)) watchCalls(owner, now, () => refuseRealTime(owner));
 }

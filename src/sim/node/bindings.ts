@@ -36,6 +36,7 @@ interface Bindings {
   messaging: { drainMessagePort(port: object): void };
   module_wrap: { ModuleWrap: NativeClass };
   pipe_wrap: { Pipe: StreamClass };
+  process_methods: { hrtime(): void; hrtimeBigInt(): void; hrtimeBuffer: Uint32Array };
   process_wrap: { Process: NativeClass };
   report: object;
   signal_wrap: { Signal: NativeClass };
@@ -90,6 +91,7 @@ const REQUIRED: Readonly<Record<BindingName, string>> = {
   messaging: 'drainMessagePort',
   module_wrap: 'ModuleWrap',
   pipe_wrap: 'Pipe',
+  process_methods: 'hrtimeBuffer',
   process_wrap: 'Process',
   report: '',
   signal_wrap: 'Signal',

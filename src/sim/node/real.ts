@@ -18,6 +18,8 @@ export const real = {
   setImmediate,
   clearImmediate,
   dateNow: realGlobal.Date.now,
+  // oxlint-disable-next-line typescript/unbound-method -- only watched, never called
+  performanceNowMethod: performance.now,
   performanceNow: performance.now.bind(performance),
 };
 

@@ -98,12 +98,32 @@ describe("Node's bindings", () => {
 });
 
 describe('functions that were kept from before it loaded', () => {
-  test('Date.now fails the run once it would be wrong', async () => {
-    const { stdout } = await run(`const now = Date.now;
+  test.for(['Date.now', 'performance.now.bind(performance)'])(
+    '%s fails the run once it would be wrong',
+    async (kept) => {
+      const { stdout } = await run(`const now = ${kept};
       const { simulate } = require(${SIM});
       const read = (ms) => simulate(() => new Promise((resolve) => setTimeout(() => resolve(typeof now()), ms)));
       read(1).then(console.log).then(() => read(3_600_000)).catch(({ code, message }) => { debugger; console.log(code, message); });`);
-    expect(stdout).toMatch(/^number\nLOOPSCOPE_REAL_CLOCK The code at \S*script\.cjs:3 read the real time/);
+      expect(stdout).toMatch(/^number\nLOOPSCOPE_REAL_CLOCK The code at \S*script\.cjs:3 read the real time/);
+    },
+  );
+
+  test('a kept clock that is not called does no harm', async () => {
+    const { stdout } = await run(`const now = performance.now.bind(performance);
+      require(${SIM}).simulate(() => new Promise((resolve) => setTimeout(() => resolve(performance.now()), 3_600_000)))
+        .then((ms) => console.log(Math.round(ms / 3_600_000), now() < 3_600_000));`);
+    expect(stdout).toBe('1 true\n');
+  });
+
+  test('process.hrtime tells the virtual time', async () => {
+    const { stdout } = await run(`const { hrtime } = process, { bigint } = hrtime;
+      require(${SIM}).simulate(async () => {
+        const [pair, whole] = [hrtime(), bigint()];
+        await new Promise((resolve) => setTimeout(resolve, 3_600_500));
+        console.log(hrtime(pair)[0], (bigint() - whole) / 1_000_000_000n);
+      });`);
+    expect(stdout).toBe('3600 3600n\n');
   });
 
   test('readFile and writeFile are modelled', async () => {

@@ -15,6 +15,18 @@ async function firingOrders(delays, options) {
   return { ...result, orders: [...orders].sort() };
 }
 
+test('Intl and Temporal tell the virtual date', async () => {
+  const year = new Intl.DateTimeFormat('en', { year: 'numeric' });
+  const read = () => [year.format(), year.formatToParts()[0].value, year.format(Date.UTC(2001, 5))];
+  const now = Date.UTC(2090, 5);
+  expect(await simulate(read, { now })).toEqual(['2090', '2090', '2001']);
+  expect(year.format()).toBe(String(new Date().getFullYear()));
+  const { Now } = globalThis.Temporal ?? {};
+  if (!Now) return;
+  const readTemporal = () => [Now.instant().epochMilliseconds, Now.plainDateISO().year, Now.plainTimeISO('UTC').hour];
+  expect(await simulate(readTemporal, { now })).toEqual([now, 2090, 0]);
+});
+
 describe('stalls', () => {
   test('time may pass between two calls of setTimeout, up to maxStallMs', async () => {
     expect(await firingOrders([2, 1])).toMatchObject({ orders: ['1,2', '2,1'], complete: true });
