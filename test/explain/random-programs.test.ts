@@ -16,13 +16,13 @@ test('real Node gives no unlisted order for a sample of random programs', async 
   let observedCount = 0;
   for (let seed = 0; seed < 30; seed++) {
     const program = randomProgram(seed);
-    const { missing, observed } = await compareScript(
+    const { missing, undecided, observed } = await compareScript(
       searcher,
       program,
       scriptOf({ [program.name]: program.source }),
       2,
     );
-    expect(missing, `seed ${seed}`).toEqual([]);
+    expect({ missing, undecided }, `seed ${seed}`).toEqual({ missing: [], undecided: [] });
     observedCount += observed.length;
   }
   expect(observedCount).toBeGreaterThan(20);

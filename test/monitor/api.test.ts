@@ -103,10 +103,12 @@ test("a worker's monitor ends with the worker", async () => {
     const { Worker, isMainThread } = require('node:worker_threads');
     const watch = require('loopscope').monitor({ thresholdMs: 150, json: isMainThread ? undefined : 'worker.ndjson' });
     if (isMainThread) new Worker(__filename).on('exit', () => setTimeout(() => { ${spin(300)} }, 2000));
+    else setTimeout(setImmediate, 300, () => { ${spin(200)} });
     watch.on('finding', ({ phase, ongoing }) => phase === 'timers' && !ongoing && console.log('found'));`);
   expect(stdout).toBe('found\n');
   const recording = readRecording(join(dir, 'worker.ndjson'));
   expect(recording.headers).toHaveLength(1);
+  expect(recording.findings).toContainEqual(expect.objectContaining({ threadId: 2, phase: 'check' }));
   expect(
     recording.findings.filter(({ phase, threadId, ongoing }) => (threadId === 0 ? phase === 'timers' : ongoing)),
   ).toEqual([]);

@@ -305,10 +305,18 @@ test('a statement that calls a package many times outweighs one longer call besi
 test('a pool of workers, busy or parked, is the cure and not a finding', async () => {
   const dir = project({
     'task.cjs': `module.exports = () => { ${spin(300)} };`,
-    'app.cjs': `const pool = new (require(${JSON.stringify(join(root, 'node_modules/piscina'))}))({ filename: __dirname + '/task.cjs', minThreads: 1, maxThreads: 1 });
-      pool.run().then(() => setTimeout(() => pool.run().then(() => pool.destroy()), 1200));`,
+    'app.cjs': `const Piscina = require(${JSON.stringify(join(root, 'node_modules/piscina'))});
+      (async () => {
+        for (const atomics of ['sync', 'disabled']) {
+          const pool = new Piscina({ filename: __dirname + '/task.cjs', minThreads: 1, maxThreads: 1, atomics });
+          for (const pauseMs of [1200, 500]) await pool.run().then(() => new Promise((done) => setTimeout(done, pauseMs)));
+          await pool.destroy();
+        }
+      })();`,
   });
-  const { findings } = await record(dir, ['app.cjs']);
+  const { findings, recording } = await record(dir, ['app.cjs']);
+  const tasks = recording.findings.filter(({ culprit }) => culprit?.file === join(dir, 'task.cjs'));
+  expect(tasks).toContainEqual(expect.objectContaining({ expected: true }));
   expect(findings.filter(({ threadId, expected }) => threadId !== 0 && !expected)).toEqual([]);
 });
 
