@@ -1,7 +1,7 @@
 import { runInThisContext } from 'node:vm';
 import type { Exploration } from '../sim/api/explore.ts';
 import type { ExploreOptions, SimulateOptions } from '../sim/api/options.ts';
-import type { Engine } from './sim-engine.ts';
+import type { Simulator } from './simulator.ts';
 
 export type { Exploration } from '../sim/api/explore.ts';
 export type { ExploreOptions, SimulateOptions } from '../sim/api/options.ts';
@@ -11,8 +11,8 @@ export type { RaceError } from '../sim/search/race-error.ts';
 // Jest loads this file anew for each test file, with a global object and a `process` of that file's own, and an
 // `import` scans all of it for exports. So it is small, and has Node's own `require` load the rest.
 const { createRequire } = (runInThisContext('process') as NodeJS.Process).getBuiltinModule('node:module');
-const { engine } = createRequire(import.meta.filename)('./sim-engine.cjs') as { engine: Engine };
-engine.install(globalThis);
+const { simulator } = createRequire(import.meta.filename)('./simulator.cjs') as { simulator: Simulator };
+simulator.install(globalThis);
 
 /**
  * Runs `body` once on virtual time, and resolves with its value.
@@ -25,7 +25,7 @@ export function simulate<T, Context = void>(
   body: (context: Context) => T,
   options: SimulateOptions<Context> = {},
 ): Promise<Awaited<T>> {
-  return engine.call('simulate', globalThis, body, options) as Promise<Awaited<T>>;
+  return simulator.call('simulate', globalThis, body, options) as Promise<Awaited<T>>;
 }
 
 /**
@@ -40,5 +40,5 @@ export function explore<Context = void>(
   body: (context: Context) => unknown,
   options: ExploreOptions<Context> = {},
 ): Promise<Exploration> {
-  return engine.call('explore', globalThis, body, options) as Promise<Exploration>;
+  return simulator.call('explore', globalThis, body, options) as Promise<Exploration>;
 }

@@ -19,7 +19,7 @@ export type Span = Interval & {
 };
 
 /** The short callbacks between two beats. Phase and request are those with most of the time, if any has. */
-export type Crowd = {
+export type ShortCallbacks = {
   count: number;
   ms: number;
   phase: Phase | null;
@@ -33,7 +33,7 @@ export type Stall = Interval & {
   beforeLoop: boolean;
   entryLoading: boolean;
   /** Null unless callbacks are followed. */
-  followed: { spans: Span[]; crowd: Crowd } | null;
+  followed: { spans: Span[]; shortCallbacks: ShortCallbacks } | null;
   /** Where callbacks are not followed: long runs of a label, or of the turn that read a request. */
   requests?: (Interval & { request: RequestInfo })[];
   /** The thread's own CPU time, and its time spent waiting for a core, where the system tells them. */

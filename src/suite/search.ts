@@ -202,8 +202,8 @@ export class SuiteSearch {
     const replays = await this.#repeats.inOrder(tasksFor(tests, taskOf));
     for (const test of tests) {
       // Another replay in the same file may have disturbed it.
-      const isCrowded = tests.some((other) => other !== test && other.file === test.file);
-      if (replays.get(test)?.kind !== 'race' && isCrowded)
+      const sharesFile = tests.some((other) => other !== test && other.file === test.file);
+      if (replays.get(test)?.kind !== 'race' && sharesFile)
         for (const [, result] of await this.#repeats.inOrder(tasksFor([test], taskOf))) replays.set(test, result);
     }
     const sampled = tests.filter((test) => this.#suspects.has(test) && replays.get(test)?.kind === 'race');

@@ -29,7 +29,7 @@ function packageBehind(call: string | null, text: SourceText | null): string | n
 
 /** The frames of a stall's captured stacks, whose source maps `askerOf` needs. */
 export const askingFrames = ({ followed }: Stall): Frame[] =>
-  (followed ? [...followed.spans, followed.crowd] : []).flatMap(({ askedAt = [] }) =>
+  (followed ? [...followed.spans, followed.shortCallbacks] : []).flatMap(({ askedAt = [] }) =>
     askedAt.map(({ frame }) => frame),
   );
 

@@ -141,7 +141,7 @@ export function factsOf({ stretch, code, chain, blame, charge, accusation }: Exa
     activity: accusation.activity,
     native: accusation.native,
     chain,
-    isCrowd: stretch.timed?.shape === 'crowd',
+    isManyCallbacks: stretch.timed?.shape === 'many',
     isWorker: context.isWorker,
     hasSqlite: context.hasSqlite,
     cpuShare: cpuShareOf(context.stall),

@@ -18,7 +18,7 @@ export type Facts = {
   /** The queue that never emptied, if one did not. */
   chain: Queue | null;
   /** Many short callbacks made up the stall. */
-  isCrowd: boolean;
+  isManyCallbacks: boolean;
   isWorker: boolean;
   /** The thread has loaded SQLite. */
   hasSqlite: boolean;

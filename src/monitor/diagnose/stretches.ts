@@ -6,11 +6,11 @@ export type Stretch = Interval & {
   ms: number;
   samples: Located[];
   timed:
-    | (Pick<Span, 'phase' | 'queue' | 'request' | 'steps' | 'askedAt'> & { shape: Span['shape'] | 'crowd' | 'rest' })
+    | (Pick<Span, 'phase' | 'queue' | 'request' | 'steps' | 'askedAt'> & { shape: Span['shape'] | 'many' | 'rest' })
     | null;
 };
 
-const CROWD_SIZE = 5;
+const MANY_CALLBACKS = 5;
 /** Samples leave it uncertain by about this much how long a callback ran. */
 const SAMPLING_MARGIN_MS = 20;
 
@@ -33,10 +33,10 @@ export function stretchesOf(stall: Stall, samples: Located[], thresholdMs: numbe
   });
   const restMs = spans.reduce((ms, span) => ms - span.ms, stall.ms);
   if (restMs < thresholdMs && !unclaimed.some(({ state }) => state === 'code')) return stretches;
-  const { crowd } = followed;
-  const wasTimed = !stall.beforeLoop && crowd.ms > restMs / 2;
-  const shape = crowd.count >= CROWD_SIZE ? 'crowd' : 'rest';
-  const timed = wasTimed ? ({ ...crowd, queue: null, shape } as const) : null;
+  const { shortCallbacks } = followed;
+  const wasTimed = !stall.beforeLoop && shortCallbacks.ms > restMs / 2;
+  const shape = shortCallbacks.count >= MANY_CALLBACKS ? 'many' : 'rest';
+  const timed = wasTimed ? ({ ...shortCallbacks, queue: null, shape } as const) : null;
   return [...stretches, { from, to, ms: Math.max(0, restMs), samples: unclaimed, timed }];
 }
 

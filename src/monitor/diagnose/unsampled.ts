@@ -8,7 +8,7 @@ export function unsampled(stall: Stall, reason: string): Diagnosis {
   return {
     ...blank(stall, stall.ms),
     kind: isChain ? 'starvation' : 'block',
-    phase: stall.beforeLoop ? 'main' : ((span ?? stall.followed?.crowd)?.phase ?? null),
+    phase: stall.beforeLoop ? 'main' : ((span ?? stall.followed?.shortCallbacks)?.phase ?? null),
     queue: stall.beforeLoop && !isChain ? null : (span?.queue ?? null),
     ...(span?.request ?? requestDuring(stall, stall.ms, stall)),
     ...(stall.inFlight.length > 0 && { inFlight: stall.inFlight }),

@@ -1,6 +1,6 @@
 import { PHASES, QUEUES } from '../../model/finding.ts';
 import { now } from '../clock.ts';
-import type { Crowd, Span } from '../messages.ts';
+import type { ShortCallbacks, Span } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { isSameLine, type Origin } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
@@ -80,11 +80,11 @@ export class CallbackTimer {
   #tickMs = 0;
   readonly #turnRequests = new RequestVote();
   readonly #turnOrigins = new OriginTally();
-  #crowdCount = 0;
+  #shortCount = 0;
   /** By phase, shifted by one for UNKNOWN. */
-  readonly #crowdMs = new Float64Array(PHASES.length + 1);
-  readonly #crowdRequests = new RequestVote();
-  readonly #crowdOrigins = new OriginTally();
+  readonly #shortMs = new Float64Array(PHASES.length + 1);
+  readonly #shortRequests = new RequestVote();
+  readonly #shortOrigins = new OriginTally();
 
   /** `onSlow` hears of each request that has a part in a stall. */
   constructor(state: SharedState, onSlow: (request: FollowedRequest) => void) {
@@ -129,25 +129,25 @@ export class CallbackTimer {
   }
 
   /** What happened since the last beat. Start-up can end at the same beat as later spans, which are kept. */
-  take(until: number): { spans: Span[]; crowd: Crowd } {
+  take(until: number): { spans: Span[]; shortCallbacks: ShortCallbacks } {
     this.#endTurn();
-    const ms = this.#crowdMs.reduce((total, inPhase) => total + inPhase);
-    const phase = PHASES[this.#crowdMs.findIndex((inPhase) => inPhase > ms / 2) - 1] ?? null;
-    const owners = this.#owners(now(), this.#crowdRequests.take(ms), this.#crowdOrigins.leader(ms));
+    const ms = this.#shortMs.reduce((total, inPhase) => total + inPhase);
+    const phase = PHASES[this.#shortMs.findIndex((inPhase) => inPhase > ms / 2) - 1] ?? null;
+    const owners = this.#owners(now(), this.#shortRequests.take(ms), this.#shortOrigins.leader(ms));
     const spans = this.#spans;
     this.#spans = spans.filter((span) => span.from >= until);
     return {
       spans: spans.filter((span) => span.from < until),
-      crowd: { count: this.#crowdCount, ms, phase, ...owners },
+      shortCallbacks: { count: this.#shortCount, ms, phase, ...owners },
     };
   }
 
   forget(): void {
     if (this.#spans.length > 0) this.#spans = [];
-    this.#crowdCount = 0;
-    this.#crowdMs.fill(0);
-    this.#crowdRequests.take(0);
-    this.#crowdOrigins.clear();
+    this.#shortCount = 0;
+    this.#shortMs.fill(0);
+    this.#shortRequests.take(0);
+    this.#shortOrigins.clear();
   }
 
   #endTurn(): void {
@@ -172,10 +172,10 @@ export class CallbackTimer {
       );
     } else if (ms > 0) {
       const phase = state.get(SLOT.phase) + 1;
-      this.#crowdCount++;
-      this.#crowdMs[phase] = (this.#crowdMs[phase] as number) + ms;
-      this.#crowdRequests.add(request, ms);
-      this.#turnOrigins.addTo(this.#crowdOrigins);
+      this.#shortCount++;
+      this.#shortMs[phase] = (this.#shortMs[phase] as number) + ms;
+      this.#shortRequests.add(request, ms);
+      this.#turnOrigins.addTo(this.#shortOrigins);
     }
     this.#turnOrigins.clear();
     this.#turnMs = this.#longestInTurnMs = this.#tickMs = 0;

@@ -1,13 +1,15 @@
 import { type StreamFd, writeLinesNow } from '../output/standard-stream.ts';
 import { claim, RESULT, WRITE_LINES } from '../output/write-turn.ts';
 import type { ProbeType } from './probe.ts';
+import { activeHandles } from './active-handles.ts';
 
 type Handle = { fd?: number; writableLength?: number };
 
 /** Reading `process.stderr` would open it, so this looks among the handles that are open. Both may be one pipe. */
 function isMidWrite(): boolean {
-  const handles = (process as unknown as { _getActiveHandles(): Handle[] })._getActiveHandles();
-  return handles.some((handle) => (handle.fd === 1 || handle.fd === 2) && (handle.writableLength ?? 0) > 0);
+  return activeHandles<Handle>().some(
+    (handle) => (handle.fd === 1 || handle.fd === 2) && (handle.writableLength ?? 0) > 0,
+  );
 }
 
 export const writeBetweenHostLines = (fd: StreamFd, lines: readonly Uint8Array[]): number =>

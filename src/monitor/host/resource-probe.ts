@@ -1,54 +1,30 @@
-import fs from 'node:fs';
 import v8 from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
 import { SLOT } from '../shared-state.ts';
+import { ThreadTime } from '../thread-time.ts';
 import type { ProbeType } from './probe.ts';
 import { NODE_FLAGS } from './process-info.ts';
 
-// Captured at load, so that a test's spies on `fs` do not hear the monitor.
-const { closeSync, openSync, readSync } = fs;
 const HEAP_MS = 1000;
 const TREND_STEP_MS = 5000;
 const TREND_STEPS = 24;
 
-/** Gives each stall the thread's own CPU time, and its time in the queue for a core. Only Linux tells. */
+/** Gives each stall the thread's own CPU time, and its time in the queue for a core. */
 export const threadTimeProbe: ProbeType = {
   name: 'thread-time',
   start() {
     // Node would print a warning for each read.
     if (NODE_FLAGS.includes('--trace-sync-io')) return {};
-    const buffer = Buffer.alloc(64);
-    let descriptor: number | null = null;
-    let length = 0;
-    const read = () => {
-      try {
-        length = descriptor === null ? 0 : readSync(descriptor, buffer, 0, buffer.length, 0);
-      } catch {
-        // The host has closed it, and the number is no longer ours.
-        [descriptor, length] = [null, 0];
-      }
-    };
-    const parse = () => /^(\d+) (\d+) \d+\n$/.exec(buffer.toString('latin1', 0, length));
-    try {
-      descriptor = openSync('/proc/thread-self/schedstat', 'r');
-    } catch {
-      return {};
-    }
-    read();
+    const time = new ThreadTime().read();
     return {
-      onBeat: read,
+      onBeat: () => void time.read(),
       onStall(stall) {
-        const before = parse();
-        read();
-        const after = parse();
+        const [before, after] = [time.latest, time.read().latest];
         if (!before || !after) return;
-        const spentMs = (field: number) => Math.min(stall.ms, (Number(after[field]) - Number(before[field])) / 1e6);
-        stall.threadTime = { cpuMs: spentMs(1), runQueueMs: spentMs(2) };
+        const spentMs = (field: keyof typeof after) => Math.min(stall.ms, after[field] - before[field]);
+        stall.threadTime = { cpuMs: spentMs('cpuMs'), runQueueMs: spentMs('runQueueMs') };
       },
-      stop() {
-        read();
-        if (descriptor !== null && parse()) closeSync(descriptor);
-      },
+      stop: () => time.close(),
     };
   },
 };

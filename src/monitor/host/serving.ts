@@ -5,6 +5,7 @@ import { now } from '../clock.ts';
 import { SERVING, type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 import { clusterWorkersListening, conventionalPort, isSideServer, mayServe, meansToServe } from './server-signs.ts';
+import { activeHandles } from './active-handles.ts';
 
 const LISTENING_CHANNEL = 'tracing:net.server.listen:asyncEnd';
 const CONNECTION_CHANNEL = 'net.server.socket';
@@ -40,8 +41,7 @@ export class Serving {
     subscribe(SHED_CHANNEL, this.#onShed);
     // The application may have begun to listen before it started the monitor.
     const { Server } = process.getBuiltinModule('node:net');
-    const handles = (process as unknown as { _getActiveHandles(): unknown[] })._getActiveHandles();
-    for (const handle of handles) if (handle instanceof Server) this.#add(handle);
+    for (const handle of activeHandles()) if (handle instanceof Server) this.#add(handle);
   }
 
   /** Readiness then depends on these ports alone. With none, it depends on no server. */

@@ -1,6 +1,7 @@
 // This also runs inside processes that `attach` has interrupted, so it imports nothing, only reads, and uses no
 // regular expression: matching one would change what `RegExp.$1` holds for the interrupted code.
 import type { HolderKind } from '../../model/pending.ts';
+import { activeHandles, activeRequests } from '../host/active-handles.ts';
 
 type Address = { address?: string; port?: number };
 
@@ -49,8 +50,6 @@ const JOBS: Record<string, string> = {
   GetAddrInfoReqWrap: 'a name lookup',
   GetNameInfoReqWrap: 'a name lookup',
 };
-
-const internals = process as unknown as { _getActiveHandles(): HandleOwner[]; _getActiveRequests(): object[] };
 
 /** The name of the class that Node made it from, even where a package has extended that. */
 function classNames(object: object): string[] {
@@ -117,11 +116,11 @@ export const isLiveTimer = (timer: Timer): boolean => !timer._destroyed && timer
 
 /** Everything in this thread that keeps its loop alive. Node does not list timers, so the caller finds those. */
 export function liveHandles(timers: Iterable<Timer>): LiveHandle[] {
-  const owners = internals._getActiveHandles();
+  const owners = activeHandles<HandleOwner>();
   const childStreams = new Set(owners.flatMap(({ stdio }) => stdio ?? []));
   const handles = owners.flatMap((owner) => describe(owner, childStreams) ?? []);
   const hasChild = handles.some(({ kind }) => kind === 'child');
-  const jobs = internals._getActiveRequests().flatMap((job): LiveHandle | [] => {
+  const jobs = activeRequests().flatMap((job): LiveHandle | [] => {
     const detail = JOBS[classNames(job)[0] ?? ''];
     return detail ? { kind: 'job', detail, callback: undefined, resources: [job] } : [];
   });

@@ -1,8 +1,8 @@
-import { openSync, readSync } from 'node:fs';
 import { now } from '../clock.ts';
 import { overlapMs } from '../diagnose/diagnosis.ts';
 import type { Freeze } from '../diagnose/suspension.ts';
 import type { Interval } from '../messages.ts';
+import { ThreadTime } from '../thread-time.ts';
 import { CpuLimit } from './cpu-limit.ts';
 
 const FREEZE_MS = 15;
@@ -13,24 +13,14 @@ function cpuMs(): number {
   return (user + system) / 1000;
 }
 
-/** How long this thread has been ready to run but without a core. Only Linux tells. */
-function runQueueClock(): () => number {
-  try {
-    const descriptor = openSync('/proc/thread-self/schedstat', 'r');
-    const buffer = Buffer.alloc(64);
-    return () => Number(buffer.toString('latin1', 0, readSync(descriptor, buffer, 0, 64, 0)).split(' ')[1]) / 1e6;
-  } catch {
-    return () => 0;
-  }
-}
-
 /** Notices when the whole process did not run: the watchdog, which has nothing to block on, was late too. */
 export class ProcessClock {
   readonly tickMs: number;
   readonly limit = new CpuLimit();
   readonly freezes: Freeze[] = [];
   readonly #ticks: (Interval & { cpuMs: number })[] = [];
-  readonly #queuedMs = runQueueClock();
+  readonly #threadTime = new ThreadTime();
+  readonly #queuedMs = () => this.#threadTime.read().latest?.runQueueMs ?? 0;
   #queuedBeforeMs = this.#queuedMs();
   #at = now();
   #cpuMs = cpuMs();

@@ -23,7 +23,7 @@ export function stallSoFar(state: SharedState, to: number, origins: readonly Cal
     entryLoading: state.get(SLOT.entryLoading) === 1,
     followed: phase && {
       spans: spansSoFar(state, { from, to, ms, phase, request, ...(askedAt && { askedAt }) }),
-      crowd: { count: 0, ms: 0, phase, request: null },
+      shortCallbacks: { count: 0, ms: 0, phase, request: null },
     },
     ...(request && !phase && { requests: [{ from, to, request }] }),
     inFlight: phase || request ? [] : state.requests.openRoutes(),

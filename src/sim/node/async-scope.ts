@@ -6,29 +6,9 @@ import { NODE_TRAITS } from './versions.ts';
 
 function load() {
   const { async_hook_fields: hookCounts, constants } = nativeBinding('async_wrap');
-  const {
-    newAsyncId,
-    getDefaultTriggerAsyncId,
-    emitInit,
-    emitBefore,
-    emitAfter,
-    hasAsyncIdStack,
-    registerDestroyHook,
-  } = internalModule('internal/async_hooks');
+  const hooks = internalModule('internal/async_hooks');
   const frames = NODE_TRAITS.hasContextFrames ? internalModule('internal/async_context_frame') : undefined;
-  return {
-    hookCounts,
-    kInit: constants.kInit,
-    kDestroy: constants.kDestroy,
-    frames,
-    newAsyncId,
-    getDefaultTriggerAsyncId,
-    emitInit,
-    emitBefore,
-    emitAfter,
-    hasAsyncIdStack,
-    registerDestroyHook,
-  };
+  return { hookCounts, kInit: constants.kInit, kDestroy: constants.kDestroy, frames, hooks };
 }
 
 let node: ReturnType<typeof load>;
@@ -40,18 +20,18 @@ export class AsyncScope {
   declare readonly contextFrame: unknown;
 
   constructor(type: string) {
-    const { hookCounts, frames } = (node ??= load());
-    this.triggerAsyncId = node.getDefaultTriggerAsyncId();
-    this.asyncId = node.newAsyncId();
+    const { hookCounts, frames, hooks } = (node ??= load());
+    this.triggerAsyncId = hooks.getDefaultTriggerAsyncId();
+    this.asyncId = hooks.newAsyncId();
     if (frames) this.contextFrame = frames.current();
-    if (hookCounts[node.kInit]! > 1) node.emitInit(this.asyncId, type, this.triggerAsyncId, this);
-    if (hookCounts[node.kDestroy]! > 0) node.registerDestroyHook(this, this.asyncId);
+    if (hookCounts[node.kInit]! > 1) hooks.emitInit(this.asyncId, type, this.triggerAsyncId, this);
+    if (hookCounts[node.kDestroy]! > 0) hooks.registerDestroyHook(this, this.asyncId);
   }
 
   /** Calls `callback` on this object. As in Node, `onThrow` is told of a throw while the context is still current. */
   runInAsyncScope(callback: () => void, onThrow: (error: unknown) => void): void {
-    const { frames } = node;
-    node.emitBefore(this.asyncId, this.triggerAsyncId, this);
+    const { frames, hooks } = node;
+    hooks.emitBefore(this.asyncId, this.triggerAsyncId, this);
     const prior = frames?.exchange(this.contextFrame);
     try {
       callback.call(this);
@@ -59,7 +39,7 @@ export class AsyncScope {
       onThrow(error);
     } finally {
       frames?.set(prior);
-      if (node.hasAsyncIdStack()) node.emitAfter(this.asyncId);
+      if (hooks.hasAsyncIdStack()) hooks.emitAfter(this.asyncId);
     }
   }
 }

@@ -64,7 +64,9 @@ const span = (from, to, more = {}) => ({
   askedAt,
   ...more,
 });
-const followed = (...spans) => ({ followed: { spans, crowd: { count: 0, ms: 0, phase: null, request: null } } });
+const followed = (...spans) => ({
+  followed: { spans, shortCallbacks: { count: 0, ms: 0, phase: null, request: null } },
+});
 
 test("a driver's callback and an ORM's are one finding, on the line that asked for both", () => {
   const samples = [

@@ -11,7 +11,8 @@ const REDUCED_COPY = /[[{]\s*\.\.\.[\w$]|\.concat\(|Object\.assign\(\{\}/;
 
 const lineIn = (facts: Facts) =>
   isOwnLine(facts) && /^(?:javascript|native)$/.test(facts.activity) ? facts.culpritText : '';
-const repeats = ({ iterations, isCrowd, chain }: Facts) => iterations.length > 0 || isCrowd || chain !== null;
+const repeats = ({ iterations, isManyCallbacks, chain }: Facts) =>
+  iterations.length > 0 || isManyCallbacks || chain !== null;
 
 export const QUADRATIC_RULES: Rule[] = [
   {

@@ -94,12 +94,12 @@ const GENERAL_RULES: Rule[] = [
     name: 'garbage-collection',
     kind: 'gc',
     activity: 'gc',
-    // Where the collector merely interrupts a crowd of callbacks, or code in a package, it has to be most of the time.
+    // Where the collector merely interrupts many short callbacks, or code in a package, it has to be most of the time.
     applies: (facts) =>
       /^(?:javascript|unknown)$/.test(facts.activity) &&
       (facts.line === null && facts.called === null
         ? facts.gcShare > 0.5
-        : collectsOver(facts, facts.isCrowd || facts.called ? 0.5 : GC_SHARE)),
+        : collectsOver(facts, facts.isManyCallbacks || facts.called ? 0.5 : GC_SHARE)),
     advice: ({ called }) =>
       called
         ? `The collector spends its time on the objects that ${called} builds and keeps. Give it less data in each call.`
@@ -108,7 +108,7 @@ const GENERAL_RULES: Rule[] = [
   {
     name: 'many-callbacks',
     activity: 'many-callbacks',
-    applies: ({ isCrowd, activity }) => isCrowd && /^(?:javascript|unknown)$/.test(activity),
+    applies: ({ isManyCallbacks, activity }) => isManyCallbacks && /^(?:javascript|unknown)$/.test(activity),
     advice: () =>
       'No one callback is slow, but the loop runs all that are ready before it moves on. Schedule them in batches, make each cheaper, or turn away excess load.',
   },

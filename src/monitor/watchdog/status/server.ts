@@ -68,9 +68,9 @@ export function createStatusServer(pages: Pages): Server {
     .on('connection', (socket: Socket) => {
       // Refusing the newcomer would let idle connections lock a probe out.
       if (silent.size + served.size >= MAX_CONNECTIONS) {
-        const crowd = silent.size > served.size ? silent : served;
-        const [oldest] = crowd;
-        if (oldest) crowd.delete(oldest.destroy());
+        const larger = silent.size > served.size ? silent : served;
+        const [oldest] = larger;
+        if (oldest) larger.delete(oldest.destroy());
       }
       silent.add(socket);
       socket.once('close', () => silent.delete(socket) || served.delete(socket));

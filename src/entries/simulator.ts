@@ -39,12 +39,12 @@ function call(name: keyof typeof WORK, realm: Realm, body: unknown, given: unkno
   }
 }
 
-const ownEngine = { install, call };
-export type Engine = typeof ownEngine;
+const ownSimulator = { install, call };
+export type Simulator = typeof ownSimulator;
 
-const ENGINE = Symbol.for('loopscope.sim.engine.1');
-if (!(ENGINE in process)) Object.defineProperty(process, ENGINE, { value: ownEngine });
+const SIMULATOR = Symbol.for('loopscope.sim.engine.1');
+if (!(SIMULATOR in process)) Object.defineProperty(process, SIMULATOR, { value: ownSimulator });
 
 /** Another copy of loopscope may have been first. */
-export const engine = Reflect.get(process, ENGINE) as Engine;
-engine.install(globalThis);
+export const simulator = Reflect.get(process, SIMULATOR) as Simulator;
+simulator.install(globalThis);
