@@ -164,7 +164,10 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await output(page).toContain('waiting');
     await page.getByLabel(/Show Node's own/).check();
     await running(page).toEqual(['setTimeout 50 ms']);
+    // Some releases of Node run a step of their own before the script.
+    await page.getByLabel(/Show Node's own/).uncheck();
     await button(page, 'First step').click();
+    await page.getByLabel(/Show Node's own/).check();
     await queue(page, 'Ticks').toEqual([expect.stringContaining("Node's tick for")]);
   });
 
