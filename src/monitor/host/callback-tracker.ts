@@ -36,6 +36,7 @@ type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
 type Requests = {
   readonly origins: Origins;
   readonly budget: StackBudget;
+  readonly count: number;
   /** Makes a request of each stream that an HTTP/2 server is about to emit, and hears when its answer has been written. */
   streamOpened(stream: object, headers: object): FollowedRequest | undefined;
   streamEnded(request: FollowedRequest): void;
@@ -72,6 +73,7 @@ export class CallbackTracker {
     this.#requests = requests;
     this.#budget = requests.budget;
     state.slots[SLOT.followedSince] = now();
+    this.#budget.refill(now(), requests.count);
     this.#scopes = new Scopes(requests.origins, this.#budget);
     this.#sockets = new SocketOwners(this.#scopes);
     this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
@@ -198,7 +200,7 @@ export class CallbackTracker {
   /** Call from a callback of the loop itself. */
   tidy(at: number): void {
     this.timer.forget();
-    this.#budget.refill(at);
+    this.#budget.refill(at, this.#requests.count);
     this.#scopes.tidy();
     // A callback that was cut short, as by a `vm` timeout, never reports its end.
     if (this.#outer.length > 1) this.#outer.length = 1;

@@ -38,25 +38,29 @@ export class StackBudget {
   #forOtherWorkMs = MAX_SAVED_MS;
   #refilledAt = now();
   #idleMs = nodeTiming.idleTime;
-  /** Each counts for less as it grows older. */
-  #recentRequests = 0;
+  #requestCount = 0;
+  /** Over about the last `RATE_WINDOW_MS`. */
+  #requestsPerMs = 0;
   readonly #tracedAt = new Float64Array(KINDS_OF_REQUEST);
   readonly #wantedUntil = new Float64Array(KINDS_OF_REQUEST);
 
-  refill(at: number): void {
+  /** `requestCount` includes the requests that were not followed, or a busy server would seem quiet. */
+  refill(at: number, requestCount: number): void {
     const idleMs = nodeTiming.idleTime;
     const ms = at - this.#refilledAt;
-    const quietness = Math.min(1, (FEW_REQUESTS_PER_MS * RATE_WINDOW_MS) / this.#recentRequests) ** 2;
+    if (ms <= 0) return;
+    const lately = (requestCount - this.#requestCount) / ms;
+    this.#requestsPerMs = lately + (this.#requestsPerMs - lately) * Math.exp(-ms / RATE_WINDOW_MS);
+    const quietness = Math.min(1, FEW_REQUESTS_PER_MS / this.#requestsPerMs) ** 2;
     const earnedMs = ms * SHARE_OF_TIME + (idleMs - this.#idleMs) * SHARE_OF_IDLE_TIME * quietness;
     this.#forRequestsMs = Math.min(MAX_SAVED_MS, this.#forRequestsMs + earnedMs);
     this.#forOtherWorkMs = Math.min(MAX_SAVED_MS, this.#forOtherWorkMs + earnedMs);
-    this.#recentRequests *= Math.exp(-ms / RATE_WINDOW_MS);
+    this.#requestCount = requestCount;
     this.#refilledAt = at;
     this.#idleMs = idleMs;
   }
 
   tracesRequest(kind: number, at: number): boolean {
-    this.#recentRequests++;
     const isRare = at - (this.#tracedAt[kind] as number) > RARE_AFTER_MS;
     const floor = isRare ? (this.wants(kind, at) ? -1 : 0) : 0.5;
     if (this.#forRequestsMs <= floor * MAX_SAVED_MS) return false;
