@@ -164,10 +164,11 @@ describe.each(BROWSERS)('the Order page in %s', (browser) => {
     await output(page).toContain('waiting');
     await page.getByLabel(/Show Node's own/).check();
     await running(page).toEqual(['setTimeout 50 ms']);
-    // Some releases of Node run a step of their own before the script.
-    await page.getByLabel(/Show Node's own/).uncheck();
     await button(page, 'First step').click();
-    await page.getByLabel(/Show Node's own/).check();
+    await texts(page, '.position').toEqual([expect.stringMatching(/^Step 1 /)]);
+    // Node 22 runs a step of its own before the script.
+    if ((await page.locator('.reason mark').innerText()) !== 'the script') await button(page, 'Next step').click();
+    await running(page).toEqual(['the script']);
     await queue(page, 'Ticks').toEqual([expect.stringContaining("Node's tick for")]);
   });
 
