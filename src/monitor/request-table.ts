@@ -5,6 +5,8 @@ const ENTRY_BYTES = 160;
 const [LENGTH, IS_OPEN, IS_NAME, TEXT] = [0, 1, 2, 3];
 const MAX_LISTED = 10;
 
+const startOf = (serial: number) => (serial & (ENTRIES - 1)) * ENTRY_BYTES;
+
 export const REQUEST_TABLE_BYTES = 8 + ENTRIES * ENTRY_BYTES;
 
 /** The latest requests, in shared memory, where the watchdog can name them while their thread is stuck. */
@@ -20,7 +22,7 @@ export class RequestTable {
   /** With no method, `target` is a name that is fit to show. Returns the entry's number. */
   add(method: string | null, target: string, isOpen: boolean): number {
     const serial = (this.#newest[0] as number) + 1;
-    const start = (serial % ENTRIES) * ENTRY_BYTES;
+    const start = startOf(serial);
     const entries = this.#entries;
     const [from, limit] = [start + TEXT, start + ENTRY_BYTES];
     entries[start + LENGTH] =
@@ -45,12 +47,12 @@ export class RequestTable {
   }
 
   close(serial: number): void {
-    if (this.holds(serial)) this.#entries[(serial % ENTRIES) * ENTRY_BYTES + IS_OPEN] = 0;
+    if (this.holds(serial)) this.#entries[startOf(serial) + IS_OPEN] = 0;
   }
 
   routeOf(serial: number): string | null {
     if (!this.holds(serial)) return null;
-    const start = (serial % ENTRIES) * ENTRY_BYTES;
+    const start = startOf(serial);
     const text = this.#entries.toString('utf8', start + TEXT, start + TEXT + (this.#entries[start + LENGTH] as number));
     return this.#entries[start + IS_NAME] ? text : routeLabel(text);
   }
@@ -59,7 +61,7 @@ export class RequestTable {
   openRoutes(): string[] {
     const routes = new Set<string>();
     for (let serial = this.#newest[0] as number; this.holds(serial) && routes.size < MAX_LISTED; serial--) {
-      if (this.#entries[(serial % ENTRIES) * ENTRY_BYTES + IS_OPEN]) routes.add(this.routeOf(serial) as string);
+      if (this.#entries[startOf(serial) + IS_OPEN]) routes.add(this.routeOf(serial) as string);
     }
     return [...routes];
   }

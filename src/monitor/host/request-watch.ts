@@ -14,6 +14,8 @@ import { StreamTag } from './tags.ts';
 
 const REQUEST_START = 'http.server.request.start';
 const FASTIFY_HANDLER = 'tracing:fastify.request.handler:start';
+const CHECKS_PER_REQUEST = 2;
+const CHECKS_PER_BEAT = 100;
 const MAX_LONG_RUNS = 200;
 // Kept from fake timers, which may be installed later.
 const nextTick = process.nextTick.bind(process);
@@ -35,6 +37,7 @@ export class RequestWatch {
   count = 0;
   readonly #state: SharedState;
   #dispatched: FollowedRequest | null = null;
+  #awaitsDrain = false;
   #longRuns: NonNullable<Stall['requests']> = [];
   /** Ended while the loop was late, and so may have had a part in a stall. */
   #endedLate: string[] = [];
@@ -64,14 +67,16 @@ export class RequestWatch {
   }
 
   onStall(stall: Stall): void {
-    this.#endDispatch();
+    this.#endDispatch(now());
     if (this.#longRuns.length > 0) stall.requests = this.#longRuns;
     if (!this.tracker) stall.inFlight = [...new Set([...this.open.routes(), ...this.#endedLate])];
   }
 
   onBeat(at: number): void {
+    // A `vm` timeout can cut a drain short.
+    this.#awaitsDrain = false;
     if (this.#longRuns.length > 0) this.#longRuns = [];
-    if (this.open.all.length > 0) this.open.sweep((request) => this.#end(request, at, false));
+    this.#sweep(CHECKS_PER_BEAT, at);
     if (this.#endedLate.length > 0) this.#endedLate = [];
   }
 
@@ -91,7 +96,7 @@ export class RequestWatch {
     const at = now();
     const { slots, requests } = this.#state;
     slots[SLOT.entryLoading] = slots[SLOT.startingUp] = 0;
-    this.#endDispatch();
+    this.#endDispatch(at);
     const request = this.#start(incoming.method ?? '', incoming.url ?? '', response, at);
     const { tracker } = this;
     if (tracker) {
@@ -101,22 +106,27 @@ export class RequestWatch {
     } else {
       this.#dispatched = request;
       slots[SLOT.request] = request.serialIn(requests);
-      void RESOLVED.then(this.#afterMicrotasks);
+      if (!this.#awaitsDrain) void RESOLVED.then(this.#afterMicrotasks);
+      this.#awaitsDrain = true;
     }
   });
 
   // A tick that a microtask queues runs once no microtask is left.
-  readonly #afterMicrotasks = () => nextTick(this.#endDispatch);
+  readonly #afterMicrotasks = () => nextTick(this.#afterDrain);
 
-  readonly #endDispatch = guarded(() => {
+  readonly #afterDrain = guarded(() => {
+    this.#awaitsDrain = false;
+    this.#endDispatch(now());
+  });
+
+  #endDispatch(at: number): void {
     const request = this.#dispatched;
     if (!request) return;
     this.#dispatched = null;
     if (!this.tracker) this.#state.slots[SLOT.request] = 0;
-    const at = now();
     this.#noteRun(request, at);
     if (request.isOver) this.#end(request, at, false);
-  });
+  }
 
   readonly #onFastifyHandler = guarded((message: unknown) => {
     const { request, route } = message as { request: { raw: IncomingMessage }; route: { url: string } };
@@ -127,13 +137,20 @@ export class RequestWatch {
 
   #start(method: string | null, target: string, response: Response | null, at: number): FollowedRequest {
     // Keeping finished requests even until the next beat would make each young collection copy them.
-    const last = this.open.all.at(-1);
-    if (last?.isOver) this.#end(last, at, false);
+    this.#sweep(CHECKS_PER_REQUEST, at);
     const request = new FollowedRequest(method, target, response, at);
     if (!this.open.add(request)) request.end(at, this.#state.requests);
     this.count++;
     this.onStart?.(request);
     return request;
+  }
+
+  /** Looks at more requests than come, but not at each of thousands that stay open. */
+  #sweep(checks: number, at: number): void {
+    for (let left = Math.min(checks, this.open.all.length); left > 0; left--) {
+      const request = this.open.next();
+      if (request?.isOver) this.#end(request, at, false);
+    }
   }
 
   /** `isNow` says that the request ends in the running callback, and has not merely been found to be over. */

@@ -12,7 +12,7 @@ import type { Exchange } from './tags.ts';
 
 const MAX_OPEN = 20_000;
 const MAX_LISTED = 10;
-const CHECKS_PER_BEAT = 100;
+const MAX_SEARCHED = 1000;
 const TRACE_ATTEMPTS = 8;
 /** Work that outlives its response by more than this, such as a poller that a request started, is not that request's. */
 const AFTERLIFE_MS = 2000;
@@ -141,14 +141,12 @@ export class FollowedRequest {
 /** The requests that have not been seen to end. */
 export class OpenRequests {
   readonly all: FollowedRequest[] = [];
-  #addedSinceBeat = 0;
   #cursor = 0;
 
   /** False when there are too many. */
   add(request: FollowedRequest): boolean {
     if (this.all.length >= MAX_OPEN) return false;
     request.index = this.all.push(request) - 1;
-    this.#addedSinceBeat++;
     return true;
   }
 
@@ -162,20 +160,15 @@ export class OpenRequests {
     request.index = -1;
   }
 
-  /** Looks at more requests than have come since the last beat, but not at each of thousands that stay open. */
-  sweep(end: (request: FollowedRequest) => void): void {
-    const { all } = this;
-    for (let left = Math.min(all.length, CHECKS_PER_BEAT + 2 * this.#addedSinceBeat); left > 0; left--) {
-      if (--this.#cursor < 0 || this.#cursor >= all.length) this.#cursor = all.length - 1;
-      const request = all[this.#cursor];
-      if (request?.isOver) end(request);
-    }
-    this.#addedSinceBeat = 0;
+  /** Each in turn, round and round. */
+  next(): FollowedRequest | undefined {
+    if (--this.#cursor < 0 || this.#cursor >= this.all.length) this.#cursor = this.all.length - 1;
+    return this.all[this.#cursor];
   }
 
   routes(): string[] {
     const routes = new Set<string>();
-    for (const request of this.all.slice(-CHECKS_PER_BEAT * 10).reverse()) {
+    for (const request of this.all.slice(-MAX_SEARCHED).reverse()) {
       if (routes.add(request.route()).size === MAX_LISTED) break;
     }
     return [...routes];
