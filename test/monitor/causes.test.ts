@@ -79,7 +79,7 @@ const CAUSES = {
   'a loop that awaits nothing': {
     expected: { kind: 'starvation', activity: 'promise-chain', queue: 'microtask', phase: 'check' },
     code: `async function poll() {
-        for (const end = Date.now() + 400; Date.now() < end; ) {
+        for (let n = 0, end = Date.now() + 400; ++n < 1e6 || Date.now() < end; ) {
           await null; // CULPRIT
         }
       }

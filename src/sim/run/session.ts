@@ -14,6 +14,8 @@ const ABORT_SHARE = 0.92;
 const LEAST_SHARE = 0.25;
 /** A real timer that is due within this share of the timeout is neither the runner's nor the one that stops a run. */
 const SURELY_EARLIER = 0.8;
+/** With something real in it, a schedule may end another way once or twice by chance. */
+const OUTSIDE_TRIES = 5;
 const MAX_LOST_TIMERS = 5;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
@@ -110,6 +112,10 @@ export class Session {
   /** Something real takes part, so the same schedule may not give the same run. */
   get touchedOutside(): boolean {
     return this.coverage.outside !== undefined;
+  }
+
+  get triesToRepeat(): number {
+    return this.touchedOutside ? OUTSIDE_TRIES : 1;
   }
 
   get elapsedMs(): number {

@@ -15,8 +15,6 @@ import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } f
 const SHRINK_SHARE = 0.8;
 const MAX_SHRINK_MS = 10_000;
 const MAX_SHRINK_RUNS = 2000;
-/** With something real in it, a schedule that had passed may fail once or twice by chance. */
-const OUTSIDE_TRIES = 5;
 
 const NOT_AGAIN =
   'The same schedule passed when it ran again. Either the body depends on something that no schedule fixes, ' +
@@ -49,7 +47,7 @@ class FailureAnalysis {
     if (!hasFailed(again) && !session.touchedOutside) return this.#leak(NOT_AGAIN);
     const plain = await runTrial(session, this.failing.conditions, ordinary);
     if (!plain.failure) return this.#blameDeviations(plain);
-    for (let left = session.touchedOutside ? OUTSIDE_TRIES : 1; left > 0; left--)
+    for (let left = session.triesToRepeat; left > 0; left--)
       if (!hasFailed(await repeat(session, passing))) return this.#blameOrdinary(plain as FailedTrial, passing);
     this.#leak(NO_LONGER);
   }

@@ -8,6 +8,7 @@ import { forReal } from '../node/real.ts';
 
 /** How far back to look for the application's line, from one callback to the one that scheduled it. */
 const MAX_ORIGINS = 200;
+const POSITION = /[^\s(]+:\d+:\d+/g;
 
 /** One call that the application made, which may lead to many operations. */
 export interface Call {
@@ -74,8 +75,9 @@ export class Identities {
     const [first] = frames;
     // Without a frame of its own, or with only the `await` of that call, it is a further step of the earlier call.
     if (!first || (first.isAwaiting && parent && placeOf(parent.frames[0]!) === placeOf(first))) return parent;
-    const inner = String(site.stack).split(placeOf(first))[0]!.replace(/^.*/, '');
-    const kind = `${placeOf(first)}${inner}`;
+    // Only positions count, as V8 gives a function another name once it has optimized it.
+    const inner = String(site.stack).split(placeOf(first))[0]!.match(POSITION) ?? [];
+    const kind = [placeOf(first), ...inner].join();
     const signature = [parent?.key, kind, ...frames.map((frame) => `${placeOf(frame)}:${frame.column}`)].join();
     const count = (this.#counts.get(signature) ?? 0) + 1;
     const text = `${signature} ${count}`;

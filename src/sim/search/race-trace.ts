@@ -35,8 +35,10 @@ export async function traceRace(
   session: Session,
   { failing, passing, runs }: RaceEvidence,
 ): Promise<Explanation | undefined> {
-  const failed = await traced(session, failing.conditions, failing.recorder.schedule);
-  if (failed.exitCode === 0) return undefined;
+  let failed: Order | undefined;
+  for (let left = session.triesToRepeat; left > 0 && !failed?.exitCode; left--)
+    failed = await traced(session, failing.conditions, failing.recorder.schedule);
+  if (!failed?.exitCode) return undefined;
   // The ordinary schedule is the nearest to a shrunk failure, so it makes the clearest comparison.
   let other = await traced(session, failing.conditions, scheduleOf([], 'name'));
   if (other.exitCode !== 0 && passing) other = await traced(session, passing.conditions, passing.recorder.schedule);

@@ -1,6 +1,7 @@
 // Carries out the task of one test on the virtual loop.
 import { crc32 } from 'node:zlib';
 import { LoopscopeError } from '../../model/errors.ts';
+import { existsSync } from 'node:fs';
 import { withRacePage } from '../../report/html-race.ts';
 import { exploreIn, samplePlanOf } from '../../sim/api/explore.ts';
 import { type ExploreOptions, testOf } from '../../sim/api/options.ts';
@@ -178,7 +179,7 @@ class VirtualTest {
       schedule: evidence.replay,
       trigger: triggerOf(evidence),
       isBestEffort: (error as RaceError).bestEffort,
-      page: task.kind === 'replay' ? task.page : undefined,
+      page: task.kind === 'replay' && task.page && existsSync(task.page) ? task.page : undefined,
       failedWithin: this.#failedWithin,
     };
   }
