@@ -11,7 +11,7 @@ import { expressTemplate } from '../../src/monitor/host/express-template.ts';
 import { loopscope as fastifyPlugin } from '../../src/integrations/adapters/fastify.ts';
 import { loopscope } from '../../src/integrations/adapters/http.ts';
 import { pathTable, withoutIds } from '../../src/integrations/shedding/paths.ts';
-import { eventually, REGISTER, startApp } from '../monitor/status/support.ts';
+import { eventually, REGISTER, startApp } from '../monitor/watchdog/status/support.ts';
 
 const SERVERS = 'test/integrations/fixtures/servers.mjs';
 const UPLOADS_LAST = { priority: { '/teams/upload/*': -1 } };

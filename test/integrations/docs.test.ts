@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../ports.mjs';
-import { eventually, get } from '../monitor/status/support.ts';
+import { eventually, get } from '../monitor/watchdog/status/support.ts';
 import { root, start } from '../support.ts';
 
 const examples = ['production', 'shedding', 'opentelemetry'].flatMap((page) => {

@@ -5,7 +5,7 @@ import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { eventually, get } from '../monitor/status/support.ts';
+import { eventually, get } from '../monitor/watchdog/status/support.ts';
 import { project } from '../monitor/support.ts';
 import { freePort } from '../ports.mjs';
 import { loopscope, node, scratchDir, startNode } from '../support.ts';

@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort, occupyPort } from '../../ports.mjs';
-import { MAX_CONNECTIONS } from '../../../src/monitor/watchdog/status/server.ts';
-import { findProgram, node, root } from '../../support.ts';
+import { freePort, occupyPort } from '../../../ports.mjs';
+import { MAX_CONNECTIONS } from '../../../../src/monitor/watchdog/status/server.ts';
+import { findProgram, node, root } from '../../../support.ts';
 import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
 
 const promtool = findProgram('promtool');

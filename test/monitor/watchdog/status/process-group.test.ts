@@ -1,8 +1,8 @@
 import { chmodSync, cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { proveIdentity, verifierFor } from '../../../src/monitor/watchdog/status/membership.ts';
-import { dist, root, scratchDir } from '../../support.ts';
+import { proveIdentity, verifierFor } from '../../../../src/monitor/watchdog/status/membership.ts';
+import { dist, root, scratchDir } from '../../../support.ts';
 import { APP, culprit, eventually, REGISTER, startApp } from './support.ts';
 
 const stallsAt = (marker) =>

@@ -3,8 +3,8 @@ import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, load, loadAll } from 'js-yaml';
 import { expect, test } from 'vitest';
-import { freePort } from '../../ports.mjs';
-import { findProgram, root, scratchDir, start } from '../../support.ts';
+import { freePort } from '../../../ports.mjs';
+import { findProgram, root, scratchDir, start } from '../../../support.ts';
 import { APP, culprit, eventually, get, startApp } from './support.ts';
 
 const promtool = findProgram('promtool');

@@ -1,16 +1,16 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { createServer } from 'node:net';
 import { once } from 'node:events';
-import { Serving } from '../../../src/monitor/host/serving.ts';
-import { SERVING, SharedState, SLOT } from '../../../src/monitor/shared-state.ts';
-import { GroupState } from '../../../src/monitor/watchdog/status/group-state.ts';
-import { whyNotReady } from '../../../src/monitor/watchdog/status/probes.ts';
-import { freePort } from '../../ports.mjs';
+import { Serving } from '../../../../src/monitor/host/serving.ts';
+import { SERVING, SharedState, SLOT } from '../../../../src/monitor/shared-state.ts';
+import { GroupState } from '../../../../src/monitor/watchdog/status/group-state.ts';
+import { whyNotReady } from '../../../../src/monitor/watchdog/status/probes.ts';
+import { freePort } from '../../../ports.mjs';
 import { eventually, startApp } from './support.ts';
 
 const world = vi.hoisted(() => ({ at: 1000, mayServe: false, meansToServe: false }));
-vi.mock('../../../src/monitor/clock.ts', () => ({ now: () => world.at }));
-vi.mock('../../../src/monitor/host/server-signs.ts', async (original) => ({
+vi.mock('../../../../src/monitor/clock.ts', () => ({ now: () => world.at }));
+vi.mock('../../../../src/monitor/host/server-signs.ts', async (original) => ({
   ...(await original()),
   mayServe: () => world.mayServe,
   meansToServe: () => world.meansToServe,
@@ -123,6 +123,10 @@ test.each([
   ['by default', {}],
   ['when told that it has no port', { LOOPSCOPE_READY_PORTS: 'none', PORT: '3000' }],
 ])('a real queue worker becomes ready %s', async (_, env) => {
-  const app = await startApp(env, ['--require', 'loopscope/register', 'test/monitor/status/fixtures/worker.cjs']);
+  const app = await startApp(env, [
+    '--require',
+    'loopscope/register',
+    'test/monitor/watchdog/status/fixtures/worker.cjs',
+  ]);
   await eventually(async () => expect((await app.status('/ready')).text).toBe('ok\n'));
 });

@@ -1,12 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
-import { DelayTally } from '../../../src/model/delay.ts';
-import { GroupState } from '../../../src/monitor/watchdog/status/group-state.ts';
-import { labelsOf } from '../../../src/monitor/watchdog/status/labels.ts';
-import { prometheusText } from '../../../src/monitor/watchdog/status/prometheus.ts';
-import { MAX_LABEL_SETS, Tally } from '../../../src/monitor/watchdog/status/tally.ts';
-import { Totals } from '../../../src/monitor/watchdog/status/totals.ts';
-import { findProgram } from '../../support.ts';
+import { DelayTally } from '../../../../src/model/delay.ts';
+import { GroupState } from '../../../../src/monitor/watchdog/status/group-state.ts';
+import { labelsOf } from '../../../../src/monitor/watchdog/status/labels.ts';
+import { prometheusText } from '../../../../src/monitor/watchdog/status/prometheus.ts';
+import { MAX_LABEL_SETS, Tally } from '../../../../src/monitor/watchdog/status/tally.ts';
+import { Totals } from '../../../../src/monitor/watchdog/status/totals.ts';
+import { findProgram } from '../../../support.ts';
 
 const promtool = findProgram('promtool');
 const quiet = { delay: new DelayTally().read(), blockedMs: 0, utilization: 0, poolWaitMs: null };

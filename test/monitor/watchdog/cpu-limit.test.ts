@@ -2,8 +2,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { CpuLimit } from '../../src/monitor/watchdog/cpu-limit.ts';
-import { scratchDir } from '../support.ts';
+import { CpuLimit } from '../../../src/monitor/watchdog/cpu-limit.ts';
+import { scratchDir } from '../../support.ts';
 
 const v2 = (quota) => ({ 'cpu.max': `${quota} 100000\n` });
 const v1 = (quota) => ({ 'cpu.cfs_quota_us': `${quota}\n`, 'cpu.cfs_period_us': '100000\n' });

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, vi } from 'vitest';
-import { freePort } from '../../ports.mjs';
-import { root, start } from '../../support.ts';
+import { freePort } from '../../../ports.mjs';
+import { root, start } from '../../../support.ts';
 
-export const APP = 'test/monitor/status/fixtures/app.cjs';
+export const APP = 'test/monitor/watchdog/status/fixtures/app.cjs';
 export const REGISTER = ['--require', 'loopscope/register'];
 export const eventually = (check) => vi.waitFor(check, { timeout: 45_000, interval: 25 });
 

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test, vi } from 'vitest';
-import { shapes } from './json-shapes.mjs';
+import { shapes } from '../work/json-shapes.mjs';
 import { watchConnections } from '../../examples/log-collector/connections.mjs';
 import { node, root, scratchDir } from '../support.ts';
 import { eventually, filesIn, serverFile, startCollector, storedLines } from './collector.ts';
