@@ -9,7 +9,7 @@ import { eventually, get } from '../monitor/watchdog/status/support.ts';
 import { project } from '../monitor/support.ts';
 import { freePort } from '../ports.mjs';
 import { loopscope, node, scratchDir, startNode } from '../support.ts';
-import { startCollector, storedLines } from '../work/collector.ts';
+import { startCollector, storedLines } from '../examples/collector.ts';
 
 const fixture = (...path) => join(import.meta.dirname, 'fixtures', ...path);
 const programs = readdirSync(fixture('programs'));

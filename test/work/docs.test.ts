@@ -2,7 +2,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'nod
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { node, root, scratchDir } from '../support.ts';
-import { startCollector, storedLines } from './collector.ts';
+import { startCollector, storedLines } from '../examples/collector.ts';
 
 const read = (file) => readFileSync(join(root, file), 'utf8');
 const blocks = (page, language) =>
