@@ -22,7 +22,7 @@ export class FollowingWindows {
   #creditMs = MAX_CREDIT_MS / 2;
   #at: number;
   #openUntil = 0;
-  #isOpen = false;
+  #isCharged = false;
 
   /** Every kind counts as rare until it has been seen. */
   constructor(at: number) {
@@ -37,7 +37,7 @@ export class FollowingWindows {
     this.#seenAt[kind] = startedAt;
     if (gapMs < LEAST_GAP_MS || (!hasStalled && this.#creditMs + gapMs < MAX_CREDIT_MS)) return false;
     // What is followed for a known stall is not charged, or other causes would never get their turn.
-    this.#isOpen ||= !hasStalled;
+    this.#isCharged ||= !hasStalled;
     this.#awaited.push(request);
     return true;
   }
@@ -46,7 +46,7 @@ export class FollowingWindows {
   isOpenAt(at: number): boolean {
     const ms = at - this.#at;
     this.#at = at;
-    this.#creditMs += ms * SHARE_OF_TIME - (this.#isOpen ? ms : 0);
+    this.#creditMs += ms * SHARE_OF_TIME - (this.#isCharged ? ms : 0);
     if (this.#creditMs >= MAX_CREDIT_MS) {
       this.#creditMs = MAX_CREDIT_MS;
       this.#openUntil = at + MAX_CREDIT_MS;
@@ -54,7 +54,7 @@ export class FollowingWindows {
     if (this.#awaited.length > 0)
       this.#awaited = this.#awaited.filter(({ isOver, startedAt }) => !isOver && at - startedAt < LONGEST_REQUEST_MS);
     const isTimed = at < this.#openUntil;
-    this.#isOpen = isTimed || (this.#isOpen && this.#awaited.length > 0);
+    this.#isCharged = isTimed || (this.#isCharged && this.#awaited.length > 0);
     return isTimed || this.#awaited.length > 0;
   }
 }
