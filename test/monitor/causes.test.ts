@@ -15,6 +15,9 @@ const sized = (make, work) => `
     ms = cpuMsOf(() => (${work})(input));
   }`;
 
+/** Only jobs that overlap the measured wait count, and the first few can end before it begins. */
+const fullWith = (sent) => ({ threads: 4, jobs: expect.toSatisfy((jobs) => jobs >= sent - 4 && jobs <= sent) });
+
 const CAUSES = {
   'a loop in a timer': {
     expected: { kind: 'block', activity: 'javascript', phase: 'timers', queue: null },
@@ -106,7 +109,7 @@ const CAUSES = {
       }, 50);`,
   },
   'a pool full of hashes, with more numerous victims': {
-    expected: { kind: 'pool', native: 'crypto.scrypt', phase: null, pool: { threads: 4, jobs: 12 } },
+    expected: { kind: 'pool', native: 'crypto.scrypt', phase: null, pool: fullWith(12) },
     code: `setTimeout(() => {
         for (let i = 0; i < 12; i++) {
           require('node:crypto').scrypt('a', 'salt', 64, { p: 4 }, () => {}); // CULPRIT
@@ -115,7 +118,7 @@ const CAUSES = {
       }, 50);`,
   },
   'a pool full of Web Crypto': {
-    expected: { kind: 'pool', pool: { threads: 4, jobs: 8 } },
+    expected: { kind: 'pool', pool: fullWith(8) },
     code: `setTimeout(async () => {
         const key = await crypto.subtle.importKey('raw', Buffer.from('a'), 'PBKDF2', false, ['deriveBits']);
         const algorithm = { name: 'PBKDF2', hash: 'SHA-512', salt: Buffer.from('salt'), iterations: 5e5 };
