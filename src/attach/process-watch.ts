@@ -108,6 +108,8 @@ export class ProcessWatch {
       ownsPort: this.#agentOptions.ownsPort && threadId === 0,
     });
     this.#node ||= node ?? '';
+    // A process that began to exit before we asked to hear of that has no context left, and still waits for us to leave.
+    if (!node && threadId === 0) this.#isExiting = true;
     if (node && !this.#hasStopped) await thread.start(this.#beats);
   }
 
