@@ -132,8 +132,9 @@ test.for([
   ['SIGINT', 'run alone', 1],
 ])('%s sent to %s reaches the command once', async ([signal, , sign]) => {
   const dir = project({
-    'app.cjs': `let count = 0; console.log('ready'); setInterval(() => {}, 1000);
-      process.on('${signal}', () => count++ || setTimeout(() => { console.log(count); process.exit(); }, 1000));`,
+    'app.cjs': `let count = 0; setInterval(() => {}, 1000);
+      process.on('${signal}', () => count++ || setTimeout(() => { console.log(count); process.exit(); }, 1000));
+      console.log('ready');`,
   });
   const { child, output, closed } = startNode([dist('cli'), 'run', 'app.cjs'], { cwd: dir });
   await until(() => output.stdout);
