@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { constants } from 'node:os';
+import { parseThreadTime, type ThreadTime } from '../monitor/thread-time.ts';
 
 /** Linux counts a process's times in hundredths of a second, whatever the kernel's own clock rate. */
 const MS_PER_TICK = 10;
@@ -68,12 +69,10 @@ export function contextSwitchesOf(pid: number, thread: number): number {
   return Number(fieldOf(status, 'voluntary_ctxt_switches')) + Number(fieldOf(status, 'nonvoluntary_ctxt_switches'));
 }
 
-export type ThreadTime = { cpuMs: number; runQueueMs: number };
-
 /** Of the main thread, where the kernel keeps these figures. */
 export function threadTimeOf(pid: number): ThreadTime | undefined {
-  const [cpu, queued] = readProc(pid, 'schedstat').split(' ').map(Number);
-  return cpu && queued !== undefined ? { cpuMs: cpu / 1e6, runQueueMs: queued / 1e6 } : undefined;
+  const time = parseThreadTime(readProc(pid, 'schedstat'));
+  return time?.cpuMs ? time : undefined;
 }
 
 /** Reads a signal mask of a `status` file. */

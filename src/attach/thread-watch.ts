@@ -5,7 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../monitor/clock.ts';
 import type { AgentBeat, Stack } from './agent.ts';
 import type { BeatServer } from './beat-server.ts';
-import { statOf, type ThreadTime, threadTimeOf } from './proc.ts';
+import type { ThreadTime } from '../monitor/thread-time.ts';
+import { statOf, threadTimeOf } from './proc.ts';
 import { isSafeToSample, mayRecompile } from './sampling-safety.ts';
 import type { RemoteAgent } from './remote-agent.ts';
 

@@ -3,8 +3,17 @@ import fs from 'node:fs';
 // Captured at load, so that a test's spies on `fs` do not hear the monitor.
 const { closeSync, openSync, readSync } = fs;
 
-/** The calling thread's CPU time, and its time in the queue for a core. Only Linux tells. */
-export class ThreadTime {
+/** A thread's CPU time, and its time in the queue for a core. */
+export type ThreadTime = { cpuMs: number; runQueueMs: number };
+
+/** Reads a `schedstat` file of Linux. */
+export function parseThreadTime(schedstat: string): ThreadTime | undefined {
+  const fields = /^(\d+) (\d+) \d+\n$/.exec(schedstat);
+  return fields ? { cpuMs: Number(fields[1]) / 1e6, runQueueMs: Number(fields[2]) / 1e6 } : undefined;
+}
+
+/** Reads the times of the thread that made it, cheaply enough for each beat. Only Linux tells them. */
+export class ThreadTimeReader {
   readonly #buffer = Buffer.alloc(64);
   #descriptor: number | null = null;
   #length = 0;
@@ -29,9 +38,8 @@ export class ThreadTime {
     return this;
   }
 
-  get latest(): { cpuMs: number; runQueueMs: number } | null {
-    const fields = /^(\d+) (\d+) \d+\n$/.exec(this.#buffer.toString('latin1', 0, this.#length));
-    return fields && { cpuMs: Number(fields[1]) / 1e6, runQueueMs: Number(fields[2]) / 1e6 };
+  get latest(): ThreadTime | undefined {
+    return parseThreadTime(this.#buffer.toString('latin1', 0, this.#length));
   }
 
   close(): void {

@@ -22,6 +22,11 @@ const HOSTS = {
   'signals itself': later('process.kill(process.pid, "SIGTERM"); setInterval(() => {}, 100)'),
   'survives its own signal': later(`process.kill(process.pid, "SIGCONT"); ${later('console.log("alive")')}`),
   'removes exit listeners': later('process.removeAllListeners("exit")'),
+  'has as many listeners as Node allows, and then one more': `process.removeAllListeners("warning");
+    process.on("warning", ({ name, type }) => console.log(name, type));
+    const listen = () => ["exit", "beforeExit"].forEach((event) => process.on(event, () => {}));
+    for (let count = 0; count < 10; count++) listen();
+    ${later('console.log("the eleventh"); listen()')}`,
   'orders its queues': 'Promise.resolve().then(() => console.log("promise")); process.nextTick(console.log, "tick")',
   'times out a script': later(
     'try { vm.runInThisContext("for (;;);", { timeout: 900 }) } catch (error) { console.log(error.code) }',

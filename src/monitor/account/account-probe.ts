@@ -1,5 +1,5 @@
-import { performance } from 'node:perf_hooks';
 import { now } from '../clock.ts';
+import { LoadMeter } from '../host/load-meter.ts';
 import type { Probe, ProbeContext, ProbeType } from '../host/probe.ts';
 import { attempt, hints } from '../host/request-hints.ts';
 import { requestProbe, trackerProbe } from '../host/request-probe.ts';
@@ -21,18 +21,20 @@ const [QUIET, BUSY] = [0.15, 0.4];
 class Account implements Probe {
   readonly #context: ProbeContext;
   readonly #requests: RequestWatch;
+  readonly #load: LoadMeter;
   #batcher: Batcher | undefined;
   #accountant: Accountant | undefined;
   #isWanted = false;
   #wholeUsers = 0;
   #sentAt = 0;
   #weight = 1;
-  #sample = { from: 0, idleMs: 0 };
+  #sampleFrom = 0;
   #pause = { ms: 0, until: 0 };
 
   constructor(context: ProbeContext) {
     this.#context = context;
     this.#requests = context.probes.acquire(requestProbe).requests;
+    this.#load = new LoadMeter(this.#requests);
     context.on(WANT_ACCOUNT, (isWanted) => void (this.#isWanted = isWanted));
     context.on(ROUTE_TIMES, (times) => attempt(() => hints().onRouteTimes?.(times)));
   }
@@ -53,10 +55,10 @@ class Account implements Probe {
     if (!accountant) return isWanted && at >= this.#pause.until ? this.#start(at) : undefined;
     accountant.tidy();
     if (at - this.#sentAt >= BATCH_MS) this.#send(at);
-    const ms = at - this.#sample.from;
+    const ms = at - this.#sampleFrom;
     if (this.#wholeUsers > 0 || ms < SAMPLE_MS) return;
     if (accountant.admits) {
-      const utilization = 1 - (performance.nodeTiming.idleTime - this.#sample.idleMs) / ms;
+      const { utilization } = this.#load.read(at);
       const share = Math.min(1, (utilization - QUIET) / (BUSY - QUIET));
       this.#pause.ms = Math.max(0, share * LONGEST_PAUSE_MS);
       if (share <= 0 && isWanted) return this.#nextSample(at);
@@ -95,7 +97,8 @@ class Account implements Probe {
     const weight = 1 + this.#pause.ms / SAMPLE_MS;
     if (weight !== this.#weight) this.#send(at);
     this.#weight = weight;
-    this.#sample = { from: at, idleMs: performance.nodeTiming.idleTime };
+    this.#sampleFrom = at;
+    this.#load.read(at);
   }
 
   #end(at: number): void {

@@ -64,6 +64,7 @@ export const WANT_ACCOUNT = topic<boolean>('want-account');
 export const ROUTE_TIMES = topic<RouteTimes[]>('route-times');
 /** To a watched thread: follow callbacks for this many milliseconds from now. */
 export const FOLLOW_FOR = topic<number>('follow-for');
+export const LONGEST_SPELL_MS = 15 * 60_000;
 
 /** Packs what a trace shows of a callback. `phase` and `queue` are -1 where unknown. */
 export const packDetail = (type: number, phase: number, queue: number): number =>

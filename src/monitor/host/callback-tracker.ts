@@ -10,6 +10,7 @@ import { enableWithoutPromises } from './async-hook.ts';
 import { CallbackTimer } from './callback-timer.ts';
 import type { Origin, Origins } from './origins.ts';
 import type { PoolJobs } from './pool-jobs.ts';
+import { listenToProcess } from './process-listener.ts';
 import type { FollowedRequest } from './requests.ts';
 import {
   CHILD_PIPE,
@@ -36,7 +37,6 @@ type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
 type Requests = {
   readonly origins: Origins;
   readonly budget: StackBudget;
-  readonly count: number;
   /** Makes a request of each stream that an HTTP/2 server is about to emit, and hears when its answer has been written. */
   streamOpened(stream: object, headers: object): FollowedRequest | undefined;
   streamEnded(request: FollowedRequest): void;
@@ -73,7 +73,7 @@ export class CallbackTracker {
     this.#requests = requests;
     this.#budget = requests.budget;
     state.slots[SLOT.followedSince] = now();
-    this.#budget.refill(now(), requests.count);
+    this.#budget.refill(now());
     this.#scopes = new Scopes(requests.origins, this.#budget);
     this.#sockets = new SocketOwners(this.#scopes);
     this.timer = new CallbackTimer(state, (request) => this.#budget.want(request.kind, now()));
@@ -118,11 +118,9 @@ export class CallbackTracker {
     };
     const hook = enableWithoutPromises({ init, before, after: (id) => id === this.#trackedPromiseId || leave() });
     const stopPromiseHook = v8.promiseHooks.createHook({ init: initPromise, before: beforePromise, after: leave });
-    const onLoopEnd = () => this.timer.startTurn(UNKNOWN);
-    process.on('beforeExit', onLoopEnd);
     this.#undo = [
       () => hook.disable(),
-      () => process.off('beforeExit', onLoopEnd),
+      listenToProcess('beforeExit', () => this.timer.startTurn(UNKNOWN)),
       stopPromiseHook as () => void,
       () => this.#sockets.stop(),
     ];
@@ -200,7 +198,7 @@ export class CallbackTracker {
   /** Call from a callback of the loop itself. */
   tidy(at: number): void {
     this.timer.forget();
-    this.#budget.refill(at, this.#requests.count);
+    this.#budget.refill(at);
     this.#scopes.tidy();
     // A callback that was cut short, as by a `vm` timeout, never reports its end.
     if (this.#outer.length > 1) this.#outer.length = 1;

@@ -1,3 +1,4 @@
+import { listenToProcess } from './process-listener.ts';
 import { wrapMethod } from './wrap-method.ts';
 
 function endsThisProcess([pid, signal]: unknown[]): boolean {
@@ -25,10 +26,8 @@ export function beforeResuming(leave: () => void): () => void {
  * `mayReturn` says that the process might live on.
  */
 export function beforeLeaving(leave: (mayReturn: boolean) => void): () => void {
-  const onExit = () => leave(false);
-  process.on('exit', onExit);
   const undo = [
-    () => process.off('exit', onExit),
+    listenToProcess('exit', () => leave(false)),
     wrapMethod(process, 'reallyExit', (call) => {
       leave(false);
       return call();

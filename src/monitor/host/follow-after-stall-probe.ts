@@ -1,29 +1,28 @@
-import { performance } from 'node:perf_hooks';
 import { FOLLOW_FOR } from '../account/messages.ts';
 import { now } from '../clock.ts';
 import { FollowingWindows } from './following-windows.ts';
+import { FEW_REQUESTS_PER_MS, LoadMeter, RATE_WINDOW_MS } from './load-meter.ts';
 import type { Probe, ProbeContext, ProbeType } from './probe.ts';
 import { requestProbe, trackerProbe } from './request-probe.ts';
 import type { RequestWatch } from './request-watch.ts';
 import type { FollowedRequest } from './requests.ts';
 
-/** Below either of these, following takes no throughput that a server would miss. */
-const BUSY_REQUESTS_PER_MS = 0.2;
+/** Below this, following takes no throughput that a server would miss. */
 const BUSY_UTILIZATION = 0.3;
-const LOAD_WINDOW_MS = 500;
 
 class FollowAfterStall implements Probe {
   readonly #context: ProbeContext;
   readonly #requests: RequestWatch;
+  readonly #load: LoadMeter;
   #until = 0;
   #windows: FollowingWindows | undefined;
   #isFollowing = false;
   #isBusy = false;
-  #load = { at: now(), idleMs: performance.nodeTiming.idleTime, requests: 0 };
 
   constructor(context: ProbeContext) {
     this.#context = context;
     this.#requests = context.probes.acquire(requestProbe).requests;
+    this.#load = new LoadMeter(this.#requests);
     context.on(FOLLOW_FOR, (ms) => {
       this.#until = Math.max(this.#until, now() + ms);
       this.#update(now());
@@ -31,7 +30,10 @@ class FollowAfterStall implements Probe {
   }
 
   onBeat(at: number): void {
-    if (at - this.#load.at >= LOAD_WINDOW_MS) this.#measureLoad(at);
+    if (at - this.#load.readAt >= RATE_WINDOW_MS) {
+      const { requestsPerMs, utilization } = this.#load.read(at);
+      this.#isBusy = requestsPerMs > FEW_REQUESTS_PER_MS && utilization > BUSY_UTILIZATION;
+    }
     if (this.#until > 0) this.#update(at);
   }
 
@@ -39,15 +41,6 @@ class FollowAfterStall implements Probe {
     this.#requests.onStart = undefined;
     this.#follow(false);
     this.#context.probes.release(requestProbe);
-  }
-
-  #measureLoad(at: number): void {
-    const before = this.#load;
-    const load = (this.#load = { at, idleMs: performance.nodeTiming.idleTime, requests: this.#requests.count });
-    const ms = at - before.at;
-    this.#isBusy =
-      (load.requests - before.requests) / ms > BUSY_REQUESTS_PER_MS &&
-      1 - (load.idleMs - before.idleMs) / ms > BUSY_UTILIZATION;
   }
 
   #update(at: number): void {

@@ -6,6 +6,7 @@ import type { Stall } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 import type { CallbackTracker } from './callback-tracker.ts';
+import { LoadMeter } from './load-meter.ts';
 import type { Origins } from './origins.ts';
 import { hints, type RouteTemplate } from './request-hints.ts';
 import { FollowedRequest, OpenRequests, type Response } from './requests.ts';
@@ -30,7 +31,7 @@ export class RequestWatch {
   /** Kept between spells of following, so that an origin's number never changes. */
   readonly origins: Origins;
   /** Kept too, or each short spell would start with a full budget. */
-  readonly budget = new StackBudget();
+  readonly budget: StackBudget;
   tracker: CallbackTracker | undefined;
   /** Hears of each request before the tracker does, and so may start that. */
   onStart: ((request: FollowedRequest) => void) | undefined;
@@ -44,6 +45,7 @@ export class RequestWatch {
 
   constructor(state: SharedState, origins: Origins) {
     this.origins = origins;
+    this.budget = new StackBudget(new LoadMeter(this));
     this.#state = state;
     subscribe(REQUEST_START, this.#onRequest);
     subscribe(FASTIFY_HANDLER, this.#onFastifyHandler);

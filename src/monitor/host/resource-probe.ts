@@ -1,7 +1,7 @@
 import v8 from 'node:v8';
 import { resourceLimits } from 'node:worker_threads';
 import { SLOT } from '../shared-state.ts';
-import { ThreadTime } from '../thread-time.ts';
+import { ThreadTimeReader } from '../thread-time.ts';
 import type { ProbeType } from './probe.ts';
 import { NODE_FLAGS } from './process-info.ts';
 
@@ -15,7 +15,7 @@ export const threadTimeProbe: ProbeType = {
   start() {
     // Node would print a warning for each read.
     if (NODE_FLAGS.includes('--trace-sync-io')) return {};
-    const time = new ThreadTime().read();
+    const time = new ThreadTimeReader().read();
     return {
       onBeat: () => void time.read(),
       onStall(stall) {

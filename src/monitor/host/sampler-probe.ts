@@ -7,6 +7,7 @@ import { FLAG, SLOT } from '../shared-state.ts';
 import { guarded } from '../warn.ts';
 import { watchNativeCode } from './native-code.ts';
 import type { Probe, ProbeContext, ProbeType } from './probe.ts';
+import { listenToProcess } from './process-listener.ts';
 import { Sampler } from './sampler.ts';
 
 /**
@@ -33,8 +34,7 @@ class SamplerProbe implements Probe {
     // A listener would hear every sample, and once it is removed the next sample would end the process.
     const onListener = guarded((event: unknown) => event === 'SIGPROF' && this.#slowTo(UNSAMPLED));
     if (process.listenerCount('SIGPROF') > 0) onListener('SIGPROF');
-    (process as NodeJS.EventEmitter).prependListener('newListener', onListener);
-    this.#undo.push(() => process.off('newListener', onListener));
+    this.#undo.push(listenToProcess('newListener', onListener, 'prependListener'));
     this.#start();
   }
 

@@ -1,19 +1,15 @@
-import { performance } from 'node:perf_hooks';
-import { now } from '../clock.ts';
+import { LONGEST_SPELL_MS } from '../account/messages.ts';
+import { FEW_REQUESTS_PER_MS, type LoadMeter, RATE_WINDOW_MS } from './load-meter.ts';
 
 /** A stack costs 10 to 100 µs. They may take this share of all time, and of idle time while requests are few. */
 const SHARE_OF_TIME = 0.004;
 const SHARE_OF_IDLE_TIME = 0.15;
-const FEW_REQUESTS_PER_MS = 0.2;
-const RATE_WINDOW_MS = 500;
 const MAX_SAVED_MS = 60;
 /** A capture that takes longer was interrupted. */
 const LONGEST_CAPTURE_MS = 0.2;
 export const KINDS_OF_REQUEST = 256;
 /** A kind of request that has not been traced for this long goes ahead of the common ones. */
 const RARE_AFTER_MS = 250;
-const WANTED_FOR_MS = 15 * 60_000;
-const { nodeTiming } = performance;
 
 /** Sorts requests by their method and path, less the segments with digits, before any router has seen them. Only the number is kept. */
 export function kindOfRequest(method: string | null, target: string): number {
@@ -36,28 +32,25 @@ export function kindOfRequest(method: string | null, target: string): number {
 export class StackBudget {
   #forRequestsMs = MAX_SAVED_MS;
   #forOtherWorkMs = MAX_SAVED_MS;
-  #refilledAt = now();
-  #idleMs = nodeTiming.idleTime;
-  #requestCount = 0;
+  readonly #load: LoadMeter;
   /** Over about the last `RATE_WINDOW_MS`. */
   #requestsPerMs = 0;
   readonly #tracedAt = new Float64Array(KINDS_OF_REQUEST);
   readonly #wantedUntil = new Float64Array(KINDS_OF_REQUEST);
 
-  /** `requestCount` includes the requests that were not followed, or a busy server would seem quiet. */
-  refill(at: number, requestCount: number): void {
-    const idleMs = nodeTiming.idleTime;
-    const ms = at - this.#refilledAt;
-    if (ms <= 0) return;
-    const lately = (requestCount - this.#requestCount) / ms;
+  /** `load` must count the requests that are not followed too, or a busy server would seem quiet. */
+  constructor(load: LoadMeter) {
+    this.#load = load;
+  }
+
+  refill(at: number): void {
+    if (at <= this.#load.readAt) return;
+    const { ms, idleMs, requestsPerMs: lately } = this.#load.read(at);
     this.#requestsPerMs = lately + (this.#requestsPerMs - lately) * Math.exp(-ms / RATE_WINDOW_MS);
     const quietness = Math.min(1, FEW_REQUESTS_PER_MS / this.#requestsPerMs) ** 2;
-    const earnedMs = ms * SHARE_OF_TIME + (idleMs - this.#idleMs) * SHARE_OF_IDLE_TIME * quietness;
+    const earnedMs = ms * SHARE_OF_TIME + idleMs * SHARE_OF_IDLE_TIME * quietness;
     this.#forRequestsMs = Math.min(MAX_SAVED_MS, this.#forRequestsMs + earnedMs);
     this.#forOtherWorkMs = Math.min(MAX_SAVED_MS, this.#forOtherWorkMs + earnedMs);
-    this.#requestCount = requestCount;
-    this.#refilledAt = at;
-    this.#idleMs = idleMs;
   }
 
   tracesRequest(kind: number, at: number): boolean {
@@ -72,7 +65,7 @@ export class StackBudget {
 
   /** Puts first a kind of request that has stalled the loop. */
   want(kind: number, at: number): void {
-    this.#wantedUntil[kind] = at + WANTED_FOR_MS;
+    this.#wantedUntil[kind] = at + LONGEST_SPELL_MS;
   }
 
   wants(kind: number, at: number): boolean {

@@ -1,5 +1,7 @@
 import { now } from '../clock.ts';
 import type { ProbeType } from '../host/probe.ts';
+import { listenToProcess } from '../host/process-listener.ts';
+import { readField } from '../host/read-field.ts';
 import { requestProbe, trackerProbe } from '../host/request-probe.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import { guarded } from '../warn.ts';
@@ -20,7 +22,7 @@ const BUSY_SERVER_PAUSE_MS = 5000;
 /** A response that has begun is a stream, and a body that is still being read is the client's doing. */
 function isUnanswered({ response, incoming, isOver, startedAt }: FollowedRequest, at: number): boolean {
   if (!response || isOver || at - startedAt < UNANSWERED_AFTER_MS) return false;
-  return !Reflect.get(response, 'headersSent') && !(incoming?.complete === false && incoming.readableFlowing);
+  return !readField(response, 'headersSent') && !(incoming?.complete === false && incoming.readableFlowing);
 }
 
 function unansweredAmong(open: FollowedRequest[], awaits: AwaitWatch, at: number): RawRequest[] {
@@ -84,7 +86,7 @@ export const pendingProbe: ProbeType = {
       hasRunOutOfWork = true;
       ownWork(() => awaits.lookAtAll());
     });
-    process.on('beforeExit', onOutOfWork);
+    const stopListening = listenToProcess('beforeExit', onOutOfWork);
     awaits.start();
 
     return {
@@ -101,7 +103,7 @@ export const pendingProbe: ProbeType = {
         send({ holders: [], requests: [], awaits: isSilent ? awaits.unfinished() : [] });
       },
       stop() {
-        process.off('beforeExit', onOutOfWork);
+        stopListening();
         awaits.stop();
         holders.stop();
         probes.release(requestProbe);

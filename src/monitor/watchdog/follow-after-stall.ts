@@ -1,13 +1,12 @@
 import type { Finding } from '../../model/finding.ts';
 import { packageOf } from '../../model/format.ts';
 import { scopeOf } from '../../model/scope.ts';
-import { FOLLOW_FOR } from '../account/messages.ts';
+import { FOLLOW_FOR, LONGEST_SPELL_MS } from '../account/messages.ts';
 import { now } from '../clock.ts';
 import { SLOT } from '../shared-state.ts';
 import type { Service } from './service.ts';
 
 const SHORTEST_SPELL_MS = 60_000;
-const LONGEST_SPELL_MS = 15 * 60_000;
 const LEFT_ALONE_MS = 30 * 60_000;
 const START_WITHIN_MS = 1000;
 const MAX_CAUSES = 500;

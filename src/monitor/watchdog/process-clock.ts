@@ -2,7 +2,7 @@ import { now } from '../clock.ts';
 import { overlapMs } from '../diagnose/diagnosis.ts';
 import type { Freeze } from '../diagnose/suspension.ts';
 import type { Interval } from '../messages.ts';
-import { ThreadTime } from '../thread-time.ts';
+import { ThreadTimeReader } from '../thread-time.ts';
 import { CpuLimit } from './cpu-limit.ts';
 
 const FREEZE_MS = 15;
@@ -19,7 +19,7 @@ export class ProcessClock {
   readonly limit = new CpuLimit();
   readonly freezes: Freeze[] = [];
   readonly #ticks: (Interval & { cpuMs: number })[] = [];
-  readonly #threadTime = new ThreadTime();
+  readonly #threadTime = new ThreadTimeReader();
   readonly #queuedMs = () => this.#threadTime.read().latest?.runQueueMs ?? 0;
   #queuedBeforeMs = this.#queuedMs();
   #at = now();
