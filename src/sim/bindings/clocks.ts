@@ -47,7 +47,32 @@ function installUserTiming(prototype: typeof performance): void {
   });
 }
 
+/**
+ * An event takes its time from a native clock that Node has kept, and nothing tells of its making. So one that was made
+ * in a run gets the virtual time at which it is first dispatched or asked, whichever comes first.
+ */
+function installEventTimes({ Event, EventTarget }: typeof globalThis): void {
+  const times = new WeakMap<object, number>();
+  const property = Object.getOwnPropertyDescriptor(Event.prototype, 'timeStamp') as { get(): number };
+  const realTimeOf = property.get;
+  property.get = disguise(function (this: Event) {
+    const [realMs, loop] = [realTimeOf.call(this), currentLoop()];
+    const virtualMs = loop && realMs >= loop.realStartMs ? uptimeMs(loop) : undefined;
+    if (virtualMs !== undefined && !times.has(this)) times.set(this, virtualMs);
+    return times.get(this) ?? realMs;
+  }, realTimeOf);
+  Object.defineProperty(Event.prototype, 'timeStamp', property);
+  takeOver(EventTarget.prototype, 'dispatchEvent', (loop, args, self, dispatch) => {
+    const [event] = args;
+    // Reading the clock here would count as the program's own reading.
+    if (event instanceof Event && !times.has(event) && realTimeOf.call(event) >= loop.realStartMs)
+      times.set(event, loop.uptimeMs + loop.clock.now);
+    return Reflect.apply(dispatch, self, args);
+  });
+}
+
 export function installClocks(): void {
+  installEventTimes(realGlobal);
   installUserTiming(Object.getPrototypeOf(performance) as typeof performance);
   takeOver(Object.getPrototypeOf(performance) as typeof performance, 'now', uptimeMs);
   installHrtime();

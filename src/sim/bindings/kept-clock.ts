@@ -1,4 +1,4 @@
-// A module that loaded before loopscope may have kept `Date.now` or `performance.now` itself, which then tells the real time in a run.
+// A module that loaded before loopscope may have kept a clock such as `Date.now`, which then tells the real time in a run.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
@@ -10,14 +10,19 @@ import { internalModule, isLoaded } from '../node/modules.ts';
 import { real } from '../node/real.ts';
 import { statsOf } from './fs/stats.ts';
 
-/** Each function, with what a source that keeps it looks like. */
-const CLOCKS = Object.entries({ Date: real.dateNow, performance: real.performanceNowMethod }).map(([owner, now]) => ({
-  owner,
-  now,
-  keeping: new RegExp(
+const keepingNow = (owner: string) =>
+  new RegExp(
     String.raw`[=:(,]\s*${owner}\.now\b(?!\s*(?:[(!=&?]|\.(?:call|apply)))|\bnow\b[^{}]{0,200}\}\s*=\s*${owner}\b(?!\.)`,
-  ),
-}));
+  );
+const KEEPING_DATE =
+  /(?:[^=!]=|\bextends)\s*(?:[\w$]+\.)?Date\s*[;,{\n]|[{,]\s*Date\b[^{}]{0,200}\}\s*=\s*(?:global|window|self)/;
+
+/** `keeping` is what a source that keeps the function looks like, and `when` says which of its calls read the time. */
+const CLOCKS = [
+  { name: 'Date.now', builtIn: real.dateNow, keeping: keepingNow('Date'), when: 'true' },
+  { name: 'performance.now', builtIn: real.performanceNowMethod, keeping: keepingNow('performance'), when: 'true' },
+  { name: 'Date', builtIn: real.Date, keeping: KEEPING_DATE, when: 'arguments.length === 0' },
+];
 /** These keep it on purpose, to time tests whatever a test does to the clock. */
 const RUNNERS = /node_modules[\\/](@?vitest|vite|@?jest|mocha|tiny|@sinonjs|chai)|[( ]node:/;
 /** Until the two clocks are this far apart, the real one does no harm. */
@@ -37,15 +42,15 @@ function sourceOf(file: string): string {
   return statsOf(file) ? readFileSync(file, 'latin1') : '';
 }
 
-function refuseRealTime(owner: string): void {
+function refuseRealTime(name: string): void {
   const loop = currentLoop();
   if (!loop || loop.epochMs + loop.clock.now - real.dateNow() < HARMLESS_MS) return;
   const site = captureSite() as { stack: string };
-  const [, callers = ''] = site.stack.split(/^ +at (?:\S+\.)?now .*(?:<anonymous>|node:\S+)\)\n/m);
+  const [, callers = ''] = site.stack.split(/^ +at (?:(?:\S+\.)?now|(?:new )?Date) .*(?:<anonymous>|node:\S+)\)\n/m);
   const caller = callers.split('\n')[0]!;
   if (RUNNERS.test(caller) || caller.includes(import.meta.dirname)) return;
   const message =
-    `The code${at({ stack: callers })} read the real time, through a ${owner}.now that was kept from before loopscope/sim loaded. ` +
+    `The code${at({ stack: callers })} read the real time, through a ${name} that was kept from before loopscope/sim loaded. ` +
     'Import loopscope/sim first, or start Node with --require loopscope/sim.';
   loop.fail(new LoopscopeError('LOOPSCOPE_REAL_CLOCK', message));
 }
@@ -53,9 +58,13 @@ function refuseRealTime(owner: string): void {
 /** Watching costs some 15 ms and slows the real function, so it is done only if some source looks as if it keeps that. */
 export function watchKeptClock(): void {
   if (earlierFiles.length === 0) return;
-  const kept = earlierFiles.splice(0).flatMap((file) => {
-    const source = sourceOf(file);
-    return CLOCKS.filter(({ owner, keeping }) => source.includes(owner) && keeping.test(source));
-  });
-  for (const { owner, now } of new Set(kept)) watchCalls(owner, now, () => refuseRealTime(owner));
+  const unseen = new Set(CLOCKS);
+  for (const file of earlierFiles.splice(0)) {
+    const source = unseen.size > 0 ? sourceOf(file) : '';
+    for (const clock of unseen) {
+      if (!source.includes(clock.name.split('.')[0]!) || !clock.keeping.test(source)) continue;
+      unseen.delete(clock);
+      watchCalls(clock, () => refuseRealTime(clock.name));
+    }
+  }
 }

@@ -63,7 +63,8 @@ export class Loop {
   readonly seed: number | undefined;
   readonly epochMs: number;
   /** What `performance.now()` gives as the run begins. */
-  readonly uptimeMs = Math.ceil(real.performanceNow());
+  readonly realStartMs = real.performanceNow();
+  readonly uptimeMs = Math.ceil(this.realStartMs);
   readonly coverage: Coverage = {};
   readonly clock: Clock;
   readonly timers: Timers;

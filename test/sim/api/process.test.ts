@@ -98,22 +98,35 @@ describe("Node's bindings", () => {
 });
 
 describe('functions that were kept from before it loaded', () => {
-  test.for(['Date.now', 'performance.now.bind(performance)'])(
-    '%s fails the run once it would be wrong',
-    async (kept) => {
-      const { stdout } = await run(`const now = ${kept};
+  test.for([
+    'Date.now',
+    'performance.now.bind(performance)',
+    '(() => { const Kept = globalThis.Date; return () => new Kept().getTime(); })()',
+    '(() => { const { Date: Kept } = globalThis; return () => Kept().length; })()',
+    '(() => { class Day extends Date {} return () => new Day().getTime(); })()',
+  ])('%s fails the run once it would be wrong', async (kept) => {
+    const { stdout } = await run(`const now = ${kept};
       const { simulate } = require(${SIM});
       const read = (ms) => simulate(() => new Promise((resolve) => setTimeout(() => resolve(typeof now()), ms)));
       read(1).then(console.log).then(() => read(3_600_000)).catch(({ code, message }) => { debugger; console.log(code, message); });`);
-      expect(stdout).toMatch(/^number\nLOOPSCOPE_REAL_CLOCK The code at \S*script\.cjs:3 read the real time/);
-    },
-  );
+    const line = kept.includes('=>') ? 1 : 3;
+    expect(stdout).toMatch(
+      new RegExp(String.raw`^number\nLOOPSCOPE_REAL_CLOCK The code at \S*script\.cjs:${line} read the real time`),
+    );
+  });
 
   test('a kept clock that is not called does no harm', async () => {
     const { stdout } = await run(`const now = performance.now.bind(performance);
       require(${SIM}).simulate(() => new Promise((resolve) => setTimeout(() => resolve(performance.now()), 3_600_000)))
         .then((ms) => console.log(Math.round(ms / 3_600_000), now() < 3_600_000));`);
     expect(stdout).toBe('1 true\n');
+  });
+
+  test('a kept Date may still make the dates that it is given', async () => {
+    const { stdout } = await run(`const Kept = Date;
+      require(${SIM}).simulate(() => new Promise((resolve) => setTimeout(() => resolve([+new Kept(7), +new Date()]), 1000)),
+        { now: Date.UTC(2090, 5) }).then(([given, now]) => console.log(given, now - Date.UTC(2090, 5)));`);
+    expect(stdout).toBe('7 1000\n');
   });
 
   test('process.hrtime tells the virtual time', async () => {

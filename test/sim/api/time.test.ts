@@ -27,6 +27,22 @@ test('Intl and Temporal tell the virtual date', async () => {
   expect(await simulate(readTemporal, { now })).toEqual([now, 2090, 0]);
 });
 
+test('an event has the virtual time, and keeps it', async () => {
+  const earlier = new Event('earlier');
+  const earlierMs = earlier.timeStamp;
+  const times = await simulate(async () => {
+    const from = performance.now();
+    const abort = await new Promise((resolve) => AbortSignal.timeout(60_000).addEventListener('abort', resolve));
+    await sleep(60_000);
+    const made = new Event('made');
+    const madeMs = made.timeStamp;
+    await sleep(60_000);
+    const seconds = [abort.timeStamp, madeMs, made.timeStamp].map((ms) => Math.round((ms - from) / 1000));
+    return [...seconds, earlier.timeStamp];
+  });
+  expect(times).toEqual([60, 120, 120, earlierMs]);
+});
+
 describe('stalls', () => {
   test('time may pass between two calls of setTimeout, up to maxStallMs', async () => {
     expect(await firingOrders([2, 1])).toMatchObject({ orders: ['1,2', '2,1'], complete: true });
