@@ -24,9 +24,9 @@ export type AgentOptions = {
 export type AgentBeat = [at: number, idleMs: number, cpuMs: number];
 
 /** `sites` are innermost first. `waitedMs` is how long the thread took to answer, which `attach` adds. */
-export type Stack = { at: number; sites: CallSite[]; inMicrotasks: boolean; waitedMs?: number };
+export type StackSample = { at: number; sites: CallSite[]; inMicrotasks: boolean; waitedMs?: number };
 
-export type Agent = ReturnType<typeof createAgent>;
+export type AttachAgent = ReturnType<typeof createAgent>;
 
 const host = process as NodeJS.Process & { _debugEnd(): void };
 
@@ -56,7 +56,7 @@ function withProperty<T>(name: string, value: unknown, work: () => T): T {
 }
 
 /** The interrupted code's stack. Making a context for this, as the monitor does, would run too much of Node. */
-function stack(): Stack {
+function stack(): StackSample {
   const keepSites = (_error: Error, sites: NodeJS.CallSite[]) => sites;
   const sites = withProperty('prepareStackTrace', keepSites, () =>
     withProperty('stackTraceLimit', STACK_DEPTH, () => Error.prepareStackTrace === keepSites && new Error().stack),

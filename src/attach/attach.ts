@@ -39,7 +39,7 @@ export type AttachOptions = WatchOptions & {
 };
 
 /** What came of one process. */
-export type Outcome = RecordingRecord[] | LoopscopeError;
+export type AttachResult = RecordingRecord[] | LoopscopeError;
 type Look = () => Promise<RecordingRecord[]>;
 
 /** One run of `attach`, over one or more processes. */
@@ -61,11 +61,11 @@ export class Attachment {
     this.#options = options;
   }
 
-  async run(): Promise<Outcome[]> {
+  async run(): Promise<AttachResult[]> {
     const looks = await Promise.all(this.#targets.map((target) => this.#lookWithoutSignal(target).catch(asRefusal)));
     const toSignal = this.#targets.filter((_, index) => !looks[index]);
     const refusal = toSignal.length > 0 ? await this.#options.confirm(toSignal).catch(asRefusal) : undefined;
-    const outcomes: Promise<Outcome>[] = [];
+    const outcomes: Promise<AttachResult>[] = [];
     let opened = () => {};
     this.#allOpened = new Promise((resolve) => (opened = resolve));
     try {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LoopscopeError } from '../model/errors.ts';
 import { now } from '../monitor/clock.ts';
-import { hasUnreadWakeUp, type Listener, listenersOf } from './event-loops.ts';
+import { hasUnreadWakeUp, type ListeningSocket, listenersOf } from './event-loops.ts';
 import { type NativeWait, nativeWaitOf } from './native-wait.ts';
 import { type NodeProcess, processGone } from './node-process.ts';
 import {
@@ -15,8 +15,8 @@ import {
   statOf,
   threadsOf,
 } from './proc.ts';
-import { Connection } from './session.ts';
-import { type Address, formatAddress, isLoopback, onLoopback, tcpSockets } from './sockets.ts';
+import { DebugConnection } from './session.ts';
+import { type HostAndPort, formatAddress, isLoopback, onLoopback, tcpSockets } from './sockets.ts';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 9229 };
 const POLL_MS = 10;
@@ -26,7 +26,7 @@ const STARVED_OPEN_WITHIN_MS = 10_000;
 const ENOUGH_CPU_MS = 200;
 
 /** Where the process will listen, going by its options. */
-export function debugAddressOf({ flags }: NodeProcess): Address {
+export function debugAddressOf({ flags }: NodeProcess): HostAndPort {
   const address = { ...DEFAULT_ADDRESS };
   const options = flags.join(' ').matchAll(/--(?:(?:inspect|debug)[-_]port[= ]|inspect(?:-brk|-wait)?=)"?([^\s"]+)/g);
   for (const [, value = ''] of options) {
@@ -65,7 +65,7 @@ export function checkSignalIsSafe(target: NodeProcess): void {
   }
 }
 
-export function exposed(pid: number, address: Address): LoopscopeError {
+export function exposed(pid: number, address: HostAndPort): LoopscopeError {
   const message = `Process ${pid} opens its debugger on ${formatAddress(address)}, where other machines could take it over. Restart it with --inspect-port=127.0.0.1:0.`;
   return new LoopscopeError('LOOPSCOPE_NOT_LOOPBACK', message);
 }
@@ -83,13 +83,13 @@ export function portTaken(target: NodeProcess): LoopscopeError | undefined {
   return new LoopscopeError('LOOPSCOPE_PORT_TAKEN', message);
 }
 
-export type OpenDebugger = { connection: Connection; listener: Listener };
+export type OpenDebugger = { connection: DebugConnection; listener: ListeningSocket };
 
 /** Connects to the first of a process's own listeners that is its inspector. */
-export async function connectToAny(listeners: Listener[]): Promise<OpenDebugger | undefined> {
+export async function connectToAny(listeners: ListeningSocket[]): Promise<OpenDebugger | undefined> {
   for (const listener of listeners) {
     const address = listener.isInOtherLoop ? onLoopback(listener.local) : undefined;
-    const connection = address && (await Connection.open(address));
+    const connection = address && (await DebugConnection.open(address));
     if (connection) return { connection, listener };
   }
   return undefined;

@@ -21,9 +21,9 @@ export function hasUnreadWakeUp(pid: number): boolean {
 }
 
 /** A listening socket of the process. The inspector has a loop of its own, so it is never one of the main loop's. */
-export type Listener = TcpSocket & { isInOtherLoop: boolean };
+export type ListeningSocket = TcpSocket & { isInOtherLoop: boolean };
 
-export function listenersOf(pid: number): Listener[] {
+export function listenersOf(pid: number): ListeningSocket[] {
   const descriptors = descriptorsOf(pid);
   const own = new Set(descriptors.values());
   const inOtherLoops = new Set(

@@ -14,7 +14,7 @@ import { nativeWaitOf, systemCallOf } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
 import { asRecordsOf, headerOf, pendingOf } from './process-records.ts';
 import { RemoteAgent } from './remote-agent.ts';
-import type { Connection, WorkerThread } from './session.ts';
+import type { DebugConnection, WorkerThread } from './session.ts';
 import { TargetScripts } from './target-scripts.ts';
 import { samplesOf, threadRecords } from './thread-records.ts';
 import { ThreadWatch } from './thread-watch.ts';
@@ -46,7 +46,7 @@ function isWaitingForTask({ evidence }: ThreadWatch): boolean {
 /** Watches every thread of one process through its debug port. */
 export class ProcessWatch {
   readonly #target: NodeProcess;
-  readonly #connection: Connection;
+  readonly #connection: DebugConnection;
   readonly #options: WatchOptions;
   readonly #agentOptions: AgentOptions;
   readonly #beats: BeatServer;
@@ -59,7 +59,7 @@ export class ProcessWatch {
 
   constructor(
     target: NodeProcess,
-    connection: Connection,
+    connection: DebugConnection,
     options: WatchOptions,
     agentOptions: AgentOptions,
     beats: BeatServer,

@@ -1,7 +1,7 @@
 import agentScript from 'embed:./agent.ts';
 import type { Runtime } from 'node:inspector';
 import { exportsOf } from '../monitor/pending/inspect-holders.ts';
-import type { Agent, AgentOptions } from './agent.ts';
+import type { AttachAgent, AgentOptions } from './agent.ts';
 import type { ThreadSession } from './session.ts';
 
 const agentNamed = (key: string) => `globalThis[Symbol.for(${JSON.stringify(key)})]`;
@@ -34,11 +34,11 @@ export class RemoteAgent {
     );
   }
 
-  expressionFor<Name extends keyof Agent>(name: Name, ...args: Parameters<Agent[Name]>): string {
+  expressionFor<Name extends keyof AttachAgent>(name: Name, ...args: Parameters<AttachAgent[Name]>): string {
     return `${agentNamed(this.key)}.${name}(...${JSON.stringify(args)})`;
   }
 
-  call<Name extends keyof Agent>(name: Name, ...args: Parameters<Agent[Name]>) {
-    return evaluate<ReturnType<Agent[Name]>>(this.session, this.expressionFor(name, ...args));
+  call<Name extends keyof AttachAgent>(name: Name, ...args: Parameters<AttachAgent[Name]>) {
+    return evaluate<ReturnType<AttachAgent[Name]>>(this.session, this.expressionFor(name, ...args));
   }
 }

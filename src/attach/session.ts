@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import WebSocket from 'ws';
-import { type Address, formatAddress } from './sockets.ts';
+import { type HostAndPort, formatAddress } from './sockets.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** A profile, or a script's inline source map. */
@@ -49,7 +49,7 @@ export class ThreadSession extends EventEmitter {
 export type WorkerThread = { threadId: number; title: string; url: string; session: ThreadSession };
 
 /** A connection to one process's debug port. */
-export class Connection {
+export class DebugConnection {
   readonly main: ThreadSession;
   readonly #socket: WebSocket;
 
@@ -61,7 +61,7 @@ export class Connection {
   }
 
   /** Undefined if what listens there is not Node's inspector, or has stopped listening. */
-  static async open(address: Address): Promise<Connection | undefined> {
+  static async open(address: HostAndPort): Promise<DebugConnection | undefined> {
     try {
       const signal = AbortSignal.timeout(CONNECT_TIMEOUT_MS);
       const request = get({ ...address, path: '/json/list', agent: false, signal }).on('error', () => {});
@@ -74,7 +74,7 @@ export class Connection {
         perMessageDeflate: false,
         maxPayload: MAX_MESSAGE_BYTES,
       });
-      const connection = new Connection(socket);
+      const connection = new DebugConnection(socket);
       await once(socket, 'open');
       return connection;
     } catch {

@@ -6,13 +6,13 @@ import { readProc } from './proc.ts';
 const LISTENING = '0A';
 const CONNECTED_ROW = /\d: \w+:\w+ \w+:\w+ (?!0A)\w\w /;
 
-export type Address = { host: string; port: number };
+export type HostAndPort = { host: string; port: number };
 
 /** `link` is how the socket appears among a process's descriptors. */
-export type TcpSocket = { link: string; local: Address; remote: Address; isListening: boolean };
+export type TcpSocket = { link: string; local: HostAndPort; remote: HostAndPort; isListening: boolean };
 
 /** The kernel prints an address as 32-bit words in the machine's byte order. */
-function addressFrom(field = ''): Address {
+function addressFrom(field = ''): HostAndPort {
   const [hex = '', port = ''] = field.split(':');
   const bytes = Buffer.from(hex, 'hex');
   if (endianness() === 'LE') bytes.swap32();
@@ -57,9 +57,10 @@ export function tcpSockets(pid: number, isListening: boolean): TcpSocket[] {
 export const isLoopback = (host: string): boolean => /^(?:localhost|127\.[\d.]+|::1)$/.test(host);
 
 /** The loopback address that reaches a listener, if one does. */
-export function onLoopback({ host, port }: Address): Address | undefined {
+export function onLoopback({ host, port }: HostAndPort): HostAndPort | undefined {
   if (host === '0.0.0.0' || host === '::') return { host: '127.0.0.1', port };
   return isLoopback(host) ? { host, port } : undefined;
 }
 
-export const formatAddress = ({ host, port }: Address): string => `${host.includes(':') ? `[${host}]` : host}:${port}`;
+export const formatAddress = ({ host, port }: HostAndPort): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`;

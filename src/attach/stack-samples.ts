@@ -3,7 +3,7 @@ import type { CallPath, Sample } from '../monitor/diagnose/profile.ts';
 import type { CallSite } from '../monitor/messages.ts';
 import type { Frame } from '../source/function-source.ts';
 import { pathOf } from '../source/source-map.ts';
-import type { Stack } from './agent.ts';
+import type { StackSample } from './agent.ts';
 
 /** A function that is on every stack of a stall, but in fewer of its samples than this, was hidden from the profiler. */
 const HIDDEN_BELOW_SHARE = 0.2;
@@ -14,9 +14,9 @@ const PARTLY_HIDDEN_BELOW_SHARE = 0.8;
 /** A stack and a profile give a function different columns, and one may qualify its name. */
 const keyOf = ({ url, line, name }: Frame) => `${pathOf(url)}:${line}:${name.split('.').at(-1)}`;
 
-const functionsOn = ({ sites }: Stack) => new Set(sites.map(({ frame }) => keyOf(frame)));
+const functionsOn = ({ sites }: StackSample) => new Set(sites.map(({ frame }) => keyOf(frame)));
 
-function pathOfStack({ sites }: Stack): CallPath {
+function pathOfStack({ sites }: StackSample): CallPath {
   return {
     frames: sites.map(({ frame }) => frame).reverse(),
     lines: sites.map(({ line }) => line).reverse(),
@@ -26,12 +26,12 @@ function pathOfStack({ sites }: Stack): CallPath {
 }
 
 /** A stack that came late shows where a native call returned to, so the rules work out that call from the source. */
-function asForcedSample({ at, path, waitedMs = 0 }: Stack & { path: CallPath }): Sample {
+function asForcedSample({ at, path, waitedMs = 0 }: StackSample & { path: CallPath }): Sample {
   return { at, path, state: 'code', forced: true, waitedMs };
 }
 
 /** A profile has no line for a call. Where every stack shows one function calling another from one line, that is it. */
-function withCallLines(samples: Sample[], stacks: Stack[]): Sample[] {
+function withCallLines(samples: Sample[], stacks: StackSample[]): Sample[] {
   const lines = new Map<string, number>();
   for (const { sites } of stacks) {
     for (const [depth, { frame, line }] of sites.slice(1).entries()) {
@@ -52,7 +52,7 @@ function withCallLines(samples: Sample[], stacks: Stack[]): Sample[] {
  * The same repair over a whole watch, for the busiest lines: a function that stacks keep landing in, and samples hardly
  * ever, gets the samples that stop at its caller.
  */
-export function withHiddenFunctions(samples: Sample[], stacks: Stack[]): Sample[] {
+export function withHiddenFunctions(samples: Sample[], stacks: StackSample[]): Sample[] {
   const pathKey = (frames: Frame[]) => frames.map(keyOf).join();
   const keys = new Map([...new Set(samples.map(({ path }) => path))].map((path) => [path, pathKey(path.frames)]));
   const replacements = new Map<string, CallPath>();
@@ -75,7 +75,7 @@ export class StackSamples {
   readonly #hidden = new Set<string>();
 
   /** `stacks` and `samples` are those of one stall. */
-  learn(stacks: Stack[], samples: Sample[]): void {
+  learn(stacks: StackSample[], samples: Sample[]): void {
     const [first, ...others] = stacks.map(functionsOn);
     if (!first || others.length === 0) return;
     const code = samples.filter(({ state }) => state === 'code');
@@ -88,8 +88,8 @@ export class StackSamples {
     }
   }
 
-  repair(stacks: Stack[], samples: Sample[]): Sample[] {
-    const showsHidden = (stack: Stack) => [...functionsOn(stack)].some((key) => this.#hidden.has(key));
+  repair(stacks: StackSample[], samples: Sample[]): Sample[] {
+    const showsHidden = (stack: StackSample) => [...functionsOn(stack)].some((key) => this.#hidden.has(key));
     const witnesses = samples.length === 0 ? stacks : stacks.filter(showsHidden);
     const paths = witnesses
       .filter(({ sites }) => sites.length > 0)

@@ -10,7 +10,7 @@ import { isParked, runsTasks } from '../monitor/diagnose/task-worker.ts';
 import type { Interval, Stall } from '../monitor/messages.ts';
 import { toFinding } from '../monitor/output/records.ts';
 import { SPARSE_MS } from '../monitor/sampling.ts';
-import { Windows } from '../monitor/watchdog/windows.ts';
+import { WindowCollector } from '../monitor/watchdog/windows.ts';
 import type { Scripts } from '../source/scripts.ts';
 import type { AgentBeat } from './agent.ts';
 import { StackSamples, withHiddenFunctions } from './stack-samples.ts';
@@ -116,7 +116,7 @@ function windowsOf(
   samples: Sample[],
   scripts: Scripts,
 ): Window[] {
-  const windows = new Windows(threadId);
+  const windows = new WindowCollector(threadId);
   const samplesOfGap = sortInto(gaps, samples);
   const closed: Window[] = [];
   let inWindow: Sample[] = [];

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { Profiler } from 'node:inspector';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../monitor/clock.ts';
-import type { AgentBeat, Stack } from './agent.ts';
+import type { AgentBeat, StackSample } from './agent.ts';
 import type { BeatServer } from './beat-server.ts';
 import type { ThreadTime } from '../monitor/thread-time.ts';
 import { statOf, threadTimeOf } from './proc.ts';
@@ -27,7 +27,7 @@ export type ThreadEvidence = {
   from: number;
   to: number;
   beats: AgentBeat[];
-  stacks: Stack[];
+  stacks: StackSample[];
   profile: Profiler.Profile | undefined;
   /** For the main thread, by the time of a beat: its CPU time so far, and its time spent waiting for a core. */
   threadTimes: Map<number, ThreadTime>;
@@ -126,9 +126,9 @@ export class ThreadWatch {
    */
   async #revealTickChain(): Promise<void> {
     const { evidence, agent } = this;
-    const isTick = ({ sites, inMicrotasks }: Stack) =>
+    const isTick = ({ sites, inMicrotasks }: StackSample) =>
       !inMicrotasks && sites.some(({ frame }) => frame.name === 'processTicksAndRejections');
-    const isInNode = ({ sites: [site] }: Stack) => site?.frame.url.startsWith('node:');
+    const isInNode = ({ sites: [site] }: StackSample) => site?.frame.url.startsWith('node:');
     if (!evidence.stacks.every(isTick) || !evidence.stacks.some(isInNode) || !mayRecompile(this.#pid)) return;
     void agent.session.post('Profiler.startPreciseCoverage');
     await agent.session.post('Profiler.stopPreciseCoverage');

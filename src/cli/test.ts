@@ -16,7 +16,7 @@ import {
 } from '../suite/plan.ts';
 import { SuiteProgress } from '../suite/progress.ts';
 import { configuredAllow, knownRaces, projectFolder } from '../suite/project.ts';
-import { Repeats } from '../suite/repeats.ts';
+import { RepeatRounds } from '../suite/repeats.ts';
 import { reportText } from '../suite/report-text.ts';
 import { removeFolder, withPlan } from '../suite/round.ts';
 import { DEFAULT_RUNS, recheckFailures, SuiteSearch } from '../suite/search.ts';
@@ -198,7 +198,7 @@ class TestRun {
     const { runs, time, jobs } = this.#options;
     const { signal } = this.#stop;
     const silenceMs = SILENCE_MS + performance.now() - this.#startedAt;
-    const repeats = new Repeats(this.#suite, { settings: this.#settings, workFolder, signal, silenceMs, jobs });
+    const repeats = new RepeatRounds(this.#suite, { settings: this.#settings, workFolder, signal, silenceMs, jobs });
     const progress = new SuiteProgress();
     const stop = (name: NodeJS.Signals) => this.#stop.abort(name);
     const listener = {

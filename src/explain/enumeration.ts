@@ -14,12 +14,12 @@ import type { Measurements, RunRequest, RunResult, ScriptSettings } from './prot
 import type { Scratch } from './scratch.ts';
 import { hasSideEffects, ScriptProcess } from './script-process.ts';
 
-export interface Limits {
+export interface SearchLimits {
   readonly maxSchedules: number;
   readonly maxSearchMs: number;
 }
 
-export interface Progress {
+export interface SearchProgress {
   readonly schedules: number;
   readonly waiting: number;
   readonly orders: number;
@@ -95,12 +95,12 @@ export class Enumeration {
     return gapIn(this.#coverage)?.concat(advice);
   }
 
-  get progress(): Progress {
+  get progress(): SearchProgress {
     return { schedules: this.schedules, waiting: this.#frontier.size, orders: this.#found.size };
   }
 
   /** `onFirst` is given the ordinary schedule's result, and awaited, if there are other schedules to try. */
-  async run(limits: Limits, onFirst?: (found: Found) => Promise<void>): Promise<void> {
+  async run(limits: SearchLimits, onFirst?: (found: Found) => Promise<void>): Promise<void> {
     const [child] = this.#processes as [ScriptProcess];
     const branch = ORDINARY_BRANCH;
     let first = await child.run({ branch, prunesReads: true });
@@ -168,7 +168,7 @@ export class Enumeration {
     }
   }
 
-  #drain(limits: Limits, deadline: number): Promise<void> {
+  #drain(limits: SearchLimits, deadline: number): Promise<void> {
     const inFlight = new Map<ScriptProcess, number>();
     let inFlightCount = 0;
     return new Promise((resolve) => {
@@ -196,7 +196,7 @@ export class Enumeration {
     });
   }
 
-  #mayGoOn({ maxSchedules, maxSearchMs }: Limits, deadline: number, inFlightCount: number): boolean {
+  #mayGoOn({ maxSchedules, maxSearchMs }: SearchLimits, deadline: number, inFlightCount: number): boolean {
     if (this.#hasHalted) return false;
     if (this.schedules + inFlightCount >= maxSchedules)
       this.#coverage.bound = `it stopped at ${maxSchedules} schedules (--max-schedules)`;

@@ -1,19 +1,19 @@
 import { once } from 'node:events';
 import { EMPTY_TRACE, type Explanation, type Order } from '../model/trace.ts';
 import { checkThisNode, USUAL_LATENCIES } from '../sim/api/enumerate.ts';
-import { Enumeration, type Found, type Limits, type Progress } from './enumeration.ts';
+import { Enumeration, type Found, type SearchLimits, type SearchProgress } from './enumeration.ts';
 import type { ScriptSettings } from './protocol.ts';
 import { Scratch } from './scratch.ts';
 import { verify } from './verify.ts';
 
-export interface ExplainPlan extends ScriptSettings, Limits {
+export interface ExplainPlan extends ScriptSettings, SearchLimits {
   /** How many orders get a trace. */
   readonly maxTraces: number;
   /** How often to run the script on real Node. */
   readonly verifyRuns: number;
   /** Picks an order that is traced even if it is not among the first. */
   readonly alsoTrace?: (orders: readonly Pick<Order, 'stdout'>[]) => number;
-  readonly onProgress?: (progress: Progress | { readonly realRuns: number }) => void;
+  readonly onProgress?: (progress: SearchProgress | { readonly realRuns: number }) => void;
   /** Is given the likeliest order, traced, before the search for others begins. Not called if there can be no others. */
   readonly onFirstOrder?: (explanation: Explanation) => void;
   /** Ends the search and its processes, and rejects with the signal's reason. */

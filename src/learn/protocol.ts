@@ -18,20 +18,20 @@ export type LearnData = {
 
 /** `explain` finds every order, `verify` also tries real Node, and `run` looks for stalls. */
 export const TASKS = ['explain', 'verify', 'run'] as const;
-export type Task = (typeof TASKS)[number];
+export type LearnTask = (typeof TASKS)[number];
 
 export type Script = Pick<Lesson, 'name' | 'source' | 'latencies'> & {
   /** It is the followed file, or an edit of it. */
   isFollowed?: boolean;
 };
 
-export type Stall = Pick<Finding, 'durationMs' | 'route' | 'advice' | 'native'> & {
+export type ScriptStall = Pick<Finding, 'durationMs' | 'route' | 'advice' | 'native'> & {
   /** In the script, if it has one there. */
   line: number | undefined;
 };
 
 /** One run under `loopscope run`. `report` is what that command prints. */
-export type WatchedRun = { stdout: string[]; exitCode: number; report: string; stalls: Stall[] };
+export type WatchedRun = { stdout: string[]; exitCode: number; report: string; stalls: ScriptStall[] };
 
 export type Reply =
   /** The first is sent as soon as the likeliest order is known, unless that is the only one. */

@@ -9,7 +9,7 @@ import { readTemplate } from '../report/html.ts';
 import { dataScript } from '../viewer/shared/page-data.ts';
 import { admit } from './access.ts';
 import { readFollowed, watchFollowed } from './followed-file.ts';
-import { type LearnData, MAX_SOURCE_LENGTH, type Reply, type Task, TASKS } from './protocol.ts';
+import { type LearnData, MAX_SOURCE_LENGTH, type Reply, type LearnTask, TASKS } from './protocol.ts';
 import { parseScript, perform, tooLarge } from './tasks.ts';
 
 /** A page ends its own task before it starts the next, so this bounds the work of several pages together. */
@@ -111,7 +111,7 @@ export class LearnServer {
     sendFile();
   }
 
-  async #perform(task: Task, request: IncomingMessage, response: ServerResponse): Promise<void> {
+  async #perform(task: LearnTask, request: IncomingMessage, response: ServerResponse): Promise<void> {
     if (!(Number(request.headers['content-length']) <= MAX_BODY_BYTES)) throw tooLarge();
     const script = parseScript(await text(request));
     if (request.socket.destroyed) return;

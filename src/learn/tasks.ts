@@ -8,7 +8,7 @@ import { plural } from '../model/format.ts';
 import { IO_KINDS } from '../model/trace.ts';
 import { orderData } from '../report/html-order.ts';
 import { readFollowed } from './followed-file.ts';
-import { MAX_SOURCE_LENGTH, type Reply, type Script, type Task, VERIFY_RUNS } from './protocol.ts';
+import { MAX_SOURCE_LENGTH, type Reply, type Script, type LearnTask, VERIFY_RUNS } from './protocol.ts';
 import { writeCopyOf, writeScript } from './script-copy.ts';
 import { runWatched } from './watched-run.ts';
 
@@ -77,7 +77,7 @@ async function findOrders(
   send({ type: 'orders', data: orderData(await explain(plan)), isFinal: true });
 }
 
-export async function perform(task: Task, script: Script, context: TaskContext): Promise<void> {
+export async function perform(task: LearnTask, script: Script, context: TaskContext): Promise<void> {
   const { followed, signal, send } = context;
   signal.throwIfAborted();
   const scratch = new Scratch();

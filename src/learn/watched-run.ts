@@ -8,7 +8,7 @@ import { LoopscopeError } from '../model/errors.ts';
 import type { Finding } from '../model/finding.ts';
 import { linesOf } from '../model/prediction.ts';
 import { readSource } from '../source/text.ts';
-import { STALL_THRESHOLD_MS, type Stall, type WatchedRun } from './protocol.ts';
+import { STALL_THRESHOLD_MS, type ScriptStall, type WatchedRun } from './protocol.ts';
 
 const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_LENGTH = 100_000;
@@ -20,7 +20,7 @@ async function headOf(stream: Readable): Promise<string> {
 }
 
 /** The times when the loop could not turn, once the script had started. */
-function stallsIn(recording: string, script: string): Stall[] {
+function stallsIn(recording: string, script: string): ScriptStall[] {
   const records = linesOf(recording).filter((line) => line.startsWith('{"type":"finding"') && line.endsWith('}'));
   const findings = new Map(records.map((line) => JSON.parse(line) as Finding).map((each) => [each.id, each]));
   return [...findings.values()]

@@ -32,7 +32,7 @@ export type Comparison = {
 export const isRegression = ({ change }: Pick<Comparison, 'change'>): boolean => change === 'new' || change === 'worse';
 
 /** A run's causes, with what makes its counts comparable to another's. */
-export type Run = Pick<Summary, 'causes' | 'suspensions' | 'thresholdMs' | 'watchedMs'>;
+export type ComparedRun = Pick<Summary, 'causes' | 'suspensions' | 'thresholdMs' | 'watchedMs'>;
 
 const segments = (place: Place | null) => place?.file.split(/[\\/]/).reverse() ?? [];
 const routesOf = ({ routes }: Cause) => routes.flatMap(({ route }) => route ?? []);
@@ -138,7 +138,7 @@ function onNewRoutes(cause: Cause, before: Cause): (Tally & { route: string }) |
  * Work that runs in slices of time, as bcryptjs does, gets less done in each on a crowded machine, and then has no
  * stall of its own there. The baseline is credited with that work, or a quiet run would look worse than it.
  */
-function withCrowdedWork(before: Tally | null, cause: Cause, { causes, suspensions }: Run): Tally | null {
+function withCrowdedWork(before: Tally | null, cause: Cause, { causes, suspensions }: ComparedRun): Tally | null {
   const place = ownPlace(cause.worst);
   const packages = packagesOf(cause);
   const isHere = ({ running }: Finding) => {
@@ -156,10 +156,10 @@ function withCrowdedWork(before: Tally | null, cause: Cause, { causes, suspensio
   return sum;
 }
 
-const freeMs = ({ watchedMs, causes }: Run) => causes.reduce((ms, cause) => ms - cause.totalMs, watchedMs);
+const freeMs = ({ watchedMs, causes }: ComparedRun) => causes.reduce((ms, cause) => ms - cause.totalMs, watchedMs);
 
 /** The current causes in their order, then those that only the baseline has. */
-export function compareRuns(current: Run, baseline: Run): Comparison[] {
+export function compareRuns(current: ComparedRun, baseline: ComparedRun): Comparison[] {
   const thresholdMs = Math.max(current.thresholdMs, baseline.thresholdMs);
   // A run that lasts much longer may stall more often. Its stalls are left out of its length, or they would excuse themselves.
   const ratio = Math.max(freeMs(current), 1000) / Math.max(freeMs(baseline), 1000);

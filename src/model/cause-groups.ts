@@ -4,8 +4,8 @@ import type { Finding, Place } from './finding.ts';
 import { shortPath } from './format.ts';
 
 /** `own` are the findings that name the cause's line, and `joined` those that came under another key. */
-export type Group = { key: string; own: Finding[]; joined: Finding[] };
-type Placed = Group & { first: Finding; place: Place; inProject: string };
+export type FindingGroup = { key: string; own: Finding[]; joined: Finding[] };
+type Placed = FindingGroup & { first: Finding; place: Place; inProject: string };
 
 const MAX_RIVALS = 50;
 /** A driver and the ORM above it can stall apart, so that neither is among the other's parts. */
@@ -13,14 +13,14 @@ const ANY_DATABASE = 'any database';
 
 const readsRows = ({ rule }: Finding) => rule?.endsWith('-rows') === true;
 
-const totalMs = ({ own }: Group) => own.reduce((total, { durationMs }) => total + durationMs, 0);
+const totalMs = ({ own }: FindingGroup) => own.reduce((total, { durationMs }) => total + durationMs, 0);
 const segmentsOf = (file: string) => file.split(/[\\/]/);
 
 function pushTo<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
   if (!map.get(key)?.push(value)) map.set(key, [value]);
 }
 
-function join(group: Group, findings: readonly Finding[]): void {
+function join(group: FindingGroup, findings: readonly Finding[]): void {
   for (const finding of findings) group.joined.push(finding);
 }
 
@@ -78,13 +78,13 @@ function packagesIn(finding: Finding): string[] {
   return [causePackage(finding) ?? [], ...parts.map(({ name }) => name)].flat();
 }
 
-type Profile = { group: Group; routes: Set<string | null>; rules: Set<string | undefined> };
+type Profile = { group: FindingGroup; routes: Set<string | null>; rules: Set<string | undefined> };
 
 /**
  * A stall that came before callbacks were followed has a package and no line. It belongs to the one line that is known
  * to stall in that package, on that route. Where several lines do, it stays apart.
  */
-function lineFor(finding: Finding, byPackage: Map<string, Profile[]>): Group | undefined {
+function lineFor(finding: Finding, byPackage: Map<string, Profile[]>): FindingGroup | undefined {
   const route = finding.route ?? (finding.inFlight?.length === 1 ? finding.inFlight[0] : undefined);
   const known = (name: string | null) => byPackage.get(`${familyOf(finding)}|${name}`);
   const candidates = (
@@ -100,7 +100,7 @@ function lineFor(finding: Finding, byPackage: Map<string, Profile[]>): Group | u
   return narrowed.find(({ length }) => length === 1)?.[0]?.group;
 }
 
-function profilesByPackage(groups: readonly Group[]): Map<string, Profile[]> {
+function profilesByPackage(groups: readonly FindingGroup[]): Map<string, Profile[]> {
   const byPackage = new Map<string, Profile[]>();
   for (const group of groups) {
     const findings = [...group.own, ...group.joined];
@@ -120,9 +120,9 @@ function profilesByPackage(groups: readonly Group[]): Map<string, Profile[]> {
 }
 
 /** Packages that stall together with no line of the application, as a driver and an ORM do, are one cause. */
-function joinPackages(groups: Group[]): Group[] {
-  const kept: Group[] = [];
-  const byPackage = new Map<string, Group>();
+function joinPackages(groups: FindingGroup[]): FindingGroup[] {
+  const kept: FindingGroup[] = [];
+  const byPackage = new Map<string, FindingGroup>();
   for (const group of groups) {
     const first = group.own[0] as Finding;
     const keyOf = (name: string | null) => `${familyOf(first)}|${name}`;
@@ -136,11 +136,14 @@ function joinPackages(groups: Group[]): Group[] {
   return kept;
 }
 
-export function groupFindings(findings: readonly Finding[], cwdOf: (finding: Finding) => string | undefined): Group[] {
+export function groupFindings(
+  findings: readonly Finding[],
+  cwdOf: (finding: Finding) => string | undefined,
+): FindingGroup[] {
   const byKey = new Map<string, Finding[]>();
   for (const finding of findings) pushTo(byKey, causeKey(finding), finding);
   const groups = [...byKey]
-    .map(([key, own]) => ({ group: { key, own, joined: [] } as Group, first: own[0] as Finding }))
+    .map(([key, own]) => ({ group: { key, own, joined: [] } as FindingGroup, first: own[0] as Finding }))
     .map((each) => ({ ...each, ms: totalMs(each.group), place: ownPlace(each.first) }))
     .sort((a, b) => b.ms - a.ms);
   const placed = joinLines(

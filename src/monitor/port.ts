@@ -26,7 +26,7 @@ function openChannel(name: string): MessagePort {
 }
 
 /** One end of the channel between a watched thread and the watchdog. It never holds its thread open. */
-export class Port {
+export class TopicPort {
   readonly #channel: MessagePort;
   readonly #handlers = new Map<string, (payload: unknown) => unknown>();
   readonly #waiting = new Map<number, (answer: unknown) => void>();

@@ -1,9 +1,9 @@
 import type { Origin } from '../model/finding.ts';
 import { type Header, processKey, type Recording, threadKey, type Window } from '../model/recording.ts';
 import { scopeOf } from '../model/scope.ts';
-import type { Thread, Windows } from '../viewer/stalls/data.ts';
+import type { ThreadSeries, WindowColumns } from '../viewer/stalls/data.ts';
 
-const toColumns = (windows: Window[], beganAt: number): Windows => ({
+const toColumns = (windows: Window[], beganAt: number): WindowColumns => ({
   startMs: windows.map(({ time }) => Date.parse(time) - beganAt),
   durationMs: windows.map(({ durationMs }) => Math.ceil(durationMs)),
   delayMs: windows.map(({ delay }) => delay.maxMs),
@@ -30,7 +30,7 @@ export function packThreads({ headers, windows, findings, repeats }: Recording, 
   const ordered = [...seen.values()].sort((a, b) => isLauncher(a) - isLauncher(b) || b.lostMs - a.lostMs);
   const severalHosts = new Set(ordered.map(({ origin }) => origin.hostname)).size > 1;
   const threads = ordered.map(
-    ({ origin: { hostname, pid, threadId }, header, windows: own }): Thread => ({
+    ({ origin: { hostname, pid, threadId }, header, windows: own }): ThreadSeries => ({
       name: [severalHosts && hostname, header?.title, `pid ${pid}`, threadId > 0 && `worker ${threadId}`]
         .filter(Boolean)
         .join(', '),

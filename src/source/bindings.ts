@@ -7,15 +7,15 @@ const MADE_FROM = /([\w$]+)\s*(?:=\s*(?:await\s+)?(?:new\s+)?(?:\(0,\s*)?([\w$]+
 const NOT_NAMES = /^(?:as|type|default)$/;
 
 /** `isMade` marks a name whose value was made from an import, and is not the import itself. */
-export type Binding = { module: string; isMade: boolean };
+export type ImportedName = { module: string; isMade: boolean };
 
-const known = new WeakMap<SourceText, Map<string, Binding>>();
+const known = new WeakMap<SourceText, Map<string, ImportedName>>();
 
 /** `@scope/name/deep` is in `@scope/name`, and `node:fs/promises` in `fs`. The application's own files are in none. */
 const moduleOf = (specifier: string) => /^(?:node:)?((?:@[^/]+\/)?\w[^/]*)/.exec(specifier)?.[1];
 
 /** The package or built-in module behind each name that a file imports, or makes from what it imports. */
-function bindingsIn(source: SourceText): ReadonlyMap<string, Binding> {
+function bindingsIn(source: SourceText): ReadonlyMap<string, ImportedName> {
   let modules = known.get(source);
   if (modules) return modules;
   modules = new Map();
@@ -35,6 +35,6 @@ function bindingsIn(source: SourceText): ReadonlyMap<string, Binding> {
 }
 
 /** The binding behind a call such as `this.repo.find`, going by its first name. */
-export function bindingBehind(source: SourceText, path: readonly string[]): Binding | undefined {
+export function bindingBehind(source: SourceText, path: readonly string[]): ImportedName | undefined {
   return bindingsIn(source).get(path[0] === 'this' ? (path[1] ?? '') : (path[0] ?? ''));
 }

@@ -2,11 +2,17 @@ import jsTokens from 'js-tokens';
 import type { SourceText } from './text.ts';
 
 /** `a.b.c(…)` has the path `['a', 'b', 'c']`. A path that starts from an expression starts with ''. */
-export type Call = { line: number; endLine: number; path: string[]; name: string };
-export type Loop = { line: number; endLine: number };
+export type WrittenCall = { line: number; endLine: number; path: string[]; name: string };
+export type WrittenLoop = { line: number; endLine: number };
 
 /** What one function does itself, leaving out the functions inside it. */
-export type Outline = { firstLine: number; lastLine: number; calls: Call[]; loops: Loop[]; awaitLines: number[] };
+export type Outline = {
+  firstLine: number;
+  lastLine: number;
+  calls: WrittenCall[];
+  loops: WrittenLoop[];
+  awaitLines: number[];
+};
 
 type Token = { value: string; isName: boolean; line: number };
 

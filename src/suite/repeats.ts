@@ -36,7 +36,7 @@ function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): T[][] {
   return [...groups.values()];
 }
 
-export class Repeats {
+export class RepeatRounds {
   /** Called as each result arrives. */
   onResult: (test: SuiteTest, result: VirtualResult) => void = () => {};
   readonly #suite: Suite;

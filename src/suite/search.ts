@@ -1,7 +1,7 @@
 // Decides which tests are repeated, in what way and for how long.
 import type { VirtualResult } from './events.ts';
 import type { Task } from './plan.ts';
-import type { Repeats, Results } from './repeats.ts';
+import type { RepeatRounds, Results } from './repeats.ts';
 import type { Suite, SuiteTest } from './suite.ts';
 
 export const DEFAULT_RUNS = 100;
@@ -42,7 +42,7 @@ const noveltyOf = ({ virtual }: SuiteTest): number =>
 
 export class SuiteSearch {
   readonly #suite: Suite;
-  readonly #repeats: Repeats;
+  readonly #repeats: RepeatRounds;
   readonly #budget: Budget;
   readonly #listener: SearchListener;
   readonly #signal: AbortSignal;
@@ -53,7 +53,7 @@ export class SuiteSearch {
   /** Schedules that failed in a test's only run of a process. */
   readonly #suspects = new Map<SuiteTest, string>();
 
-  constructor(suite: Suite, repeats: Repeats, budget: Budget, listener: SearchListener, signal: AbortSignal) {
+  constructor(suite: Suite, repeats: RepeatRounds, budget: Budget, listener: SearchListener, signal: AbortSignal) {
     this.#suite = suite;
     this.#repeats = repeats;
     this.#budget = budget;
@@ -224,7 +224,7 @@ export class SuiteSearch {
  * After a first pass on virtual time, a test may have failed on the real loop for what a virtual run had left. So it
  * runs once more in a new process, unless it has already used something outside.
  */
-export async function recheckFailures(suite: Suite, repeats: Repeats): Promise<void> {
+export async function recheckFailures(suite: Suite, repeats: RepeatRounds): Promise<void> {
   const mayRepeat = ({ first, used, virtual }: SuiteTest) =>
     first?.state !== 'passed' &&
     used.length === 0 &&

@@ -1,7 +1,7 @@
 import type { Context, MiddlewareHandler } from 'hono';
 import { nameRoute } from '../../monitor/host/request-hints.ts';
 import type { SheddingOptions } from '../shedding/options.ts';
-import { createShedder, type Decision, REJECTION } from '../shedding/shedder.ts';
+import { createShedder, type Admission, REJECTION } from '../shedding/shedder.ts';
 
 export type HonoOptions = SheddingOptions<Context, (context: Context) => Response | Promise<Response>>;
 
@@ -23,7 +23,7 @@ export function loopscope(options: HonoOptions = {}): MiddlewareHandler {
     if (incoming) nameRoute(incoming, () => templateOf(context));
     // A call of `app.request` and an upgrade to a WebSocket have no response of Node's to watch.
     if (!outgoing || shedder.enter(context)) return next();
-    const decided = new Promise<Decision>((decide) => shedder.wait(context, outgoing, decide));
+    const decided = new Promise<Admission>((decide) => shedder.wait(context, outgoing, decide));
     return decided.then<Response | void>((decision) => {
       if (decision === 'admit') return next();
       context.status(REJECTION.status);

@@ -1,7 +1,7 @@
 import type { Context, Middleware } from 'koa';
 import { nameRoute } from '../../monitor/host/request-hints.ts';
 import type { SheddingOptions } from '../shedding/options.ts';
-import { createShedder, type Decision, REJECTION } from '../shedding/shedder.ts';
+import { createShedder, type Admission, REJECTION } from '../shedding/shedder.ts';
 
 export type KoaOptions = SheddingOptions<Context, (context: Context) => unknown>;
 
@@ -18,7 +18,7 @@ export function loopscope(options: KoaOptions = {}): Middleware {
   return (context, next) => {
     nameRoute(context.req, () => context._matchedRoute?.toString());
     if (shedder.enter(context)) return next();
-    return new Promise<Decision>((decide) => shedder.wait(context, context.res, decide)).then((decision) => {
+    return new Promise<Admission>((decide) => shedder.wait(context, context.res, decide)).then((decision) => {
       if (decision === 'admit') return next();
       // Middleware in front logs this status even if the client has left.
       context.status = REJECTION.status;

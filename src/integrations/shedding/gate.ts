@@ -1,9 +1,9 @@
 import { Backlog, type Entry } from './backlog.ts';
 import { LagDetector } from './lag-detector.ts';
 import { LoopMeter } from './loop-meter.ts';
-import type { Loop } from './loop.ts';
-import { type Limits, Overload } from './overload.ts';
-import type { Job } from './pacer.ts';
+import type { GateLoop } from './loop.ts';
+import { type OverloadLimits, Overload } from './overload.ts';
+import type { StartedRequest } from './pacer.ts';
 
 export const MAX_WAITING = 20_000;
 /** While the newest go first, requests are started for this long before the loop looks for newer ones. */
@@ -36,7 +36,7 @@ export type Waiter = {
  * reads them early, holds them in a queue of its own, and starts a slice of them in each turn.
  */
 export class Gate {
-  readonly #loop: Loop;
+  readonly #loop: GateLoop;
   readonly #maxDelayMs: number;
   readonly #lag: LagDetector;
   readonly #meter: LoopMeter;
@@ -62,7 +62,7 @@ export class Gate {
   /** How long starts have been put off, for connections to be accepted or responses to leave. */
   #pausedMs = 0;
 
-  constructor(limits: Limits, loop: Loop) {
+  constructor(limits: OverloadLimits, loop: GateLoop) {
     this.#loop = loop;
     this.#maxDelayMs = limits.maxDelayMs;
     this.#lag = new LagDetector(limits.maxDelayMs / 2, loop);
@@ -209,7 +209,7 @@ export class Gate {
     );
   }
 
-  #ended(job: Job): void {
+  #ended(job: StartedRequest): void {
     this.#noteDelay(this.#meter.claim(job));
     const { newestFirst, jobMs } = this.#overload;
     // Requests that start together end together, in one long turn. That is the price of keeping the loop full.

@@ -1,4 +1,4 @@
-import type { Loop } from './loop.ts';
+import type { GateLoop } from './loop.ts';
 
 const CHECK_EVERY_MS = 1;
 
@@ -7,7 +7,7 @@ export class LagDetector {
   /** How long the loop was busy between the last two checks. */
   busyMs = 0;
 
-  readonly #loop: Loop;
+  readonly #loop: GateLoop;
   readonly #limitMs: number;
   #checkedAt = 0;
   #idleMs = 0;
@@ -17,7 +17,7 @@ export class LagDetector {
   /** When the kernel last had no connection waiting. libuv accepts only one in a turn. */
   #caughtUpAt = 0;
 
-  constructor(limitMs: number, loop: Loop) {
+  constructor(limitMs: number, loop: GateLoop) {
     this.#loop = loop;
     this.#limitMs = limitMs;
     this.reset();

@@ -1,6 +1,6 @@
 import type { Cost } from './cost.ts';
-import type { Loop } from './loop.ts';
-import { type Job, Pacer } from './pacer.ts';
+import type { GateLoop } from './loop.ts';
+import { type StartedRequest, Pacer } from './pacer.ts';
 
 /** Work counts as background once this many turns in a row have had it. */
 const BACKGROUND_TURNS = 4;
@@ -23,7 +23,7 @@ export class LoopMeter {
   /** This turn's busy time so far, outside the starts of handlers. */
   otherMs = 0;
 
-  readonly #loop: Loop;
+  readonly #loop: GateLoop;
   #idleMs = 0;
   #hasSlept = false;
   /** Since the last review: idle time, and work done, valued as arrivals are so that errors in costs cancel. */
@@ -32,12 +32,12 @@ export class LoopMeter {
   #spanSum = 0;
   #spanSquares = 0;
   /** The request whose handler is running now, and what it has taken so far. */
-  #starting: Job | undefined;
+  #starting: StartedRequest | undefined;
   #startingMs = 0;
   #hasClaim = false;
   #quietTurns: number[] = [];
 
-  constructor(loop: Loop) {
+  constructor(loop: GateLoop) {
     this.#loop = loop;
   }
 
@@ -72,7 +72,7 @@ export class LoopMeter {
   }
 
   /** @param known the route's cost, or what stands in for it */
-  starting(cost: Cost, known: Cost): Job {
+  starting(cost: Cost, known: Cost): StartedRequest {
     this.#capacityMs += known.start.mean;
     this.#startingMs = 0;
     this.#starting = this.pacer.start(cost === known ? [cost] : [known, cost], known.expectedDeferredMs(this.now));
@@ -83,7 +83,7 @@ export class LoopMeter {
    * The request has written its headers or ended its response, so the span that ends here is taken to be its own.
    * Both count, because middleware that compresses ends the response turns after the handler. Returns the span.
    */
-  claim(job: Job): number {
+  claim(job: StartedRequest): number {
     if (this.#starting) return 0;
     const busyMs = this.#endSpan();
     job.ownMs += Math.max(0, busyMs - (this.#hasClaim ? 0 : this.backgroundMs));
@@ -91,7 +91,7 @@ export class LoopMeter {
     return busyMs;
   }
 
-  ended(job: Job, maxCreditMs: number): void {
+  ended(job: StartedRequest, maxCreditMs: number): void {
     const deferredMs = job.ownMs + this.pacer.end(job, maxCreditMs);
     this.#capacityMs += job.costs[0]?.deferred.mean ?? 0;
     for (const cost of job.costs) cost.deferred.add(deferredMs, this.now);

@@ -3,7 +3,7 @@ import { performance } from 'node:perf_hooks';
 import * as timers from 'node:timers';
 
 /** What the gate needs from the event loop. Tests supply a modelled one. */
-export type Loop = {
+export type GateLoop = {
   now(): number;
   idleMs(): number;
   /** Connections accepted so far. */
@@ -16,9 +16,9 @@ export type Loop = {
 const { setImmediate, setTimeout } = timers;
 const { nodeTiming } = performance;
 
-let loop: Loop | undefined;
+let loop: GateLoop | undefined;
 
-export function realLoop(): Loop {
+export function realLoop(): GateLoop {
   if (loop) return loop;
   let accepted = 0;
   subscribe('net.server.socket', () => accepted++);

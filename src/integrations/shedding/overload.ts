@@ -26,7 +26,7 @@ const IDLE_SHARE = 0.03;
 /** That limit stays between these multiples of `maxDelayMs`. */
 const [LEAST_PATIENCE, MOST_PATIENCE] = [0.25, 2];
 
-export type Limits = { maxDelayMs: number; maxWaitMs: number };
+export type OverloadLimits = { maxDelayMs: number; maxWaitMs: number };
 
 export type Review = {
   elapsedMs: number;
@@ -54,7 +54,7 @@ export class Overload {
   /** Newest first keeps answers quick while a queue grows, before it is known whether any must be rejected. */
   newestFirst = false;
 
-  readonly #limits: Limits;
+  readonly #limits: OverloadLimits;
   /** How long the wait has been above `maxDelayMs`. */
   #standingMs = 0;
   /** How far the queue has shrunk from its peak, beyond `MIN_DRAIN_RATE`. */
@@ -66,7 +66,7 @@ export class Overload {
   /** How long a request that there is no time for is kept, in case the loop has nothing newer to do. */
   #patienceMs = 0;
 
-  constructor(limits: Limits) {
+  constructor(limits: OverloadLimits) {
     this.#limits = limits;
   }
 

@@ -8,7 +8,7 @@ const ACCEPTING_PACE = 0.6;
 const STALL_MS = 25;
 
 /** A request that has started. It adds its measurements to each of `costs`. */
-export type Job = { costs: Cost[]; expectedMs: number; ownMs: number; sharedAtStartMs: number };
+export type StartedRequest = { costs: Cost[]; expectedMs: number; ownMs: number; sharedAtStartMs: number };
 
 /**
  * A handler that first waits for a body or a database looks free when it starts. So that its work does not pile up
@@ -25,7 +25,7 @@ export class Pacer {
   /** The longest recent span of such work. */
   #longestMs = 0;
 
-  start(costs: Cost[], expectedMs: number): Job {
+  start(costs: Cost[], expectedMs: number): StartedRequest {
     this.committedMs += expectedMs;
     this.#count(expectedMs, 1);
     return { costs, expectedMs, ownMs: 0, sharedAtStartMs: this.#sharedMs };
@@ -36,7 +36,7 @@ export class Pacer {
    *
    * @param maxCreditMs how much finished work may be replaced at once
    */
-  end({ expectedMs, sharedAtStartMs }: Job, maxCreditMs: number): number {
+  end({ expectedMs, sharedAtStartMs }: StartedRequest, maxCreditMs: number): number {
     this.committedMs = Math.max(
       -maxCreditMs,
       this.committedMs - (this.isAccepting ? ACCEPTING_PACE : PACE) * expectedMs,

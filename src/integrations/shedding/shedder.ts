@@ -15,13 +15,13 @@ export type Framework<Request> = {
 };
 
 /** `abandon` means that the client has left or has been answered, so there is nothing to do. */
-export type Decision = 'admit' | 'reject' | 'abandon';
+export type Admission = 'admit' | 'reject' | 'abandon';
 
 /** What every adapter needs: ask `enter`, and if it says no, `wait` for the decision. */
 export type Shedder<Request> = {
   enter(request: Request): boolean;
   /** Calls `decide` once, in the caller's async context. */
-  wait(request: Request, response: NodeResponse, decide: (decision: Decision) => void): void;
+  wait(request: Request, response: NodeResponse, decide: (decision: Admission) => void): void;
   /** The headers of every rejection. */
   headers: Record<string, string>;
 };
@@ -41,7 +41,7 @@ export function createShedder<Request>(
   const gate = new Gate(limits, realLoop());
   const rejections = channel(SHED_CHANNEL);
 
-  function wait(request: Request, response: NodeResponse, decide: (decision: Decision) => void): void {
+  function wait(request: Request, response: NodeResponse, decide: (decision: Admission) => void): void {
     const context = new AsyncResource('loopscope.shedding');
     const { method } = response.req;
     const template = templateOf?.(request);

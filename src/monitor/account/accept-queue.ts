@@ -7,9 +7,9 @@ const READ_EVERY_MS = 50;
 /** Listening sockets come first in the kernel's table. */
 const TABLE_BYTES = 4096;
 
-export type Listener = { getsockname?(into: object): number };
+export type ServerHandle = { getsockname?(into: object): number };
 /** By `at`, this many connections had reached the server. */
-export type Reading = { at: number; arrived: number };
+export type ArrivalCount = { at: number; arrived: number };
 
 /** How many connections wait on a listening port, on Linux. */
 function queueLength(port: number, isIpv6: boolean): number | null {
@@ -35,7 +35,7 @@ function queueLength(port: number, isIpv6: boolean): number | null {
 export class AcceptQueue {
   readonly buffer: SharedArrayBuffer;
   readonly #shared: Float64Array;
-  #listener: WeakRef<Listener> | undefined;
+  #listener: WeakRef<ServerHandle> | undefined;
 
   constructor(buffer = new SharedArrayBuffer((FIRST_READING + READINGS * 2) * 8)) {
     this.buffer = buffer;
@@ -43,7 +43,7 @@ export class AcceptQueue {
   }
 
   /** Returns the connection's number. Only the latest server to have had a queue is counted. */
-  accepted(listener: Listener, hasQueue: boolean, at: number): number | null {
+  accepted(listener: ServerHandle, hasQueue: boolean, at: number): number | null {
     const shared = this.#shared;
     if (this.#listener?.deref() !== listener) {
       const address: { port?: number; family?: string } = {};
@@ -59,8 +59,8 @@ export class AcceptQueue {
   }
 
   /** When a connection came, if a reading saw it waiting. The queue was empty at `since`. */
-  arrivalOf(connection: number, since: Reading): number | null {
-    let after: Reading | undefined;
+  arrivalOf(connection: number, since: ArrivalCount): number | null {
+    let after: ArrivalCount | undefined;
     let before = since;
     for (let count = this.#get(COUNT), oldest = Math.max(0, count - READINGS + 8); count > oldest; count--) {
       const reading = this.#reading(count - 1);
@@ -92,7 +92,7 @@ export class AcceptQueue {
     return this.#shared[index] as number;
   }
 
-  #reading(index: number): Reading {
+  #reading(index: number): ArrivalCount {
     const start = FIRST_READING + (index % READINGS) * 2;
     return { at: this.#get(start), arrived: this.#get(start + 1) };
   }

@@ -1,13 +1,13 @@
-import type { Origin } from '../host/origins.ts';
+import type { StartingLine } from '../host/origins.ts';
 import { readField } from '../host/read-field.ts';
 import { attempt, hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import { CHECK, NESTED, TIMERS, UNKNOWN } from '../host/resource-kinds.ts';
-import { Exchange, NO_SCOPE, type Scope, Tag } from '../host/tags.ts';
+import { Exchange, NO_SCOPE, type AsyncOwner, Tag } from '../host/tags.ts';
 import type { Batcher } from './batcher.ts';
 import { packDetail } from './messages.ts';
 import { Polls } from './polls.ts';
-import { criticalPath, firstStep, type Step } from './steps.ts';
+import { criticalPath, firstStep, type RequestStep } from './steps.ts';
 
 /** A request with a longer critical path is counted, but not explained. */
 const MAX_PATH_STEPS = 10_000;
@@ -120,7 +120,7 @@ export class Accountant {
   }
 
   /** A callback is about to run for `request`. The first in a turn is the one that it was waiting for. */
-  resume({ root }: FollowedRequest, scope: Scope, at: number, isPromise: boolean): void {
+  resume({ root }: FollowedRequest, scope: AsyncOwner, at: number, isPromise: boolean): void {
     const latest = root.step;
     if (isPromise && this.#turnRoot === 0) this.#turnRoot = root.number;
     if (!latest) return;
@@ -138,7 +138,7 @@ export class Accountant {
     }
   }
 
-  ran(from: number, to: number, queue: number, request: FollowedRequest | null, origin: Origin | null): void {
+  ran(from: number, to: number, queue: number, request: FollowedRequest | null, origin: StartingLine | null): void {
     const number = request ? request.number : 0;
     const originId = origin ? origin.id : 0;
     const step = request?.root.step;
@@ -213,7 +213,13 @@ export class Accountant {
     this.#turnResource = null;
   }
 
-  #step(root: FollowedRequest, previous: Step, origin: Origin | null, askedIn: number, at: number): Step {
+  #step(
+    root: FollowedRequest,
+    previous: RequestStep,
+    origin: StartingLine | null,
+    askedIn: number,
+    at: number,
+  ): RequestStep {
     const step = firstStep(this.#turn, at, at);
     step.index = previous.index + 1;
     step.origin = origin;
@@ -234,7 +240,7 @@ export class Accountant {
     return step;
   }
 
-  #ioReadyAt(root: FollowedRequest, step: Step, since: number): number {
+  #ioReadyAt(root: FollowedRequest, step: RequestStep, since: number): number {
     const polls = this.#polls;
     const { exchange, kind } = this.#turnTag;
     const { origin } = step;

@@ -3,7 +3,7 @@ import { hints } from '../host/request-hints.ts';
 import type { FollowedRequest } from '../host/requests.ts';
 import { AcceptQueue } from './accept-queue.ts';
 import type { Batch, RequestPath, RouteCounts } from './messages.ts';
-import { criticalPath, type Step } from './steps.ts';
+import { criticalPath, type RequestStep } from './steps.ts';
 import { Timeline } from './timeline.ts';
 
 const MAX_ROUTES = 300;
@@ -39,7 +39,7 @@ export class Batcher {
   }
 
   /** `last` is null where the path is unknown. */
-  add(route: number, request: FollowedRequest, last: Step | null, endedAt: number): void {
+  add(route: number, request: FollowedRequest, last: RequestStep | null, endedAt: number): void {
     const { arrivedAt, isTraced } = request;
     const bucket = bucketOf(endedAt - arrivedAt);
     addTo(this.#countsOf(route).latencies, bucket, 1);

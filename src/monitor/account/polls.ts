@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import type { Exchange } from '../host/tags.ts';
-import type { AcceptQueue, Listener } from './accept-queue.ts';
+import type { AcceptQueue, ServerHandle } from './accept-queue.ts';
 
 const nodeTiming = performance.nodeTiming as typeof performance.nodeTiming & { uvMetricsInfo?: { loopCount: number } };
 /** Steps of this size spread evenly over 0 to 1, and leave the host's `Math.random` alone. */
@@ -45,7 +45,7 @@ export class Polls {
   }
 
   /** libuv accepts one connection in each poll, so those that come during a stall wait through several. */
-  accept(connection: Exchange, listener: Listener | null): void {
+  accept(connection: Exchange, listener: ServerHandle | null): void {
     const { earliestAt: from, returnedAt: to } = this;
     const continues = this.count - this.#acceptedInPoll <= 1 && from < to;
     const run = continues ? this.#run : (this.#run = { since: from, length: 0, from, to });

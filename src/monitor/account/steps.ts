@@ -1,10 +1,10 @@
 import type { WaitedOn } from '../../model/routes.ts';
-import type { Origin } from '../host/origins.ts';
+import type { StartingLine } from '../host/origins.ts';
 
 /** One turn of the loop in which a request ran, and the wait that led to it. */
-export type Step = {
+export type RequestStep = {
   /** The step that began the wait. Followed back from the last step, these give the critical path. */
-  previous: Step | null;
+  previous: RequestStep | null;
   /** Counts along that path, from 1. */
   index: number;
   turn: number;
@@ -15,7 +15,7 @@ export type Step = {
   readyAt: number;
   on: WaitedOn | null;
   peer: string | null;
-  origin: Origin | null;
+  origin: StartingLine | null;
   /** The index of the step in which the application made the call. One call can wait several times. */
   askedIn: number;
   /** The number of another request whose work ended the wait, or 0. */
@@ -25,10 +25,10 @@ export type Step = {
   /** A socket's last writer is only a guess, which the promise that its answer resumes may correct. */
   isGuess: boolean;
   /** The latest line that started something during this step. */
-  asked: Origin | null;
+  asked: StartingLine | null;
 };
 
-export function firstStep(turn: number, at: number, readyAt: number): Step {
+export function firstStep(turn: number, at: number, readyAt: number): RequestStep {
   return {
     previous: null,
     index: 1,
@@ -48,7 +48,7 @@ export function firstStep(turn: number, at: number, readyAt: number): Step {
 }
 
 /** The steps that led to `last` since `from`, in order. */
-export function criticalPath(last: Step, from: number): Step[] {
+export function criticalPath(last: RequestStep, from: number): RequestStep[] {
   const steps = [last];
   for (let step = last; step.previous && step.from > from; step = step.previous) steps.push(step.previous);
   return steps.reverse();

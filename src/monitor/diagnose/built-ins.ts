@@ -1,6 +1,6 @@
 import type { Activity } from '../../model/finding.ts';
 import { type Frame, nodeModuleOf, roleOf } from '../../source/frames.ts';
-import type { Call } from '../../source/outline.ts';
+import type { WrittenCall } from '../../source/outline.ts';
 
 export type BuiltIn = { activity: Activity; native: string | null };
 
@@ -26,7 +26,7 @@ const FRAMELESS: [RegExp, Activity][] = [
   [/^Atomics\.wait$/, 'native'],
 ];
 
-export function framelessBuiltIn(call: Call): BuiltIn | null {
+export function framelessBuiltIn(call: WrittenCall): BuiltIn | null {
   for (const [pattern, activity] of FRAMELESS) {
     const native = pattern.exec(call.path.join('.'))?.[0];
     if (native) return { activity, native };
@@ -35,19 +35,19 @@ export function framelessBuiltIn(call: Call): BuiltIn | null {
 }
 
 /** What the calls on one line come to. */
-export function builtInAmong(calls: Call[]): BuiltIn | null {
+export function builtInAmong(calls: WrittenCall[]): BuiltIn | null {
   const [first, ...others] = calls.flatMap((call) => framelessBuiltIn(call) ?? []);
   if (!first || others.every(({ native }) => native === first.native)) return first ?? null;
   const isJsonCopy = [first, ...others].every(({ activity }) => activity === 'json');
   return { activity: isJsonCopy ? 'clone' : 'native', native: null };
 }
 
-export function regExpMethod({ name }: Call): string | null {
+export function regExpMethod({ name }: WrittenCall): string | null {
   if (/^(?:test|exec)$/.test(name)) return `RegExp.prototype.${name}`;
   return /^(?:match|matchAll|replace|replaceAll|search|split)$/.test(name) ? `String.prototype.${name}` : null;
 }
 
-export function regExpAmong(calls: Call[]): BuiltIn {
+export function regExpAmong(calls: WrittenCall[]): BuiltIn {
   const [native = null, ...others] = new Set(calls.flatMap((call) => regExpMethod(call) ?? []));
   return { activity: 'regexp', native: others.length === 0 ? native : null };
 }
@@ -66,7 +66,7 @@ const WALKS_A_VALUE = /^util\.(?:inspect|format)$|^assert\.deep(?:Strict)?Equal$
 const INSTANCE_METHOD = /^(?:update|digest|final|generateKeys|computeSecret|toString|write|indexOf|fill)$/;
 
 /** Names a call into Node's own JavaScript. `call` is the line's own word for it, where that was found. */
-export function nodeBuiltIn(entry: Frame, call: Call | undefined): BuiltIn | null {
+export function nodeBuiltIn(entry: Frame, call: WrittenCall | undefined): BuiltIn | null {
   if (roleOf(entry) === 'loader') return { activity: 'module-loading', native: null };
   if (/^(?:structuredClone|serialize|deserialize)$/.test(entry.name)) return { activity: 'clone', native: entry.name };
   const module = nodeModuleOf(entry);

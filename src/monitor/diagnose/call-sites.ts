@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { bindingBehind } from '../../source/bindings.ts';
 import { REGEXP_PREFIX } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
-import { type Call, declaresFunction } from '../../source/outline.ts';
+import { type WrittenCall, declaresFunction } from '../../source/outline.ts';
 import type { SourceText } from '../../source/text.ts';
 import { framelessBuiltIn, LOGGERS, regExpMethod } from './built-ins.ts';
 
@@ -20,14 +20,14 @@ const STANDARD_PROTOTYPES = [Array, String, Number, Map, Set, Promise, Date].map
 
 const lastWordOf = (name: string) => /[\w$#]*$/.exec(name)?.[0];
 /** Packages wrap a method under nearly its own name: `_parse`, `wrappedParse`. */
-const resembles = (frameName: string, { name }: Call) =>
+const resembles = (frameName: string, { name }: WrittenCall) =>
   name.length > 3 && frameName.toLowerCase().includes(name.toLowerCase());
 
 export const isInside = (inner: FunctionSource, outer: FunctionSource): boolean =>
   inner.file === outer.file && inner.line >= outer.line && inner.line <= (outer.outline?.lastLine ?? 0);
 
 /** Prefers the calls that hold the pattern, or a name that it is assigned to. */
-function callsUsingPattern(calls: Call[], text: SourceText, pattern: string): Call[] {
+function callsUsingPattern(calls: WrittenCall[], text: SourceText, pattern: string): WrittenCall[] {
   const literal = `/${pattern}/`;
   const at = text.text.indexOf(literal);
   const name = /([\w$]+)\s*[:=]\s*$/.exec(text.text.slice(Math.max(0, at - 100), Math.max(0, at)))?.[1];
@@ -39,7 +39,7 @@ function callsUsingPattern(calls: Call[], text: SourceText, pattern: string): Ca
 }
 
 /** V8 formats a stack when it is first read, or on older versions when the error is made. Neither shows as a call. */
-function readsOfStack({ line: first, outline }: FunctionSource, text: SourceText): Call[] {
+function readsOfStack({ line: first, outline }: FunctionSource, text: SourceText): WrittenCall[] {
   const length = Math.min(MAX_LINES_TO_SEARCH, (outline?.lastLine ?? 0) - first + 1);
   const lines = Array.from({ length }, (_, at) => first + at);
   const matching = (pattern: RegExp) => lines.filter((line) => pattern.test(text.lineText(line)));
@@ -47,26 +47,26 @@ function readsOfStack({ line: first, outline }: FunctionSource, text: SourceText
   return (found ?? []).map((line) => ({ line, endLine: line, path: ['error', 'stack'], name: 'stack' }));
 }
 
-function requiresOf(calls: Call[], text: SourceText, callees: readonly FunctionSource[]): Call[] {
+function requiresOf(calls: WrittenCall[], text: SourceText, callees: readonly FunctionSource[]): WrittenCall[] {
   const loaded = callees.find(({ ownership }) => ownership === 'application' || ownership === 'dependency');
   const specifier = loaded && (loaded.package ?? basename(loaded.file).replace(/\.\w+$/, ''));
   return calls.filter((call) => call.name === 'require' && (!specifier || text.line(call.line).includes(specifier)));
 }
 
 /** What is left after the calls that would show under a name of their own. */
-function callsWithoutFrameName(calls: Call[], text: SourceText): Call[] {
+function callsWithoutFrameName(calls: WrittenCall[], text: SourceText): WrittenCall[] {
   if (calls.length > MAX_CALLS_TO_RULE_OUT) return [];
   return calls.filter(
     ({ name, path }) => path[0] !== 'console' && !(path.length === 1 && declaresFunction(text, name)),
   );
 }
 
-const isStandard = ({ name, path }: Call) =>
+const isStandard = ({ name, path }: WrittenCall) =>
   STANDARD_GLOBAL.test(path[0] ?? '') ||
   (path.length > 1 && STANDARD_PROTOTYPES.some((prototype) => name in prototype));
 
 /** The calls in `source` that can lead to `callees[0]`. The rest of `callees` is what that went on to call. */
-export function callsLeadingTo(source: FunctionSource, callees: readonly FunctionSource[]): Call[] {
+export function callsLeadingTo(source: FunctionSource, callees: readonly FunctionSource[]): WrittenCall[] {
   const [callee] = callees;
   const calls = source.outline?.calls;
   const text = source.text();
@@ -80,9 +80,9 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
   }
 
   const module = callee.package === source.package ? callee.nodeModule : callee.nodeModule || callee.package;
-  const throughImport = ({ path }: Call) =>
+  const throughImport = ({ path }: WrittenCall) =>
     Boolean(module) && (bindingBehind(text, path)?.module === module || path[0] === module);
-  const isNamed = ({ name }: Call) =>
+  const isNamed = ({ name }: WrittenCall) =>
     frame.name === 'syncBufferWrapper'
       ? /(?:zip|flate|flateRaw|ompress)Sync$/.test(name)
       : name === lastWordOf(frame.name);

@@ -1,14 +1,14 @@
 import type { Finding } from '../../model/finding.ts';
 import { callNamed } from '../../source/line-calls.ts';
 import { type Asker, handsOver } from './asker.ts';
-import { type Blame, blameFor, placeOf, type Step } from './culprit.ts';
+import { type Blame, blameFor, placeOf, type LocatedFrame } from './culprit.ts';
 import type { CauseHistory } from './history.ts';
 import { callsLeadingTo } from './call-sites.ts';
 import { familyOf, packagesIn } from './shares.ts';
 import { hasApplication, heaviestGroup, isApplication, type Located } from './samples.ts';
 
 /** The application's line that a stall is charged to. `step` is there when that line was on the stack. */
-export type Charge = Asker & { step?: Step; note?: string };
+export type Charge = Asker & { step?: LocatedFrame; note?: string };
 
 /** The innermost line of the application on the stack, and its call into a package or Node. */
 function chargeOnStack({ steps, callees }: Blame): Charge | null {
@@ -53,7 +53,7 @@ export function chargeFor({ blame, code, asker, route, history }: Clues): Charge
 }
 
 /** The lines that samples of one cause can fall on: the loop around its line, or the function if no line is known. */
-export function linesAround({ source, line, exact }: Step, isOwnTime: boolean): Finding['lines'] {
+export function linesAround({ source, line, exact }: LocatedFrame, isOwnTime: boolean): Finding['lines'] {
   const { outline } = source;
   if (!exact) return [source.line, Math.min(outline?.lastLine ?? source.line, source.text()?.lineCount ?? source.line)];
   const loop = isOwnTime ? outline?.loops.find((each) => line >= each.line && line <= each.endLine) : undefined;

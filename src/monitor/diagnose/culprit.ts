@@ -25,11 +25,11 @@ const INFERRED_CALL =
   'No sample fell inside the native call, so it was found in the source of the function that ran next to it.';
 
 /** One function of a stack, with the line that it was on. */
-export type Step = Line & { source: FunctionSource };
+export type LocatedFrame = Line & { source: FunctionSource };
 
 export type Blame = BuiltIn & {
   /** The stack that stands for the stall, outermost first, up to the culprit's function. */
-  steps: Step[];
+  steps: LocatedFrame[];
   /** What the culprit's function had called into: Node or native code. */
   callees: FunctionSource[];
   /** The samples that point at the culprit, or at the application's call that led to it. */
@@ -110,7 +110,7 @@ export function blameFor(samples: readonly Located[], history?: CauseHistory): B
 }
 
 /** The functions that lead to the one at `index`. Finding a call's line reads the source, so it is done on first use. */
-export function stepsInto({ sources, path }: Located, index: number): Step[] {
+export function stepsInto({ sources, path }: Located, index: number): LocatedFrame[] {
   return sources.slice(0, index).map((source, at) => {
     let found: Line | undefined;
     const find = () => (found ??= callLine(source, sources.slice(at + 1), [], path.lines?.[at]));
@@ -182,11 +182,11 @@ function sortCalling(comparator: FunctionSource, parent: FunctionSource | undefi
   return builtIn?.activity === 'sort' ? builtIn : null;
 }
 
-export const placeOf = (step: Step): Place => placeAt(step.source, step);
+export const placeOf = (step: LocatedFrame): Place => placeAt(step.source, step);
 
 /** Innermost first. A deep stack keeps its inner end, and the frames from the application's function outwards. */
 export function stackOf({ steps, callees }: Blame): Place[] {
-  const inNode = callees.map((source, at): Step => ({ ...callLine(source, callees.slice(at + 1)), source }));
+  const inNode = callees.map((source, at): LocatedFrame => ({ ...callLine(source, callees.slice(at + 1)), source }));
   const all = [...steps, ...inNode].filter(({ source }) => source.ownership !== 'native').reverse();
   const callerDepth = all.findIndex(({ source }) => isApplication(source));
   return all
@@ -195,7 +195,7 @@ export function stackOf({ steps, callees }: Blame): Place[] {
     .map(placeOf);
 }
 
-function doubtAbout({ source, exact, candidates }: Step): string | undefined {
+function doubtAbout({ source, exact, candidates }: LocatedFrame): string | undefined {
   if (exact || (isTopLevel(source.frame) && source.package)) return undefined;
   if (!source.text())
     return `The source of ${source.name} could not be read, or is not what ran, so its line is where it starts in the code that ran.`;

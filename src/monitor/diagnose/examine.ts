@@ -17,7 +17,7 @@ import { hasApplication, type Located, locate, shareOf } from './samples.ts';
 import { stallParts } from './shares.ts';
 import { blameForSpread, isSpreadOut } from './spread.ts';
 import { blameForChain, blameForFlow, isChain, looksLikeChain } from './starvation.ts';
-import type { Stretch } from './stretches.ts';
+import type { StallStretch } from './stretches.ts';
 
 /** Below this share of the samples, the application's code was only passing by. */
 const MIN_OWNED_SHARE = 0.2;
@@ -37,7 +37,7 @@ type Accusation = Pick<Diagnosis, 'activity' | 'culprit' | 'caller' | 'native' |
 
 /** A stretch, with whose work it was. */
 export type Examined = {
-  stretch: Stretch;
+  stretch: StallStretch;
   code: Located[];
   chain: Queue | null;
   blame: Blame | null;
@@ -45,9 +45,10 @@ export type Examined = {
   accusation: Accusation;
 };
 
-const busySamples = ({ samples }: Stretch) => samples.filter(({ state, weight }) => state !== 'idle' && weight > 0);
+const busySamples = ({ samples }: StallStretch) =>
+  samples.filter(({ state, weight }) => state !== 'idle' && weight > 0);
 
-export function examine(stretch: Stretch, { stall, scripts, heap, history, nearby }: Context): Examined {
+export function examine(stretch: StallStretch, { stall, scripts, heap, history, nearby }: Context): Examined {
   const { timed } = stretch;
   const samples = busySamples(stretch);
   const weightless = stretch.samples.filter(({ weight }) => weight === 0);

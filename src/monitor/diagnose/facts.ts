@@ -3,7 +3,7 @@ import type { Activity, Heap, Queue } from '../../model/finding.ts';
 import { REGEXP_PREFIX } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
 import type { Charge } from './charge.ts';
-import type { Blame, Step } from './culprit.ts';
+import type { Blame, LocatedFrame } from './culprit.ts';
 import type { Counts } from './history.ts';
 import { isApplication, type Located, weightOf } from './samples.ts';
 
@@ -87,9 +87,9 @@ export function sharesIn({ samples, byName }: Counts): Pick<Facts, 'samples' | '
   };
 }
 
-const textOf = (step: Step | undefined) => (step?.exact && step.source.text()?.lineText(step.line)) || '';
+const textOf = (step: LocatedFrame | undefined) => (step?.exact && step.source.text()?.lineText(step.line)) || '';
 
-function iterationsAt(step: Step, countsAwaiting: boolean): Iteration[] {
+function iterationsAt(step: LocatedFrame, countsAwaiting: boolean): Iteration[] {
   const { source, line, exact } = step;
   if (!exact || !source.outline) return [];
   const { loops, awaitLines } = source.outline;

@@ -1,4 +1,4 @@
-import type { Call } from '../../source/outline.ts';
+import type { WrittenCall } from '../../source/outline.ts';
 import type { Interval } from '../messages.ts';
 import { framelessBuiltIn, SQLITE_CALL } from './built-ins.ts';
 import { isApplication, type Located } from './samples.ts';
@@ -19,7 +19,7 @@ function heldBackMs(sample: Located, previous: Located | undefined, { from, to }
  * call. Where no timed sample fell inside that call, the nearest function that makes such a call stands for it.
  */
 export function withNativeCalls(samples: Located[], stall: Interval, hasSqlite: boolean): Located[] {
-  const mayBlock = (call: Call) =>
+  const mayBlock = (call: WrittenCall) =>
     call.name.endsWith('Sync') || framelessBuiltIn(call) !== null || (hasSqlite && SQLITE_CALL.test(call.name));
   return samples.map((sample, index) => {
     const { at, sources } = sample;

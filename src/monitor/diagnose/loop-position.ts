@@ -7,12 +7,12 @@ import type { Located } from './samples.ts';
 const TRUNCATED_DEPTH = 250;
 const CLOSE_CALLBACKS = /^node:net#$|^node:internal\/worker\/io#onclose$|^node:(?:_tls_wrap|internal\/tls\/wrap)#done$/;
 
-export type Position = { phase: Phase | null; queue: Queue | null; inLoader: boolean };
+export type LoopPosition = { phase: Phase | null; queue: Queue | null; inLoader: boolean };
 
 const isInNode = (frame: Frame) => frame.url.startsWith('node:');
 
 /** Reads the phase and queue from the outermost frames. A drain after a native callback has none that name its phase. */
-function positionOf({ path: { frames }, sources }: Located): Position {
+function positionOf({ path: { frames }, sources }: Located): LoopPosition {
   const [root] = frames;
   if (!root || frames.length >= TRUNCATED_DEPTH) return { phase: null, queue: null, inLoader: false };
   const has = (name: string) => frames.some((frame) => frame.name === name && (frame.url === '' || isInNode(frame)));
@@ -42,9 +42,9 @@ function phaseCalling({ url, name }: Frame): Phase | null {
 }
 
 /** Where in the loop most of the samples were. */
-export function loopPosition(samples: readonly Located[]): Position {
+export function loopPosition(samples: readonly Located[]): LoopPosition {
   const positions = samples.map(positionOf);
-  const commonest = <K extends keyof Position>(key: K) =>
+  const commonest = <K extends keyof LoopPosition>(key: K) =>
     largestGroup(positions, (position) => position[key])[0]?.[key];
   return {
     phase: commonest('phase') ?? null,

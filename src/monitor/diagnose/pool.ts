@@ -1,7 +1,7 @@
 import type { Place, PoolDetail } from '../../model/finding.ts';
 import { packageOf, plural } from '../../model/format.ts';
 import { nodeModuleOf } from '../../source/frames.ts';
-import type { Call } from '../../source/outline.ts';
+import type { WrittenCall } from '../../source/outline.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { CallSite, Interval, PoolJob } from '../messages.ts';
 import { askerOf } from './asker.ts';
@@ -117,7 +117,7 @@ function adviceOn({ threads, cores, moreThreadsWouldHelp }: PoolDetail): string 
 }
 
 /** zlib's functions share one name in a stack, so only the source tells them apart. */
-function zlibCallIn(words: string[] = []): Call | undefined {
+function zlibCallIn(words: string[] = []): WrittenCall | undefined {
   const name = words.find((word) => /^(?:gzip|gunzip|unzip|(?:de|in)flate(?:Raw)?|(?:brotli|zstd)\w+)$/.test(word));
   return name ? { name, path: [name], line: 0, endLine: 0 } : undefined;
 }

@@ -1,5 +1,5 @@
 import type { FunctionSource } from '../../source/function-source.ts';
-import type { Call } from '../../source/outline.ts';
+import type { WrittenCall } from '../../source/outline.ts';
 import type { Scripts } from '../../source/scripts.ts';
 import type { Interval } from '../messages.ts';
 import { groupsOf } from './diagnosis.ts';
@@ -16,7 +16,7 @@ export type Located = Sample & {
   sources: FunctionSource[];
   weight: number;
   /** For a sample that a native call held back: the calls in its innermost function that can have done so. */
-  suspects?: Call[];
+  suspects?: WrittenCall[];
 };
 
 /** Timed samples weigh the same, and forced ones nothing. */

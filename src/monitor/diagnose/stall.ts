@@ -9,7 +9,7 @@ import { CauseHistory } from './history.ts';
 import { withNativeCalls } from './late-samples.ts';
 import type { Sample } from './profile.ts';
 import { areDense, heaviestGroup, isWritten, type Located, locate, shareOf, weighByTime } from './samples.ts';
-import { type Stretch, stretchesOf } from './stretches.ts';
+import { type StallStretch, stretchesOf } from './stretches.ts';
 import { type Freeze, lostTime, suspension } from './suspension.ts';
 import { unsampled } from './unsampled.ts';
 
@@ -59,7 +59,7 @@ export function diagnoseStall(stall: Stall, evidence: Evidence): Diagnosis[] {
     history,
     nearby: evidence.nearby ?? [],
   };
-  const lostIn = (stretch: Stretch) => lostTime(stretch, freezes, samples, samplingMs);
+  const lostIn = (stretch: StallStretch) => lostTime(stretch, freezes, samples, samplingMs);
   const stretches = stretchesOf(stall, samples, thresholdMs).map((stretch) => ({
     ...stretch,
     // Too short a freeze to report may be the watchdog's own bad luck, so the stall keeps that time.
@@ -146,7 +146,7 @@ function withWaits(diagnosis: Diagnosis, stall: Stall, throttledMs: number, evid
 }
 
 /** Late without having run: waiting in the poll phase, or not given a core. */
-function didNotRun(stretch: Stretch, throttledMs: number, { samplingMs, cpuMsIn }: Evidence): boolean {
+function didNotRun(stretch: StallStretch, throttledMs: number, { samplingMs, cpuMsIn }: Evidence): boolean {
   const { samples, ms } = stretch;
   const inState = (...states: Sample['state'][]) =>
     samples.filter(({ state, weight }) => weight > 0 && states.includes(state));

@@ -2,7 +2,7 @@ import type { Interval, Span, Stall } from '../messages.ts';
 import { byWeight, isApplication, type Located, shareOf } from './samples.ts';
 
 /** A share of a stall with one cause. `timed` is what the host knows of it, where callbacks are followed. */
-export type Stretch = Interval & {
+export type StallStretch = Interval & {
   ms: number;
   samples: Located[];
   timed:
@@ -15,7 +15,7 @@ const MANY_CALLBACKS = 5;
 const SAMPLING_MARGIN_MS = 20;
 
 /** Under load, several slow callbacks run before the next beat. Each one that is slow by itself is judged by itself. */
-export function stretchesOf(stall: Stall, samples: Located[], thresholdMs: number): Stretch[] {
+export function stretchesOf(stall: Stall, samples: Located[], thresholdMs: number): StallStretch[] {
   const { from, to, followed } = stall;
   if (!followed)
     return stall.beforeLoop
@@ -25,7 +25,7 @@ export function stretchesOf(stall: Stall, samples: Located[], thresholdMs: numbe
   // At start-up, one ES module entry is one long microtask; only a chain is worth telling apart.
   const spans = followed.spans.filter(({ shape }) => !stall.beforeLoop || shape === 'chain');
   let unclaimed = samples;
-  const stretches = spans.map((span): Stretch => {
+  const stretches = spans.map((span): StallStretch => {
     const isInside = ({ at }: Located) => at >= span.from && at <= span.to;
     const own = unclaimed.filter(isInside);
     unclaimed = unclaimed.filter((sample) => !isInside(sample));
@@ -41,7 +41,7 @@ export function stretchesOf(stall: Stall, samples: Located[], thresholdMs: numbe
 }
 
 /** Without timings, callbacks are told apart by the outermost function of the application. */
-function byCallback(stall: Stall, samples: Located[], thresholdMs: number): Stretch[] {
+function byCallback(stall: Stall, samples: Located[], thresholdMs: number): StallStretch[] {
   // Where packages do most of the work, the application's functions are their callbacks and not the loop's.
   const inApplication = samples.filter(({ sources }) => sources.some(isApplication));
   const isApplications =

@@ -2,7 +2,7 @@ import { PHASES, QUEUES } from '../../model/finding.ts';
 import { now } from '../clock.ts';
 import type { ShortCallbacks, Span } from '../messages.ts';
 import { type SharedState, SLOT } from '../shared-state.ts';
-import { isSameLine, type Origin } from './origins.ts';
+import { isSameLine, type StartingLine } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
 import { NEXT_TICK, UNKNOWN } from './resource-kinds.ts';
 
@@ -34,10 +34,10 @@ class RequestVote {
 
 /** Time by the application's line. One line has several origins when it calls several things. */
 class OriginTally {
-  readonly #origins: Origin[] = [];
+  readonly #origins: StartingLine[] = [];
   readonly #ms = new Float64Array(MAX_ORIGINS);
 
-  add(origin: Origin, ms: number): void {
+  add(origin: StartingLine, ms: number): void {
     let index = this.#origins.indexOf(origin);
     if (index < 0) {
       if (this.#origins.length === MAX_ORIGINS) return;
@@ -49,13 +49,13 @@ class OriginTally {
 
   addTo(other: OriginTally): void {
     for (let index = 0; index < this.#origins.length; index++)
-      other.add(this.#origins[index] as Origin, this.#ms[index] as number);
+      other.add(this.#origins[index] as StartingLine, this.#ms[index] as number);
   }
 
   /** The origin whose line has most of `totalMs`, if one has. */
-  leader(totalMs: number): Origin | null {
+  leader(totalMs: number): StartingLine | null {
     const timed = this.#origins.map((origin, index) => ({ origin, ms: this.#ms[index] as number }));
-    const msOfLine = (line: Origin) =>
+    const msOfLine = (line: StartingLine) =>
       timed.reduce((sum, { origin, ms }) => sum + (isSameLine(origin, line) ? ms : 0), 0);
     return timed.sort((a, b) => b.ms - a.ms).find(({ origin }) => msOfLine(origin) > totalMs / 2)?.origin ?? null;
   }
@@ -104,7 +104,7 @@ export class CallbackTimer {
   }
 
   /** A callback, or the part of one that served `request`, has ended. */
-  add(from: number, to: number, queue: number, request: FollowedRequest | null, origin: Origin | null): void {
+  add(from: number, to: number, queue: number, request: FollowedRequest | null, origin: StartingLine | null): void {
     const ms = to - from;
     if (ms >= this.#state.get(SLOT.thresholdMs))
       return this.#keep({ shape: 'callback', from, to, ms, queue: QUEUES[queue] ?? null }, request, origin);
@@ -118,7 +118,7 @@ export class CallbackTimer {
   }
 
   /** The socket's callback that began this turn, at `from`, turns out to have read this request's answer. */
-  claim(from: number, request: FollowedRequest | null, origin: Origin | null): void {
+  claim(from: number, request: FollowedRequest | null, origin: StartingLine | null): void {
     const span = this.#spans.at(-1);
     if (span && span.from >= from) Object.assign(span, this.#owners(span.from, request, origin));
     this.#turnRequests.take(0);
@@ -182,13 +182,13 @@ export class CallbackTimer {
     state.slots[SLOT.ticks] = state.slots[SLOT.microtasks] = 0;
   }
 
-  #keep(span: Omit<Span, 'phase' | 'request'>, request: FollowedRequest | null, origin: Origin | null): void {
+  #keep(span: Omit<Span, 'phase' | 'request'>, request: FollowedRequest | null, origin: StartingLine | null): void {
     if (this.#spans.length >= MAX_SPANS) return;
     const phase = PHASES[this.#state.get(SLOT.phase)] ?? null;
     this.#spans.push({ ...span, phase, ...this.#owners(span.from, request, origin) });
   }
 
-  #owners(at: number, request: FollowedRequest | null, origin: Origin | null): Pick<Span, 'request' | 'askedAt'> {
+  #owners(at: number, request: FollowedRequest | null, origin: StartingLine | null): Pick<Span, 'request' | 'askedAt'> {
     if (request) this.#onSlow(request);
     return { request: request?.info(at) ?? null, ...(origin && { askedAt: origin.stack }) };
   }

@@ -8,7 +8,7 @@ import { type SharedState, SLOT } from '../shared-state.ts';
 import { warnOfFault } from '../warn.ts';
 import { enableWithoutPromises } from './async-hook.ts';
 import { CallbackTimer } from './callback-timer.ts';
-import type { Origin, Origins } from './origins.ts';
+import type { StartingLine, Origins } from './origins.ts';
 import type { PoolJobs } from './pool-jobs.ts';
 import { listenToProcess } from './process-listener.ts';
 import type { FollowedRequest } from './requests.ts';
@@ -27,12 +27,12 @@ import {
 import { Scopes } from './scopes.ts';
 import { SocketOwners } from './socket-owners.ts';
 import type { StackBudget } from './stack-budget.ts';
-import { NO_SCOPE, PromiseTag, ResourceTag, Scope, Tag } from './tags.ts';
+import { NO_SCOPE, PromiseTag, ResourceTag, AsyncOwner, Tag } from './tags.ts';
 
 const { executionAsyncResource } = asyncHooks;
 /** Ticks are the commonest resource, and nobody else sees them, so they take a plain property. */
 const TICK_SCOPE = Symbol('scope');
-type Tick = { [TICK_SCOPE]?: Scope; args?: unknown[] };
+type Tick = { [TICK_SCOPE]?: AsyncOwner; args?: unknown[] };
 
 type Requests = {
   readonly origins: Origins;
@@ -54,14 +54,14 @@ export class CallbackTracker {
   readonly #scopes: Scopes;
   readonly #sockets: SocketOwners;
   /** The scopes of the callbacks that the running one is inside. */
-  readonly #outer: Scope[] = [];
+  readonly #outer: AsyncOwner[] = [];
   readonly #undo: (() => void)[];
   /** When the running callback began to serve its request; 0 between callbacks. */
   #from = 0;
   #queue = UNKNOWN;
   #turnStartedAt = 0;
   /** The last writer of the socket that began this turn, if that may not be its owner, until a promise runs. */
-  #doubtedWriter: Scope | null = null;
+  #doubtedWriter: AsyncOwner | null = null;
   /** When the application's own hooks track promises, ours hear of each one twice. This is the one to ignore. */
   #trackedPromiseId = 0;
   /** An HTTP/2 session began the turn, and may queue a tick that announces a stream. Node 20 has no channel for that. */
@@ -132,7 +132,7 @@ export class CallbackTracker {
   }
 
   /** The application's line on whose behalf the running callback runs. */
-  get origin(): Origin | null {
+  get origin(): StartingLine | null {
     return this.#scopes.running.origin;
   }
 
@@ -157,12 +157,12 @@ export class CallbackTracker {
   enterLabel(labelled: FollowedRequest): void {
     const { running } = this.#scopes;
     const root = running.request?.root;
-    let scope: Scope;
+    let scope: AsyncOwner;
     if (root?.response && !root.isOver) {
       labelled.root = root;
       labelled.isTraced = root.isTraced;
       this.account?.startInside(labelled);
-      scope = new Scope(labelled, null, false, root.step, 0);
+      scope = new AsyncOwner(labelled, null, false, root.step, 0);
     } else {
       scope = this.#begin(labelled, undefined);
     }
@@ -211,10 +211,10 @@ export class CallbackTracker {
     slots[SLOT.request] = slots[SLOT.callbackStartedAt] = slots[SLOT.origin] = slots[SLOT.followedSince] = 0;
   }
 
-  #begin(request: FollowedRequest, connection: Tag | undefined): Scope {
+  #begin(request: FollowedRequest, connection: Tag | undefined): AsyncOwner {
     request.isTraced = this.#budget.tracesRequest(request.kind, request.startedAt);
     this.account?.start(request, connection);
-    return new Scope(request, null, false, request.step, 0);
+    return new AsyncOwner(request, null, false, request.step, 0);
   }
 
   #created(id: number, type: string, resource: object, hook: (...args: never[]) => void): void {
@@ -235,7 +235,7 @@ export class CallbackTracker {
     this.request?.lookForTrace();
   }
 
-  #streamIn({ args = [] }: Tick): Scope | undefined {
+  #streamIn({ args = [] }: Tick): AsyncOwner | undefined {
     const [session, stream, headers] = args.filter((each) => each !== 'stream') as Record<string | symbol, unknown>[];
     if (session?.constructor?.name !== 'ServerHttp2Session' || !stream || !headers?.[':method']) return undefined;
     const request = this.#requests.streamOpened(stream, headers);
@@ -276,7 +276,7 @@ export class CallbackTracker {
     this.#enter(tag.scope, kind.queue, at);
   }
 
-  #beforePromise(scope: Scope): void {
+  #beforePromise(scope: AsyncOwner): void {
     this.#sockets.promiseResumed();
     const writer = this.#doubtedWriter;
     if (writer) {
@@ -289,10 +289,10 @@ export class CallbackTracker {
     this.#enter(scope, MICROTASK, now());
   }
 
-  #enter(given: Scope, queue: number, at: number): void {
+  #enter(given: AsyncOwner, queue: number, at: number): void {
     const { running } = this.#scopes;
     const isNested = this.#outer.push(running) > 1;
-    const scope = given.request?.isLongOver(at) ? new Scope(null, given.origin, given.isOwn, null, 0) : given;
+    const scope = given.request?.isLongOver(at) ? new AsyncOwner(null, given.origin, given.isOwn, null, 0) : given;
     if (isNested && !scope.request && (running.request || !scope.origin)) return;
     if (scope.request) this.account?.resume(scope.request, scope, at, queue === MICROTASK);
     if (isNested && scope.request === running.request) return this.#scopes.switchTo(scope);
@@ -304,7 +304,7 @@ export class CallbackTracker {
   }
 
   /** From `at` on, the time is this scope's. */
-  #switchTo(scope: Scope, at: number): void {
+  #switchTo(scope: AsyncOwner, at: number): void {
     this.#endStretch(at);
     this.#scopes.switchTo(scope);
     const { slots, requests } = this.#state;

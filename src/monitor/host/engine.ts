@@ -27,7 +27,10 @@ import { WatchdogConnection } from './watchdog-connection.ts';
 const ENGINE = 'loopscope.engine.2';
 const MAX_UNREPORTED = 20;
 
-export type Needs = Pick<Settings, 'thresholdMs' | 'samplingMs' | 'sampling' | 'follow' | 'underRun' | 'traceFile'>;
+export type MonitorNeeds = Pick<
+  Settings,
+  'thresholdMs' | 'samplingMs' | 'sampling' | 'follow' | 'underRun' | 'traceFile'
+>;
 export type Subscriber = { subscription: Subscription; deliver: (finding: Finding) => void };
 
 const holder = globalThis as Record<symbol, Engine | undefined>;
@@ -35,7 +38,7 @@ const inheritedSettings = () => getEnvironmentData(ENGINE) as Settings | undefin
 
 export const runningEngine = (): Engine | undefined => holder[Symbol.for(ENGINE)];
 
-function newSettings(needs: Needs): Settings {
+function newSettings(needs: MonitorNeeds): Settings {
   shareKnownSegments();
   return {
     ...needs,
@@ -62,7 +65,7 @@ export class Engine {
   #unreported: Stall[] = [];
   #keptByPreload = false;
 
-  static obtain(needs: Needs): Engine {
+  static obtain(needs: MonitorNeeds): Engine {
     return runningEngine() ?? new Engine(needs);
   }
 
@@ -77,7 +80,7 @@ export class Engine {
     });
   }
 
-  private constructor(needs: Needs) {
+  private constructor(needs: MonitorNeeds) {
     const inherited = isMainThread ? undefined : inheritedSettings();
     const settings = inherited ?? newSettings(needs);
     const { state } = this;

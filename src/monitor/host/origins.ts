@@ -13,7 +13,7 @@ const PASSES_ON = /^(?:next|wrappedNext|dispatch|done)$/;
 const FRAMEWORK = /^(?:express|router|connect|koa-compose|hono|fastify|@fastify\/middie|polka|restify)$/;
 
 /** A line of the application that started asynchronous work. */
-export type Origin = {
+export type StartingLine = {
   /** From 1. */
   readonly id: number;
   /** Innermost first: the frame that the line called, if it called one, then the line, then its callers. */
@@ -60,16 +60,16 @@ function ownerOf(url: string): ScriptFile['owner'] {
 
 /** Finds the application's line on the stack. Each line is described once, as plain data that holds no object of the host's. */
 export class Origins {
-  readonly #byKey = new Map<string, Origin>();
+  readonly #byKey = new Map<string, StartingLine>();
   readonly #files = new Map<string, ScriptFile>();
-  readonly #onNew: (origin: Origin) => void;
+  readonly #onNew: (origin: StartingLine) => void;
 
-  constructor(onNew: (origin: Origin) => void) {
+  constructor(onNew: (origin: StartingLine) => void) {
     this.#onNew = onNew;
   }
 
   /** `trustsAwaits` lets an async function that is only waiting for the running one count as on the stack. */
-  capture(above: (...args: never[]) => unknown, trustsAwaits: boolean): Origin | NoOrigin {
+  capture(above: (...args: never[]) => unknown, trustsAwaits: boolean): StartingLine | NoOrigin {
     const sites = captureStack(above);
     const at = sites.findIndex((site) => this.#fileOf(site).owner === 'application');
     const site = sites[at];
@@ -88,11 +88,11 @@ export class Origins {
     return this.#byKey.get(key) ?? this.#add(key, callee, frames);
   }
 
-  #add(key: string, callee: NodeJS.CallSite | undefined, frames: NodeJS.CallSite[]): Origin | NoOrigin {
+  #add(key: string, callee: NodeJS.CallSite | undefined, frames: NodeJS.CallSite[]): StartingLine | NoOrigin {
     if (this.#byKey.size >= MAX_ORIGINS) return 'nobody';
     const own = frames.map(plainCallSite);
     const called = callee && !callee.getFileName()?.startsWith('data:') ? [plainCallSite(callee)] : [];
-    const origin: Origin = {
+    const origin: StartingLine = {
       id: this.#byKey.size + 1,
       stack: [...called, ...own],
       line: own[0] as CallSite,
@@ -129,5 +129,5 @@ function isAwaitHelper([site, ...callers]: NodeJS.CallSite[]): boolean {
   );
 }
 
-export const isSameLine = (a: Origin | null, b: Origin | null): boolean =>
+export const isSameLine = (a: StartingLine | null, b: StartingLine | null): boolean =>
   a === b || (a !== null && b !== null && a.line.line === b.line.line && a.line.frame.url === b.line.frame.url);

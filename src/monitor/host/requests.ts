@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
-import type { Step } from '../account/steps.ts';
+import type { RequestStep } from '../account/steps.ts';
 import type { RequestInfo } from '../messages.ts';
 import type { RequestTable } from '../request-table.ts';
 import { routeLabel } from '../route-label.ts';
 import { expressTemplate } from './express-template.ts';
-import type { Origin } from './origins.ts';
+import type { StartingLine } from './origins.ts';
 import { readField } from './read-field.ts';
 import { attempt, hints, type RouteTemplate, type TraceIds } from './request-hints.ts';
 import { kindOfRequest } from './stack-budget.ts';
@@ -21,6 +21,7 @@ const AFTERLIFE_MS = 2000;
 export type Response = NodeJS.EventEmitter & {
   writableEnded: boolean;
   finished?: boolean;
+  headersSent: boolean;
   destroyed: boolean;
   req?: IncomingMessage;
 };
@@ -43,9 +44,9 @@ export class FollowedRequest {
   /** Whether the budget of stacks lets it capture any. */
   isTraced = false;
   isHttp2 = false;
-  lastAsked: Origin | null = null;
+  lastAsked: StartingLine | null = null;
   /** While it is being accounted for: its latest step, when it reached the server by estimate, and its connection. */
-  step: Step | null = null;
+  step: RequestStep | null = null;
   arrivedAt = 0;
   connection: Exchange | null = null;
   /** It is still counted, but its steps are no longer kept. */

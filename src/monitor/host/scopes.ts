@@ -1,8 +1,8 @@
 import { now } from '../clock.ts';
-import { isSameLine, type Origin, type Origins } from './origins.ts';
+import { isSameLine, type StartingLine, type Origins } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
 import type { StackBudget } from './stack-budget.ts';
-import { NO_SCOPE, PromiseTag, Scope } from './tags.ts';
+import { NO_SCOPE, PromiseTag, AsyncOwner } from './tags.ts';
 
 /** How many stacks one turn may capture in callbacks of a package, and in those that may be the application's. */
 const STACKS_IN_PACKAGE = 16;
@@ -17,7 +17,7 @@ const FRUITLESS_TO_LEARN = 200;
 const STACKS_AFTER_CALLBACK = 5000;
 
 /** One call of the application's, which as a rule makes several promises, a write and a tick. */
-type Call = { scope: Scope; origin: Origin; made: number; isAwaited: boolean; isKnown: boolean };
+type Call = { scope: AsyncOwner; origin: StartingLine; made: number; isAwaited: boolean; isKnown: boolean };
 
 type Hook = (...args: never[]) => unknown;
 
@@ -35,7 +35,7 @@ export class Scopes {
   #madeInApplication = 0;
   #nextCaptureAt = 0;
   /** Past the limit, only some stacks are captured. What is made between two loses its line if they differ. */
-  #unconfirmed: Scope | null = null;
+  #unconfirmed: AsyncOwner | null = null;
   /** The kinds of the last few things made, two bits each, and the callback in which each such pattern was last seen. */
   #pattern = 0;
   readonly #patternSeenIn = new Uint32Array(PATTERNS);
@@ -53,7 +53,7 @@ export class Scopes {
     this.#madeInPackage = this.#madeInApplication = this.#nextCaptureAt = 0;
   }
 
-  switchTo(scope: Scope): void {
+  switchTo(scope: AsyncOwner): void {
     this.running = scope;
     this.#unconfirmed = null;
     this.#callback = (this.#callback + 1) & 0x3fffffff;
@@ -66,7 +66,7 @@ export class Scopes {
   }
 
   /** `hook` is the outermost of our frames. `parent` is the promise that a new one continues, or null for one that continues none. */
-  forNew(hook: Hook, parent?: object | null): Scope {
+  forNew(hook: Hook, parent?: object | null): AsyncOwner {
     const { running } = this;
     const { request } = running;
     if (request && !request.isTraced) return this.#scope(null, false, 0);
@@ -88,18 +88,18 @@ export class Scopes {
     if (made < STACKS_IN_APPLICATION) return scope;
     this.#confirm(scope.origin);
     this.#nextCaptureAt = made + (made >> 3);
-    this.#unconfirmed = new Scope(request, scope.origin, scope.isOwn, scope.step, scope.askedIn);
+    this.#unconfirmed = new AsyncOwner(request, scope.origin, scope.isOwn, scope.step, scope.askedIn);
     return scope;
   }
 
   /** The running callback's scope, brought up to the request's latest step. */
-  continued(): Scope {
+  continued(): AsyncOwner {
     const { origin, isOwn, askedIn } = this.running;
     return this.#scope(origin, isOwn, askedIn);
   }
 
   /** Most packages never call back into the application, so their stacks soon stop being worth a look. */
-  #inPackage(origin: Origin, hook: Hook, parent?: object | null): Scope {
+  #inPackage(origin: StartingLine, hook: Hook, parent?: object | null): AsyncOwner {
     const { running } = this;
     const isKnown = ++origin.fruitlessStacks > FRUITLESS_TO_LEARN && origin.fruitlessStacks % (CHECK_EVERY + 1) !== 0;
     if (isKnown || this.#madeInPackage++ >= STACKS_IN_PACKAGE || !this.#mayCapture(running.request))
@@ -109,7 +109,7 @@ export class Scopes {
     return scope;
   }
 
-  #noteCall(scope: Scope, origin: Origin, hasParent: boolean): void {
+  #noteCall(scope: AsyncOwner, origin: StartingLine, hasParent: boolean): void {
     const call = this.#call;
     const isAwait = origin.isDirect && hasParent;
     if (call && !call.isKnown && (isAwait || isSameLine(origin, call.origin))) {
@@ -132,12 +132,12 @@ export class Scopes {
     return this.#budget.allowsOtherWork(this.#isTimerTurn || this.running.origin !== null);
   }
 
-  #confirm(origin: Origin | null): void {
+  #confirm(origin: StartingLine | null): void {
     if (this.#unconfirmed && !isSameLine(this.#unconfirmed.origin, origin)) this.#unconfirmed.origin = null;
     this.#unconfirmed = null;
   }
 
-  #capture(hook: Hook, parent?: object | null): Scope {
+  #capture(hook: Hook, parent?: object | null): AsyncOwner {
     const { running } = this;
     const { request } = running;
     const startedAt = now();
@@ -160,11 +160,11 @@ export class Scopes {
     return found === 'await-helper' ? this.#scope(null, false, 0) : this.#inherit(running);
   }
 
-  #inherit({ origin, askedIn }: Scope): Scope {
+  #inherit({ origin, askedIn }: AsyncOwner): AsyncOwner {
     return this.#scope(origin, false, askedIn);
   }
 
-  #scope(origin: Origin | null, isOwn: boolean, askedIn: number): Scope {
+  #scope(origin: StartingLine | null, isOwn: boolean, askedIn: number): AsyncOwner {
     const { running } = this;
     const { request } = running;
     if (!request && !origin) return NO_SCOPE;
@@ -176,7 +176,7 @@ export class Scopes {
       last.origin === origin &&
       last.isOwn === isOwn &&
       last.askedIn === askedIn;
-    if (!isSame) this.#last = new Scope(request, origin, isOwn, step, askedIn);
+    if (!isSame) this.#last = new AsyncOwner(request, origin, isOwn, step, askedIn);
     return this.#last;
   }
 }

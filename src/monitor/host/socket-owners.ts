@@ -4,7 +4,7 @@ import { hasLoadedBuiltIn } from './loaded-modules.ts';
 import { isSameLine } from './origins.ts';
 import type { Scopes } from './scopes.ts';
 import { type WritingSocket, watchSocketWrites } from './socket-writes.ts';
-import { Exchange, NO_SCOPE, ResourceTag, Scope, Tag } from './tags.ts';
+import { Exchange, NO_SCOPE, ResourceTag, AsyncOwner, Tag } from './tags.ts';
 import { kindOfOlder } from './resource-kinds.ts';
 
 /** What a socket brings after such a silence, with nothing written since, answers nobody: it was pushed. */
@@ -44,7 +44,7 @@ export class SocketOwners {
     if (kind.serves === 'maker') return;
     if (scope.request?.hasEnded) {
       const keepsLine = kind.serves === 'writer' && scope.origin && !exchange?.wasWrittenOnReading;
-      tag.scope = keepsLine ? new Scope(null, scope.origin, scope.isOwn, null, 0) : NO_SCOPE;
+      tag.scope = keepsLine ? new AsyncOwner(null, scope.origin, scope.isOwn, null, 0) : NO_SCOPE;
     }
     if (kind.serves !== 'writer' || !exchange) return;
     const wasPushed = exchange.readAt > exchange.writtenAt && at - exchange.readAt > SILENCE_MS;
@@ -85,7 +85,7 @@ export class SocketOwners {
     }
   };
 
-  #written(tag: Tag, writer: Scope): void {
+  #written(tag: Tag, writer: AsyncOwner): void {
     const exchange = (tag.exchange ??= new Exchange());
     const at = now();
     const earlier = tag.scope;

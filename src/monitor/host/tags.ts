@@ -1,23 +1,23 @@
-import type { Step } from '../account/steps.ts';
-import type { Origin } from './origins.ts';
+import type { RequestStep } from '../account/steps.ts';
+import type { StartingLine } from './origins.ts';
 import type { FollowedRequest } from './requests.ts';
 import type { Kind } from './resource-kinds.ts';
 
 /** On whose behalf a promise or resource was made, and so its callbacks run. Many share one. */
-export class Scope {
+export class AsyncOwner {
   readonly request: FollowedRequest | null;
-  origin: Origin | null;
+  origin: StartingLine | null;
   /** The application was on the stack, so the callback may be its own code, which goes on to other lines. */
   readonly isOwn: boolean;
   /** The step of the request that made it, and the number of the step in which the application asked for it. */
-  readonly step: Step | null;
+  readonly step: RequestStep | null;
   readonly askedIn: number;
 
   constructor(
     request: FollowedRequest | null,
-    origin: Origin | null,
+    origin: StartingLine | null,
     isOwn: boolean,
-    step: Step | null,
+    step: RequestStep | null,
     askedIn: number,
   ) {
     this.request = request;
@@ -28,18 +28,18 @@ export class Scope {
   }
 }
 
-export const NO_SCOPE = new Scope(null, null, false, null, 0);
+export const NO_SCOPE = new AsyncOwner(null, null, false, null, 0);
 
 /** What is known of one resource. */
 export class Tag {
   kind: Kind;
-  scope: Scope;
+  scope: AsyncOwner;
   /** For a client's socket, and for a server's connection. */
   exchange: Exchange | null = null;
   /** Made before following began. Under `run`, only the monitor's own resources are. */
   isOlder = false;
 
-  constructor(kind: Kind, scope: Scope) {
+  constructor(kind: Kind, scope: AsyncOwner) {
     this.kind = kind;
     this.scope = scope;
   }
@@ -76,14 +76,14 @@ class OnExistingObject {
 
 /** A promise is tagged once, as it is made. */
 export class PromiseTag extends OnExistingObject {
-  readonly #scope: Scope;
+  readonly #scope: AsyncOwner;
 
-  constructor(promise: object, scope: Scope) {
+  constructor(promise: object, scope: AsyncOwner) {
     super(promise);
     this.#scope = scope;
   }
 
-  static of(promise: object): Scope {
+  static of(promise: object): AsyncOwner {
     return #scope in promise ? promise.#scope : NO_SCOPE;
   }
 }

@@ -3,7 +3,7 @@ import { threadId, Worker, type WorkerOptions } from 'node:worker_threads';
 import { messageOf } from '../../model/errors.ts';
 import { now } from '../clock.ts';
 import { type AfterFlush, channelOf, FLUSH, HELLO, RECONNECT, type Settings, type WatchdogData } from '../messages.ts';
-import { Port, type Topic } from '../port.ts';
+import { TopicPort, type Topic } from '../port.ts';
 import { FLAG, type SharedState } from '../shared-state.ts';
 import { guarded, warn } from '../warn.ts';
 import { processInfo } from './process-info.ts';
@@ -30,7 +30,7 @@ function unannouncedWorker(options: WorkerOptions): Worker {
 
 /** A watched thread's connection to the watchdog thread, which the first thread to be monitored also starts. */
 export class WatchdogConnection {
-  readonly port: Port;
+  readonly port: TopicPort;
   readonly ownsWatchdog: boolean;
   /** Why there is no watchdog, once there is none. */
   lostBecause: string | null = null;
@@ -51,7 +51,7 @@ export class WatchdogConnection {
     this.#settings = settings;
     this.#state = state;
     this.ownsWatchdog = ownsWatchdog;
-    this.port = new Port(channelOf(settings, threadId));
+    this.port = new TopicPort(channelOf(settings, threadId));
     this.#connect();
     // A profile has to be open before the application's code runs.
     this.waitFor(FLAG.attached, ownsWatchdog ? REPLY_TIMEOUT_MS : WORKER_ATTACH_TIMEOUT_MS);
@@ -171,7 +171,7 @@ export class WatchdogConnection {
   }
 
   #joinWatchdog(): void {
-    const lobby = new Port(this.#settings.channel);
+    const lobby = new TopicPort(this.#settings.channel);
     lobby.send(HELLO, { threadId, buffer: this.#state.buffer });
     lobby.close();
   }

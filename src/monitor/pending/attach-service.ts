@@ -14,7 +14,7 @@ import { readRecent } from '../stats.ts';
 import { guarded, warnOfFault } from '../warn.ts';
 import type { Service, WatchdogContext } from '../watchdog/service.ts';
 import type { WatchedThread } from '../watchdog/watched-thread.ts';
-import { Windows } from '../watchdog/windows.ts';
+import { WindowCollector } from '../watchdog/windows.ts';
 import { attachSocketName, greetingFor } from './attach-socket.ts';
 import type { RawHolder } from './holders.ts';
 import { ATTACH_ASKS, HOLDERS } from './messages.ts';
@@ -31,7 +31,7 @@ const MAX_ASKERS = 8;
 /** An asker that has stopped reading must not make the watchdog grow. */
 const MAX_UNSENT_BYTES = 8 * 1024 * 1024;
 
-type Asker = { socket: Socket; since: number; windows: Map<WatchedThread, Windows> };
+type Asker = { socket: Socket; since: number; windows: Map<WatchedThread, WindowCollector> };
 
 /** Gives `loopscope attach` the monitor's records, so that it need not signal the process. Linux only. */
 export class AttachService implements Service {
@@ -49,7 +49,7 @@ export class AttachService implements Service {
 
   onBeat(beat: Beat, thread: WatchedThread): void {
     for (const asker of this.#askers) {
-      const windows = asker.windows.get(thread) ?? new Windows(thread.threadId);
+      const windows = asker.windows.get(thread) ?? new WindowCollector(thread.threadId);
       asker.windows.set(thread, windows);
       windows.addBeat(beat);
       if (windows.lengthMs >= WINDOW_MS) send(asker, windows.close());

@@ -1,7 +1,7 @@
 import v8 from 'node:v8';
-import type { Origin } from '../host/origins.ts';
+import type { StartingLine } from '../host/origins.ts';
 import type { FollowedRequest } from '../host/requests.ts';
-import { PromiseTag, type Scope } from '../host/tags.ts';
+import { PromiseTag, type AsyncOwner } from '../host/tags.ts';
 import type { CallSite } from '../messages.ts';
 import { guarded } from '../warn.ts';
 import { readAwaiters } from './await-chain.ts';
@@ -16,7 +16,7 @@ const READS_AT_ONCE = 64;
 type Recent = { awaited: object; order: number };
 
 /** An `await` or `then` that has outlasted a look. Its promise is held weakly, so that the host can still free it. */
-type Lasting = { awaited: WeakRef<object>; order: number; scope: Scope; chain: CallSite[] };
+type Lasting = { awaited: WeakRef<object>; order: number; scope: AsyncOwner; chain: CallSite[] };
 
 const isSamePosition = (a: CallSite, b: CallSite) =>
   a.line === b.line && a.column === b.column && a.frame.url === b.frame.url;
@@ -29,7 +29,7 @@ export class AwaitWatch {
   readonly #recent = new Map<object, Recent>();
   #lastingOf = new WeakMap<object, Lasting>();
   readonly #lasting = new Set<Lasting>();
-  #lastResumed: { origin: Origin; order: number } | undefined;
+  #lastResumed: { origin: StartingLine; order: number } | undefined;
   #madeAtLastLook = 0;
   #isReading = false;
   #stopHook: (() => void) | undefined;

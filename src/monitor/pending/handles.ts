@@ -31,9 +31,9 @@ type HandleOwner = {
   type?: string;
 };
 
-export type Timer = {
+export type ListedTimer = {
   _idleTimeout: number;
-  _idleNext?: Timer;
+  _idleNext?: ListedTimer;
   _repeat: number | null;
   _onTimeout: unknown;
   _destroyed: boolean;
@@ -104,7 +104,7 @@ function describe(owner: HandleOwner, childStreams: Set<unknown>): LiveHandle | 
   return found('socket', addressOf(handle, 'getpeername') ?? owner._host ?? null, 'data', 'readable');
 }
 
-function describeTimer(timer: Timer): LiveHandle {
+function describeTimer(timer: ListedTimer): LiveHandle {
   const { _repeat, _idleTimeout, _onTimeout: callback } = timer;
   // A cluster worker's server has no handle of its own, so Node keeps the worker alive with this interval.
   const isClusterServer = _repeat === LONGEST_DELAY_MS && process.connected && callback === Function.prototype;
@@ -112,10 +112,10 @@ function describeTimer(timer: Timer): LiveHandle {
   return { kind: _repeat ? 'interval' : 'timeout', detail: String(_idleTimeout), callback, resources: [timer] };
 }
 
-export const isLiveTimer = (timer: Timer): boolean => !timer._destroyed && timer.hasRef();
+export const isLiveTimer = (timer: ListedTimer): boolean => !timer._destroyed && timer.hasRef();
 
 /** Everything in this thread that keeps its loop alive. Node does not list timers, so the caller finds those. */
-export function liveHandles(timers: Iterable<Timer>): LiveHandle[] {
+export function liveHandles(timers: Iterable<ListedTimer>): LiveHandle[] {
   const owners = activeHandles<HandleOwner>();
   const childStreams = new Set(owners.flatMap(({ stdio }) => stdio ?? []));
   const handles = owners.flatMap((owner) => describe(owner, childStreams) ?? []);

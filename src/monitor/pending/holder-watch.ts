@@ -3,10 +3,10 @@ import { packageOf } from '../../model/format.ts';
 import { enableWithoutPromises } from '../host/async-hook.ts';
 import { captureStack, plainCallSite } from '../host/call-stack.ts';
 import type { CallbackTracker } from '../host/callback-tracker.ts';
-import type { Origin, Origins } from '../host/origins.ts';
+import type { StartingLine, Origins } from '../host/origins.ts';
 import { ResourceTag } from '../host/tags.ts';
 import type { CallSite } from '../messages.ts';
-import { isLiveTimer, type LiveHandle, liveHandles, type Timer } from './handles.ts';
+import { isLiveTimer, type LiveHandle, liveHandles, type ListedTimer } from './handles.ts';
 import type { RawHolder } from './holders.ts';
 
 const MAX_GROUPS = 50;
@@ -36,12 +36,12 @@ export class HolderWatch {
   readonly #tracker: CallbackTracker;
   readonly #lines: Origins;
   readonly #hook: AsyncHook;
-  readonly #origins = new WeakMap<object, Origin>();
+  readonly #origins = new WeakMap<object, StartingLine>();
   /** For a handle that no line of the application led to: the package's frame that made it. */
   readonly #makers = new WeakMap<object, CallSite>();
-  readonly #timers = new Set<Timer>();
+  readonly #timers = new Set<ListedTimer>();
   readonly #workers = new Set<Referable>();
-  #newTimers: Timer[] = [];
+  #newTimers: ListedTimer[] = [];
   #immediate: Referable | undefined;
   #stacksLeft = STACKS_PER_LISTING;
   #timerStacksLeft = STACKS_PER_LISTING;
@@ -113,7 +113,7 @@ export class HolderWatch {
     return [...groups].flatMap(([key, group]) => (/^(?:job|immediate) /.test(key) && !earlier.has(key) ? [] : group));
   }
 
-  #originOf(resource: unknown): Origin | undefined {
+  #originOf(resource: unknown): StartingLine | undefined {
     if (typeof resource !== 'object' || !resource) return undefined;
     return this.#origins.get(resource) ?? ResourceTag.of(resource)?.scope.origin ?? undefined;
   }
@@ -121,7 +121,7 @@ export class HolderWatch {
   #created(type: string, resource: object, hook: (...args: never[]) => void): void {
     if (type === 'Immediate') return void (this.#immediate = resource);
     if (type === 'Timeout') {
-      const timer = resource as Timer;
+      const timer = resource as ListedTimer;
       if (!isLiveTimer(timer)) return;
       this.#newTimers.push(timer);
       const mayCapture = timer._repeat ? this.#stacksLeft-- > 0 : !this.#tracker.request && this.#timerStacksLeft-- > 0;

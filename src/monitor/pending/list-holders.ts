@@ -1,5 +1,5 @@
 // Evaluated through the inspector, in a thread whose holders nobody watched being made.
-import { type LiveHandle, liveHandles, type Timer } from './handles.ts';
+import { type LiveHandle, liveHandles, type ListedTimer } from './handles.ts';
 
 const MAX_TIMERS = 100_000;
 const MAX_GROUPS = 30;
@@ -7,7 +7,7 @@ const MAX_GROUPS = 30;
 export type HolderGroup = Pick<LiveHandle, 'kind' | 'detail'> & { count: number; name: string };
 
 /** Node keeps a ring of timers for each delay. */
-function* timersIn(lists: Record<string, Timer>): Generator<Timer> {
+function* timersIn(lists: Record<string, ListedTimer>): Generator<ListedTimer> {
   let count = 0;
   for (const list of Object.values(lists)) {
     for (let timer = list._idleNext; timer && timer !== list && count++ < MAX_TIMERS; timer = timer._idleNext)
@@ -16,7 +16,7 @@ function* timersIn(lists: Record<string, Timer>): Generator<Timer> {
 }
 
 /** The groups as JSON, then the callback of each, for the inspector to locate. */
-export function listHolders(timerLists: Record<string, Timer> = {}): unknown[] {
+export function listHolders(timerLists: Record<string, ListedTimer> = {}): unknown[] {
   const groups = new Map<string, HolderGroup & { callback: unknown }>();
   for (const { kind, detail, callback } of liveHandles(timersIn(timerLists))) {
     const isFunction = typeof callback === 'function';

@@ -1,4 +1,3 @@
-import type { ServerResponse } from 'node:http';
 import { now } from '../clock.ts';
 import type { ProbeType } from '../host/probe.ts';
 import { listenToProcess } from '../host/process-listener.ts';
@@ -23,7 +22,7 @@ const BUSY_SERVER_PAUSE_MS = 5000;
 /** A response that has begun is a stream, and a body that is still being read is the client's doing. */
 function isUnanswered({ response, incoming, isOver, startedAt }: FollowedRequest, at: number): boolean {
   if (!response || isOver || at - startedAt < UNANSWERED_AFTER_MS) return false;
-  return !readField(response as ServerResponse, 'headersSent') && !(incoming?.complete === false && incoming.readableFlowing);
+  return !readField(response, 'headersSent') && !(incoming?.complete === false && incoming.readableFlowing);
 }
 
 function unansweredAmong(open: FollowedRequest[], awaits: AwaitWatch, at: number): RawRequest[] {

@@ -19,7 +19,7 @@ const PROFILE_STARTED = 'Profiler.consoleProfileStarted';
 const PROFILE_FINISHED = 'Profiler.consoleProfileFinished';
 
 /** The watchdog's one session, with the main thread and, through it, with workers. */
-export class Inspector {
+export class WatchdogSession {
   readonly main: ProfilerLine = {
     post: (method, params) => this.#post(method, params),
     onProfileStart() {},

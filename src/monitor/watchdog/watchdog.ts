@@ -19,11 +19,11 @@ import {
 import { FindingSink } from '../output/finding-sink.ts';
 import { countStall } from '../output/records.ts';
 import { StandardStreams } from '../output/streams.ts';
-import { Port } from '../port.ts';
+import { TopicPort } from '../port.ts';
 import { FLAG, SharedState, SLOT } from '../shared-state.ts';
 import { guarded, printThrough, warnOfFault } from '../warn.ts';
 import { hostWriter } from './host-writer.ts';
-import { Inspector } from './inspector.ts';
+import { WatchdogSession } from './inspector.ts';
 import { OwnHeap } from './own-heap.ts';
 import { ProcessClock } from './process-clock.ts';
 import type { Service, WatchdogContext } from './service.ts';
@@ -49,7 +49,7 @@ export class Watchdog implements WatchdogContext {
   readonly #streams: StandardStreams;
   readonly #startUp = new StartUp(this, (finding, thread) => this.#publish(finding, thread));
   readonly #ticker: NodeJS.Timeout;
-  #inspector: Inspector | undefined;
+  #inspector: WatchdogSession | undefined;
   #windowMs: number | null = null;
   #discardConsoleAt = 0;
 
@@ -68,7 +68,7 @@ export class Watchdog implements WatchdogContext {
     this.services.push(...startServices(this), this.#startUp);
     if (!data.settings.noSampler && !data.settings.underRun) this.services.push(new OwnHeap());
     for (const service of this.services) service.onThread?.(this.owner);
-    new Port(data.settings.channel).on(HELLO, (hello) => void this.#watch(hello));
+    new TopicPort(data.settings.channel).on(HELLO, (hello) => void this.#watch(hello));
     this.#ticker = setInterval(
       guarded(() => this.#tick(this.clock.tick())),
       this.clock.tickMs,
@@ -101,7 +101,7 @@ export class Watchdog implements WatchdogContext {
 
   #connect(): void {
     if (this.settings.noSampler) return;
-    this.#inspector = new Inspector();
+    this.#inspector = new WatchdogSession();
     this.#inspector.onWorkerGone((threadId) => {
       const thread = this.threads.get(threadId);
       thread?.port.drain();
@@ -113,7 +113,7 @@ export class Watchdog implements WatchdogContext {
   }
 
   #watch({ threadId, buffer }: Hello): WatchedThread {
-    const port = new Port(channelOf(this.settings, threadId));
+    const port = new TopicPort(channelOf(this.settings, threadId));
     const thread = new WatchedThread(threadId, new SharedState(buffer), port, this);
     this.threads.set(threadId, thread);
     port.on(SUBSCRIBE, (subscription) => this.#subscribe(subscription, thread));

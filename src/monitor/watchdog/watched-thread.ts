@@ -13,7 +13,7 @@ import { diagnoseStall } from '../diagnose/stall.ts';
 import { isParked, runsTasks } from '../diagnose/task-worker.ts';
 import { type CallSite, SOURCE_MAPS, STALL, type Stall } from '../messages.ts';
 import { toFinding } from '../output/records.ts';
-import type { Port } from '../port.ts';
+import type { TopicPort } from '../port.ts';
 import { deliveryMs, UNSAMPLED, RESAMPLE, SPARSE_MS } from '../sampling.ts';
 import { type Beat, FLAG, type SharedState, SLOT } from '../shared-state.ts';
 import { guarded, warnOfFault } from '../warn.ts';
@@ -21,7 +21,7 @@ import { type Hang, HangWatch } from './hang-watch.ts';
 import type { ProfilerLine } from './inspector.ts';
 import type { WatchdogContext } from './service.ts';
 import { type EndedProfile, ThreadProfiler } from './thread-profiler.ts';
-import { Windows } from './windows.ts';
+import { WindowCollector } from './windows.ts';
 
 const PROFILE_TIMEOUT_MS = 1500;
 const SOURCE_MAP_TIMEOUT_MS = 5000;
@@ -45,10 +45,10 @@ const ownPause = (stall: Stall, purpose: string): Diagnosis => ({
 export class WatchedThread {
   readonly threadId: number;
   readonly state: SharedState;
-  readonly port: Port;
+  readonly port: TopicPort;
   /** The stacks at which the application has asked for work, by their number less one. */
   readonly origins: CallSite[][] = [];
-  readonly windows: Windows;
+  readonly windows: WindowCollector;
   readonly #context: WatchdogContext;
   #profiler: ThreadProfiler | undefined;
   #closeWatch: NodeJS.Timeout | undefined;
@@ -63,11 +63,11 @@ export class WatchedThread {
   readonly #hangs: HangWatch;
   readonly #history = new CauseHistory();
 
-  constructor(threadId: number, state: SharedState, port: Port, context: WatchdogContext) {
+  constructor(threadId: number, state: SharedState, port: TopicPort, context: WatchdogContext) {
     this.threadId = threadId;
     this.state = state;
     this.port = port;
-    this.windows = new Windows(threadId);
+    this.windows = new WindowCollector(threadId);
     this.#context = context;
     port.on(RESAMPLE, () => void this.#resample().catch(warnOfFault));
     port.on(ORIGIN, ({ id, stack }) => void (this.origins[id - 1] = stack));

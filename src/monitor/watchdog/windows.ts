@@ -7,7 +7,7 @@ import { utilizationBetween } from '../stats.ts';
 const BUSIEST_LINES = 8;
 
 /** Gathers one thread's beats into the windows of a recording. */
-export class Windows {
+export class WindowCollector {
   readonly #threadId: number;
   #tally = new DelayTally();
   #first: Beat | undefined;

@@ -3,8 +3,8 @@ import type { Session } from '../run/session.ts';
 import type { MaxLatencies, TimeBounds } from '../run/test.ts';
 import { greatestOf } from '../run/time-model.ts';
 import { reportRace } from '../search/failure-analysis.ts';
-import { Progress } from '../search/progress.ts';
-import { LEAST_TO_CONDEMN, type SamplePlan, Sampler, type StopReason } from '../search/sample.ts';
+import { ProgressLine } from '../search/progress.ts';
+import { LEAST_TO_CONDEMN, type SamplePlan, ScheduleSampler, type StopReason } from '../search/sample.ts';
 import { endAlike, type FailedTrial, repeat } from '../search/trial.ts';
 import { type ExploreOptions, maxLatenciesOf, parseShard } from './options.ts';
 
@@ -59,7 +59,7 @@ function withRemark(error: unknown, remark: string): unknown {
 
 async function ownError(
   session: Session,
-  search: Sampler,
+  search: ScheduleSampler,
   failing: FailedTrial,
   isCutShort: boolean,
 ): Promise<unknown> {
@@ -74,7 +74,7 @@ async function ownError(
 }
 
 function endingOf(
-  search: Sampler,
+  search: ScheduleSampler,
   { maxLatencies, maxStallMs }: TimeBounds,
   stoppedBy: Exploration['stoppedBy'],
 ): string {
@@ -84,10 +84,10 @@ function endingOf(
 }
 
 export async function exploreIn(session: Session, options: ExploreOptions<unknown>): Promise<Exploration> {
-  const progress = new Progress(options.progress);
+  const progress = new ProgressLine(options.progress);
   try {
     const plan = samplePlanOf(options);
-    const search = new Sampler(session, plan);
+    const search = new ScheduleSampler(session, plan);
     const stoppedBy = await search.run(progress);
     const { failing, passing, runs } = search;
     if (failing && passing) throw await reportRace(session, progress, { failing, passing, runs: search.failedAt });

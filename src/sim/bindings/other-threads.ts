@@ -21,7 +21,7 @@ export interface RemotePort {
   close(): void;
 }
 
-export interface Thread {
+export interface OtherThread {
   /** The ports that Node made for it. */
   ports: RemotePort[];
   /** Milliseconds that its loop has slept, or a negative number while that is unknown. */
@@ -30,13 +30,13 @@ export interface Thread {
   exit: (() => void) | undefined;
 }
 
-type Source = RemotePort | Thread;
+type Source = RemotePort | OtherThread;
 
 const codeOf = (source: Source) => ('inbox' in source ? 'a message from another thread' : 'a worker exits');
 
 class OtherThreads {
   readonly ports = new Set<RemotePort>();
-  readonly threads = new Set<Thread>();
+  readonly threads = new Set<OtherThread>();
   portCount = 0;
   readonly #loop: Loop;
   readonly #announced = new Set<object>();
@@ -106,7 +106,7 @@ class OtherThreads {
     for (let turn = 0; turn < 3; turn++) await new Promise((resolve) => forReal(() => real.setImmediate(resolve)));
   }
 
-  #ownerOf(port: RemotePort): Thread | undefined {
+  #ownerOf(port: RemotePort): OtherThread | undefined {
     return [...this.threads].find(({ ports }) => ports.includes(port));
   }
 

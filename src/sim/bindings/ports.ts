@@ -25,12 +25,12 @@ interface Message {
   delivery?: Operation;
 }
 
-const adopted = new WeakMap<object, Port>();
+const adopted = new WeakMap<object, VirtualPort>();
 
-export class Port implements Wakeup {
+export class VirtualPort implements Wakeup {
   readonly order: number;
   /** The other end, while it is on this thread. */
-  peer: Port | undefined;
+  peer: VirtualPort | undefined;
   /** Received from Node, and not yet given to the program. */
   readonly inbox: Message[] = [];
   readonly handle: Handle;
@@ -180,7 +180,7 @@ export class Port implements Wakeup {
   }
 }
 
-export const adoptPort = (loop: Loop, native: object): Port => new Port(loop, native as NativePort);
+export const adoptPort = (loop: Loop, native: object): VirtualPort => new VirtualPort(loop, native as NativePort);
 
 function pairing(Channel: typeof threads.MessageChannel): typeof threads.MessageChannel {
   return new Proxy(Channel, {

@@ -1,7 +1,7 @@
 import { shadow } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
 import { forReal } from '../node/real.ts';
-import { otherThreads, type Thread } from './other-threads.ts';
+import { otherThreads, type OtherThread } from './other-threads.ts';
 
 interface NativeWorker {
   loopIdleTime(): number;
@@ -15,7 +15,7 @@ export function adoptWorker(loop: Loop, resource: object): void {
   loop.coverage.outside ??= 'a worker thread';
   const firstPort = others.portCount;
   const handle = loop.open('a worker thread', { outside: 'paced' });
-  const thread: Thread = {
+  const thread: OtherThread = {
     ports: [],
     idleMs: () => native.loopIdleTime(),
     exit: undefined,

@@ -19,7 +19,7 @@ export interface Captured {
   requestName?: string;
 }
 
-export interface Frame extends Place {
+export interface CallerFrame extends Place {
   readonly column: number;
   /** It is suspended in an `await`, and did not make the call just now. */
   readonly isAwaiting: boolean;
@@ -36,7 +36,7 @@ export function captureSite(ErrorClass: ErrorConstructor = Error, origin?: unkno
 }
 
 /** The frames of a captured site that are neither Node's nor loopscope's, innermost first. */
-export function parseFrames(site: unknown): Frame[] {
+export function parseFrames(site: unknown): CallerFrame[] {
   if (!site) return [];
   const { stack } = site as Captured;
   return (typeof stack === 'string' ? stack.split('\n') : []).flatMap((text) => {

@@ -1,5 +1,5 @@
 /** A binary heap that can remove or reorder any member, which queue libraries cannot. */
-export class Heap<T extends { position: number }> {
+export class BinaryHeap<T extends { position: number }> {
   readonly members: T[] = [];
   readonly #isBefore: (a: T, b: T) => boolean;
 

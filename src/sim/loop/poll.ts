@@ -4,7 +4,7 @@ import type { IoOperation } from './io.ts';
 import type { KernelEvent } from './kernel.ts';
 import type { Loop } from './loop.ts';
 import type { Operation, Steps } from './operation.ts';
-import type { Job } from './pool.ts';
+import type { PoolOperation } from './pool.ts';
 import { type Alternative, answer, NO_OR_YES, WAIT } from './scheduler.ts';
 import type { Timer } from './timers.ts';
 
@@ -110,7 +110,7 @@ export class Poll {
     this.sharedDescriptor = 'unread';
     let next = mayBlock && !hasMessages ? this.#wake() : this.#chooseNext(hasMessages);
     for (; next !== WAIT; next = this.#chooseNext(hasMessages)) {
-      const operation = next as Job | KernelEvent;
+      const operation = next as PoolOperation | KernelEvent;
       const readsShared = operation.kind === 'pool' || next === MESSAGES;
       if (readsShared && this.sharedDescriptor === 'unread') wakeups.beginRound();
       if (operation.kind === 'pool') {
@@ -154,7 +154,7 @@ export class Poll {
     } else if (!coming.some((operation) => operation.isCertain)) {
       const from = clock.now;
       clock.sleepBetween((chosen as IoOperation).earliest, latest, timer);
-      this.#slept(from, chosen as Job | KernelEvent);
+      this.#slept(from, chosen as PoolOperation | KernelEvent);
     }
     return chosen;
   }

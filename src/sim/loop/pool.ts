@@ -21,7 +21,7 @@ export interface JobRequest<T> extends IoRequest {
   done(error: unknown, result: T): void;
 }
 
-export class Job<T = unknown> extends IoOperation {
+export class PoolOperation<T = unknown> extends IoOperation {
   readonly request: JobRequest<T>;
   thread = -1;
   hasWorked = false;
@@ -103,11 +103,11 @@ const sizeFrom = (setting = '4') => Math.min(Number.parseInt(setting, 10) >>> 0 
 /** libuv's thread pool. */
 export class Pool {
   /** Jobs that hold a thread, oldest first. */
-  readonly running: Job[] = [];
+  readonly running: PoolOperation[] = [];
   readonly #loop: Loop;
-  #waiting: Job[] = [];
+  #waiting: PoolOperation[] = [];
   #waitingFrom = 0;
-  readonly #waitingLookups: Job[] = [];
+  readonly #waitingLookups: PoolOperation[] = [];
   #size: number | undefined;
 
   constructor(loop: Loop) {
@@ -119,12 +119,12 @@ export class Pool {
     return (this.#size ??= sizeFrom(real.process.env.UV_THREADPOOL_SIZE));
   }
 
-  get waiting(): Job[] {
+  get waiting(): PoolOperation[] {
     return [...this.#waiting.slice(this.#waitingFrom), ...this.#waitingLookups];
   }
 
   submit<T>(request: JobRequest<T>): void {
-    const job = new Job(this.#loop, request);
+    const job = new PoolOperation(this.#loop, request);
     this.#loop.observer?.queued?.(job);
     (job.io === 'dns' ? this.#waitingLookups : this.#waiting).push(job);
     this.#startNext(undefined);
@@ -137,13 +137,13 @@ export class Pool {
   }
 
   /** Does the job's work, unless that has happened, and gives its thread to the next one. */
-  finish(job: Job): void {
+  finish(job: PoolOperation): void {
     this.#takeEffect(job);
     this.running.splice(this.running.indexOf(job), 1);
     this.#startNext(job);
   }
 
-  #takeEffect(job: Job): void {
+  #takeEffect(job: PoolOperation): void {
     if (job.hasWorked) return;
     job.hasWorked = true;
     if (job.request.access) this.#settleRivals(job.request.access, job);
@@ -151,7 +151,7 @@ export class Pool {
   }
 
   /** The moment of a side effect matters only to what uses the same files, so it is decided only then. */
-  #settleRivals(access: Access, user: Job | undefined): void {
+  #settleRivals(access: Access, user: PoolOperation | undefined): void {
     const loop = this.#loop;
     const { scheduler, clock, iteration } = loop;
     for (const rival of this.running) {
@@ -167,7 +167,7 @@ export class Pool {
     }
   }
 
-  #startNext(freedBy: Job | undefined): void {
+  #startNext(freedBy: PoolOperation | undefined): void {
     const { running } = this;
     while (running.length < this.size) {
       const job = this.#takeWaiting();
@@ -184,7 +184,7 @@ export class Pool {
   }
 
   /** Name lookups queue apart, and hold at most half of the threads. */
-  #takeWaiting(): Job | undefined {
+  #takeWaiting(): PoolOperation | undefined {
     const job = this.#waiting[this.#waitingFrom];
     const lookup = this.#waitingLookups[0];
     if (lookup && (!job || lookup.id < job.id)) {

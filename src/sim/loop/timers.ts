@@ -1,5 +1,5 @@
 import type { Clock, Deadline, Moment } from './clock.ts';
-import { Heap } from './heap.ts';
+import { BinaryHeap } from './heap.ts';
 import type { Loop } from './loop.ts';
 import { Operation } from './operation.ts';
 
@@ -61,7 +61,7 @@ export class Timers {
   readonly #loop: Loop;
   readonly #clock: Clock;
   readonly #byDuration = new Map<number, TimerList>();
-  readonly #queue: Heap<TimerList>;
+  readonly #queue: BinaryHeap<TimerList>;
   #listCount = 0;
   #firing: TimerList | undefined;
   #following: Timer | undefined;
@@ -70,7 +70,7 @@ export class Timers {
     const { clock } = loop;
     this.#loop = loop;
     this.#clock = clock;
-    this.#queue = new Heap((a, b) => clock.isBefore(a, b, a.id < b.id));
+    this.#queue = new BinaryHeap((a, b) => clock.isBefore(a, b, a.id < b.id));
   }
 
   get first(): Deadline | undefined {

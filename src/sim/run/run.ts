@@ -54,7 +54,7 @@ export interface Failure {
   readonly error: unknown;
 }
 
-export interface Outcome {
+export interface RunOutcome {
   readonly failure: Failure | undefined;
   readonly value: unknown;
   readonly callbacks: number;
@@ -77,7 +77,7 @@ const END = 'the end of the test';
 /** In a long run, sites are captured for this many callbacks at either end. */
 const SITE_WINDOW = 10_000;
 
-function clockUseOf(clock: Clock): Outcome['clockUse'] {
+function clockUseOf(clock: Clock): RunOutcome['clockUse'] {
   if (!(clock instanceof UncertainClock) || clock.glanceCount === 0) return undefined;
   return clock.wasRead ? 'read' : 'stamped';
 }
@@ -88,7 +88,7 @@ export class Run implements Program, ActiveRun, Scheduler {
   readonly #test: Test;
   readonly #plan: RunPlan;
   readonly #session: RunContext;
-  readonly #done: (outcome: Outcome) => void;
+  readonly #done: (outcome: RunOutcome) => void;
   readonly #errors: ProcessErrors;
   readonly #detailedSite: (() => unknown) | undefined;
   readonly #promises: PendingPromises | undefined;
@@ -104,7 +104,7 @@ export class Run implements Program, ActiveRun, Scheduler {
   #isBlocked = false;
   #realTimer: NodeJS.Timeout | undefined;
 
-  constructor(test: Test, plan: RunPlan, context: RunContext, done: (outcome: Outcome) => void) {
+  constructor(test: Test, plan: RunPlan, context: RunContext, done: (outcome: RunOutcome) => void) {
     this.#test = test;
     this.#plan = plan;
     const { running, outsideWait } = context;

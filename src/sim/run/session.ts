@@ -5,7 +5,7 @@ import type { RunnerState, RunningTest } from '../host/runners/running-test.ts';
 import { addCoverage, type Coverage } from '../loop/coverage.ts';
 import { real } from '../node/real.ts';
 import type { OutsideWait } from './outside-promises.ts';
-import { type Outcome, Run, type RunPlan } from './run.ts';
+import { type RunOutcome, Run, type RunPlan } from './run.ts';
 import type { Test } from './test.ts';
 
 /** A run is stopped at this share of the test's timeout, so that it can say why before the runner does. */
@@ -34,7 +34,7 @@ export const isTimeout = (error: unknown): boolean =>
   error instanceof LoopscopeError && error.code === 'LOOPSCOPE_TIMEOUT';
 
 /** A run that returned still fails if the test runner would fail it, as for a wrong count of assertions. */
-function judgedBy(outcome: Outcome, state: RunnerState): Outcome {
+function judgedBy(outcome: RunOutcome, state: RunnerState): RunOutcome {
   const error = state.endRun(outcome.failure !== undefined);
   return outcome.failure || error === undefined ? outcome : { ...outcome, failure: { kind: 'throw', error } };
 }
@@ -123,7 +123,7 @@ export class Session {
   }
 
   /** Rejects if the run could not be judged, as after an escape. */
-  run(plan: RunPlan): Promise<Outcome> {
+  run(plan: RunPlan): Promise<RunOutcome> {
     if (this.#running?.isOver()) this.#abortReason ??= timedOut;
     if (this.#abortReason) return Promise.reject(this.#abortReason(''));
     const context = {

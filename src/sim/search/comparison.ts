@@ -1,19 +1,19 @@
 // Compares a failing run with one that passes: which two things changed places, and where the runs part.
 import { KernelEvent } from '../loop/kernel.ts';
 import type { Operation } from '../loop/operation.ts';
-import { conflict, Job } from '../loop/pool.ts';
+import { conflict, PoolOperation } from '../loop/pool.ts';
 import type { Call, Identities } from './identity.ts';
-import type { Step } from './schedule-recorder.ts';
+import type { ScheduleStep } from './schedule-recorder.ts';
 
 /** Every pair of steps is looked at, so only those nearest to the failure are. */
 const MAX_STEPS = 1000;
 
 export interface IdentifiedRun {
-  readonly steps: readonly Step[];
+  readonly steps: readonly ScheduleStep[];
   readonly identities: Identities;
 }
 
-interface KeyedStep extends Step {
+interface KeyedStep extends ScheduleStep {
   readonly call: Call;
   /** The same in both runs. */
   readonly key: string;
@@ -31,8 +31,8 @@ function keyedSteps({ steps, identities }: IdentifiedRun): KeyedStep[] {
 }
 
 const serverOf = (operation: Operation) => (operation instanceof KernelEvent ? operation.request.server : undefined);
-const accessOf = ({ operation, isEffect }: Step) =>
-  isEffect && operation instanceof Job ? operation.request.access : undefined;
+const accessOf = ({ operation, isEffect }: ScheduleStep) =>
+  isEffect && operation instanceof PoolOperation ? operation.request.access : undefined;
 
 /** Connecting and closing seldom run the application's code. */
 const bringsResult = ({ kind, code }: Operation) => kind === 'pool' || kind === 'timer' || code.startsWith('data on');

@@ -1,14 +1,14 @@
 // Turns a failing run and a passing one into a report.
 import { isTimeout, type Session } from '../run/session.ts';
 import { type AttemptUnder, needsOf, withLeastLateness } from './least-lateness.ts';
-import type { Progress } from './progress.ts';
+import type { ProgressLine } from './progress.ts';
 import { type RaceError, raceError } from './race-error.ts';
 import { replayOf } from './replay.ts';
 import { scheduleOf } from './schedule-recorder.ts';
 import { Shrinker } from './shrink.ts';
 import { tellDeviations, withComparison } from './story.ts';
 import { ordinary } from './strategies.ts';
-import { type Needs, tellNeeds } from './timing-story.ts';
+import { type LeastLateness, tellNeeds } from './timing-story.ts';
 import { endAlike, type FailedTrial, hasFailed, repeat, runTrial, type Trial } from './trial.ts';
 
 /** Shrinking ends at this share of the time that the runner allows, or at one of the other two bounds. */
@@ -29,12 +29,12 @@ class FailureAnalysis {
   failing: FailedTrial;
   story: string;
   isLeak = false;
-  needs: Needs | undefined;
+  needs: LeastLateness | undefined;
   chance: string | undefined;
   readonly #session: Session;
-  readonly #progress: Progress;
+  readonly #progress: ProgressLine;
 
-  constructor(session: Session, progress: Progress, failing: FailedTrial) {
+  constructor(session: Session, progress: ProgressLine, failing: FailedTrial) {
     this.#session = session;
     this.#progress = progress;
     this.failing = failing;
@@ -123,7 +123,7 @@ class FailureAnalysis {
 
 export async function reportRace(
   session: Session,
-  progress: Progress,
+  progress: ProgressLine,
   found: { failing: FailedTrial; passing: Trial; runs: number },
 ): Promise<RaceError> {
   const { runs } = found;

@@ -1,7 +1,7 @@
 // Names an operation in the application's terms: the call that led to it, its request, and which call of that line.
 import { callAt, isMinified } from '../../source/line-calls.ts';
 import { readSource } from '../../source/text.ts';
-import { at, type Captured, type Frame, isDependency, parseFrames, placeText } from '../host/site.ts';
+import { at, type Captured, type CallerFrame, isDependency, parseFrames, placeText } from '../host/site.ts';
 import type { Operation } from '../loop/operation.ts';
 import type { Alternative } from '../loop/scheduler.ts';
 import { forReal } from '../node/real.ts';
@@ -13,7 +13,7 @@ const POSITION = /[^\s(]+:\d+:\d+/g;
 /** One call that the application made, which may lead to many operations. */
 export interface Call {
   /** The application's frames, innermost first. */
-  readonly frames: readonly Frame[];
+  readonly frames: readonly CallerFrame[];
   /** The call in whose callback this one was made. */
   readonly parent: Call | undefined;
   readonly request: string | undefined;
@@ -29,14 +29,14 @@ export interface Call {
 /** Gives small numbers for texts, so that a key stays short however many calls led to it. */
 export type Keys = Map<string, number>;
 
-const placeOf = ({ file, line }: Frame) => `${file}:${line}`;
+const placeOf = ({ file, line }: CallerFrame) => `${file}:${line}`;
 
 const byAncestry = (a: Call, b: Call): number =>
   a.generation - b.generation || (a.parent === b.parent ? a.key - b.key : byAncestry(a.parent!, b.parent!));
 
 /** The nearest line that led to `call` and not to all of `others`. It goes back for as long as they took one way. */
-function callerApart(call: Call, others: readonly Call[]): Frame | undefined {
-  const differs = (frame: Frame, depth: number) =>
+function callerApart(call: Call, others: readonly Call[]): CallerFrame | undefined {
+  const differs = (frame: CallerFrame, depth: number) =>
     others.some(({ frames }) => frames[depth] && placeOf(frames[depth]) !== placeOf(frame));
   const own = call.frames.find(differs);
   const { parent } = call;
@@ -98,7 +98,7 @@ export class Identities {
   }
 
   /** As the call is written: `cache.set`. */
-  #calleeOf({ file, line, column }: Frame): string | null {
+  #calleeOf({ file, line, column }: CallerFrame): string | null {
     if (!this.#sources.has(file)) this.#sources.set(file, forReal(() => readSource(file))?.split(/\r\n|[\r\n]/));
     const text = this.#sources.get(file)?.[line - 1];
     return text === undefined || isMinified(text) ? null : callAt(text, column - 1);

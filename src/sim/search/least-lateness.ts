@@ -4,7 +4,7 @@ import type { MaxLatencies } from '../run/test.ts';
 import { greatestOf } from '../run/time-model.ts';
 import { type LooseSchedule, scheduleOf } from './schedule-recorder.ts';
 import { LONGEST_HOLD } from './strategies.ts';
-import type { Needs } from './timing-story.ts';
+import type { LeastLateness } from './timing-story.ts';
 import { type Conditions, endAlike, type Trial } from './trial.ts';
 
 /** With no latency at all, I/O could not even be overtaken. So this much counts as a matter of order alone. */
@@ -61,7 +61,7 @@ export async function withLeastLateness(trial: Trial, attempt: AttemptUnder): Pr
   return lower(best, ORDER_ONLY_MS, greatestOf(maxLatencies), withLatency, attempt);
 }
 
-export function needsOf({ maxStallMs, maxLatencies }: Conditions): Needs {
+export function needsOf({ maxStallMs, maxLatencies }: Conditions): LeastLateness {
   const latencyMs = greatestOf(maxLatencies);
   return { stallMs: maxStallMs, latencyMs: latencyMs > ORDER_ONLY_MS ? latencyMs : 0 };
 }

@@ -5,7 +5,7 @@ const LOG_PERIOD_MS = 5000;
 const CLEAR_LINE = '\r\x1b[K';
 
 /** One line on stderr. On a terminal it is rewritten in place; in a log a new one comes every few seconds. */
-export class Progress {
+export class ProgressLine {
   readonly #isOn: boolean;
   readonly #isTerminal = Boolean(process.stderr.isTTY);
   #shownAt = real.performanceNow();

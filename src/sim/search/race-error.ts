@@ -3,7 +3,7 @@ import { LoopscopeError } from '../../model/errors.ts';
 import type { Failure } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
 import { tellCallbacks } from './story.ts';
-import type { Needs } from './timing-story.ts';
+import type { LeastLateness } from './timing-story.ts';
 import type { FailedTrial, Trial } from './trial.ts';
 
 /** A failure that depends on the schedule. Its `cause` is the test's own error. */
@@ -31,7 +31,7 @@ export interface Account {
   readonly headline: string;
   readonly story: string;
   /** Absent where it could not be measured. */
-  readonly needs?: Needs;
+  readonly needs?: LeastLateness;
   /** The source of the random values that decide it, if order does not. */
   readonly chance?: string;
   readonly runs: number;

@@ -1,10 +1,10 @@
 import type { Loop } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
-import { Job } from '../loop/pool.ts';
+import { PoolOperation } from '../loop/pool.ts';
 import type { Choice } from '../loop/scheduler.ts';
 
-const onlyReads = (job: Job) => !job.request.access?.writes && job.minMs === 0;
+const onlyReads = (job: PoolOperation) => !job.request.access?.writes && job.minMs === 0;
 
 /**
  * Among reads alone, nothing can tell how far a call has got, since its last trip can still end at any time. So the
@@ -15,7 +15,7 @@ export class ReadPruning implements LoopObserver {
   pruningWasUnsound = false;
   readonly #loop: Loop;
   #takenAtMs: number | undefined;
-  #hurried: Job | undefined;
+  #hurried: PoolOperation | undefined;
 
   constructor(loop: Loop) {
     this.#loop = loop;
@@ -24,9 +24,9 @@ export class ReadPruning implements LoopObserver {
   /** The answer, if the choice need not be tried both ways. */
   answer({ kind, alternatives }: Choice): number | undefined {
     if (kind !== 'io' || !this.#isAmongReads) return undefined;
-    const index = alternatives.findIndex((each) => each instanceof Job && each.quiet);
+    const index = alternatives.findIndex((each) => each instanceof PoolOperation && each.quiet);
     if (index < 0) return undefined;
-    this.#hurried = alternatives[index] as Job;
+    this.#hurried = alternatives[index] as PoolOperation;
     this.#takenAtMs = this.#loop.clock.now;
     return index;
   }

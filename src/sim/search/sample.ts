@@ -2,7 +2,7 @@ import { gapIn } from '../loop/coverage.ts';
 import { mix } from '../loop/scheduler.ts';
 import type { Session } from '../run/session.ts';
 import { DEFAULT_MAX_CALLBACKS, type TimeBounds } from '../run/test.ts';
-import type { Progress } from './progress.ts';
+import type { ProgressLine } from './progress.ts';
 import { instantly, strategyFor, withIoLatency } from './strategies.ts';
 import { ScheduleTree } from './tree.ts';
 import { endAlike, type FailedTrial, hasFailed, runTrial, type Trial } from './trial.ts';
@@ -33,7 +33,7 @@ const GUESSED_STEPS = 20;
 const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** Tries schedules by turns of several strategies, never the same one twice, so that a small space is covered. */
-export class Sampler {
+export class ScheduleSampler {
   runs = 0;
   passing: Trial | undefined;
   failing: FailedTrial | undefined;
@@ -70,7 +70,7 @@ export class Sampler {
   }
 
   /** Runs are numbered across all shards, and a run's number decides its seed and its strategy. */
-  async run(progress: Progress): Promise<StopReason> {
+  async run(progress: ProgressLine): Promise<StopReason> {
     const { shard, runs } = this.#plan;
     const { index, count } = shard;
     for (let number = index - 1; ; number += count) {

@@ -39,7 +39,7 @@ export interface Ran {
 }
 
 /** A callback, or the moment at which a pool job did its work. */
-export interface Step {
+export interface ScheduleStep {
   readonly operation: Operation;
   readonly isEffect: boolean;
 }
@@ -57,7 +57,7 @@ export class ScheduleRecorder implements Scheduler, LoopObserver {
   choiceCount = 0;
   hasMetDuration = false;
   /** Those that have a site, in order. */
-  readonly steps: Step[] = [];
+  readonly steps: ScheduleStep[] = [];
   onCallback: (() => void) | undefined;
   readonly #guide: Scheduler | LooseSchedule;
   readonly #holdsLeft = new Map<number, number>();

@@ -3,7 +3,7 @@ import { LONGEST_HOLD } from './strategies.ts';
 import { endAlike, type Trial } from './trial.ts';
 
 /** Runs a schedule. It gives nothing once the time for shrinking is up. */
-export type Attempt = (schedule: LooseSchedule) => Promise<Trial | undefined>;
+export type TrySchedule = (schedule: LooseSchedule) => Promise<Trial | undefined>;
 
 type Hold = Point & { count: number };
 
@@ -17,10 +17,10 @@ export class Shrinker {
   best: Trial;
   /** False if the time ran out first. */
   isFinished = true;
-  readonly #attempt: Attempt;
+  readonly #attempt: TrySchedule;
   readonly #tried = new Set<string>();
 
-  constructor(trial: Trial, attempt: Attempt) {
+  constructor(trial: Trial, attempt: TrySchedule) {
     this.best = trial;
     this.#attempt = attempt;
   }

@@ -2,7 +2,7 @@ import { IoOperation } from '../loop/io.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
-import { Job } from '../loop/pool.ts';
+import { PoolOperation } from '../loop/pool.ts';
 import { type Choice, mix } from '../loop/scheduler.ts';
 import type { UncertainClock } from '../loop/uncertain-clock.ts';
 
@@ -32,7 +32,7 @@ export class StateNamer implements LoopObserver {
 
   /** Reads may take effect in any order among themselves. A write divides them into before and after. */
   tookEffect(job: Operation): void {
-    if (job instanceof Job && job.request.access?.writes) this.#remember(mix(this.#effects, job.key));
+    if (job instanceof PoolOperation && job.request.access?.writes) this.#remember(mix(this.#effects, job.key));
     this.#effects ^= job.key;
   }
 
@@ -55,7 +55,7 @@ export class StateNamer implements LoopObserver {
         Math.max(0, Math.ceil(operation.earliest - loop.clock.now)),
         operation.isCertain ? 'due' : Math.ceil(operation.latest - loop.clock.now),
         isPolling && operation.id <= poll.horizon,
-        operation instanceof Job && `${operation.hasWorked}${operation.unfinishedIn === loop.iteration}`,
+        operation instanceof PoolOperation && `${operation.hasWorked}${operation.unfinishedIn === loop.iteration}`,
       ].join();
     const parts = [
       this.#history,

@@ -4,7 +4,7 @@ import type { RecordedDeviation } from './schedule-recorder.ts';
 type Namer = (operation: Alternative) => string;
 
 /** The least lateness with which a failure was seen. Two zeros mean that the order of I/O alone causes it. */
-export interface Needs {
+export interface LeastLateness {
   readonly stallMs: number;
   readonly latencyMs: number;
 }
@@ -28,7 +28,7 @@ export function tellTiming({ choice, instead, next }: RecordedDeviation, named: 
     : `${timer} fired in a later turn of the loop than it usually does`;
 }
 
-export function tellNeeds({ stallMs, latencyMs }: Needs): string {
+export function tellNeeds({ stallMs, latencyMs }: LeastLateness): string {
   const needs = [
     ...(stallMs > 0 ? [`the process to be held up for ${stallMs} ms`] : []),
     ...(latencyMs > 0 ? [`I/O to be ${latencyMs} ms late`] : []),

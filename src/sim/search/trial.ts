@@ -1,6 +1,6 @@
 import type { Loop } from '../loop/loop.ts';
 import type { Scheduler } from '../loop/scheduler.ts';
-import type { Failure, Outcome, RunPlan } from '../run/run.ts';
+import type { Failure, RunOutcome, RunPlan } from '../run/run.ts';
 import type { Session } from '../run/session.ts';
 import type { TimeBounds } from '../run/test.ts';
 import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';
@@ -8,7 +8,7 @@ import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';
 export type Conditions = Pick<RunPlan, keyof TimeBounds | 'maxCallbacks' | 'createClock'> & { readonly seed: number };
 
 /** A run, with all that is needed to repeat it. */
-export interface Trial extends Outcome {
+export interface Trial extends RunOutcome {
   readonly conditions: Conditions;
   readonly recorder: ScheduleRecorder;
 }

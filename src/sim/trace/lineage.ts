@@ -3,12 +3,12 @@ import { Table } from '../../model/table.ts';
 import type { Place } from '../../model/finding.ts';
 import type { Item } from '../../model/trace.ts';
 import { mix } from '../loop/scheduler.ts';
-import { isDependency, siteOf, type Stack } from './sites.ts';
+import { isDependency, siteOf, type TracedStack } from './sites.ts';
 
 const MAX_CALLERS = 6;
 
 /** Where and by whom a callback or promise was made. Lines are indexes into `Lineage.sites`. */
-export interface Origin {
+export interface Provenance {
   readonly key: number;
   readonly site: number | undefined;
   /** The lines that led to `site`, nearest first, also through earlier callbacks. */
@@ -18,23 +18,23 @@ export interface Origin {
   /** Tells apart the jobs that Node makes in one such call, which are not several calls. */
   readonly nodePath: string;
   /** The call of the user's that Node goes on with here. Absent if the user's code made this one itself. */
-  readonly continues: Origin | undefined;
-  readonly children: Origin[];
+  readonly continues: Provenance | undefined;
+  readonly children: Provenance[];
 }
 
 export class Lineage {
   readonly sites = new Table<Place>();
   /** Of the callback that is running. */
-  current: Origin | undefined;
-  readonly #roots: Origin[] = [];
-  readonly #lines = new WeakMap<Stack, number[]>();
+  current: Provenance | undefined;
+  readonly #roots: Provenance[] = [];
+  readonly #lines = new WeakMap<TracedStack, number[]>();
 
   /** For something that is being made now. `key` is its name in every schedule, if it has one already. */
-  begin(stack: Stack | undefined, key?: number, parent = this.current): Origin {
+  begin(stack: TracedStack | undefined, key?: number, parent = this.current): Provenance {
     const [site, ...callers] = stack ? this.#linesOf(stack) : [];
     const siblings = parent?.children ?? this.#roots;
     const isOwnCall = site !== undefined;
-    const origin: Origin = {
+    const origin: Provenance = {
       key: mix(key ?? mix(parent?.key ?? 0, siblings.length), this.sites.values[site ?? -1]?.line ?? 0),
       site: site ?? parent?.site,
       callers: isOwnCall
@@ -50,7 +50,7 @@ export class Lineage {
   }
 
   /** The line that stands for the stack, then the application's lines that called it. */
-  #linesOf(stack: Stack): number[] {
+  #linesOf(stack: TracedStack): number[] {
     let lines = this.#lines.get(stack);
     if (!lines) {
       const site = siteOf(stack);
@@ -65,8 +65,8 @@ export class Lineage {
    * Numbers the calls that share a line and a label. They are counted by generation and then by birth, not by time,
    * so a call keeps its number in a schedule that lets another overtake it.
    */
-  numberCalls(labels: ReadonlyMap<Origin, number>): Map<Origin, Pick<Item, 'call' | 'from'>> {
-    const groups = new Map<string, Origin[]>();
+  numberCalls(labels: ReadonlyMap<Provenance, number>): Map<Provenance, Pick<Item, 'call' | 'from'>> {
+    const groups = new Map<string, Provenance[]>();
     const queue = [...this.#roots];
     for (const origin of queue) {
       for (const child of origin.children) queue.push(child);
@@ -74,7 +74,7 @@ export class Lineage {
       const name = `${labels.get(origin)} ${this.#placeOf(origin.site)} ${origin.nodePath}`;
       if (!groups.get(name)?.push(origin)) groups.set(name, [origin]);
     }
-    const numbers = new Map<Origin, Pick<Item, 'call' | 'from'>>();
+    const numbers = new Map<Provenance, Pick<Item, 'call' | 'from'>>();
     for (const calls of groups.values()) {
       if (calls.length === 1) continue;
       const differsAt = (depth: number) => new Set(calls.map(({ callers }) => this.#placeOf(callers[depth]))).size > 1;

@@ -1,7 +1,7 @@
 // Names a promise job. V8's hooks say only that a job for some promise begins, so the name comes from how that promise
 // was made.
 import type { PromiseJobKind } from '../../model/trace.ts';
-import type { Stack } from './sites.ts';
+import type { TracedStack } from './sites.ts';
 import type { Sources } from './sources.ts';
 
 export interface JobName {
@@ -25,7 +25,7 @@ interface Context {
 
 /** The first job of a promise that is being made. Undefined if it will have none, unless it is resolved with a thenable. */
 export function firstJobOf(
-  stack: Stack,
+  stack: TracedStack,
   hasParent: boolean,
   { running, isInModuleBody, sources }: Context,
 ): JobName | undefined {

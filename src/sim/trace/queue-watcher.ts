@@ -4,18 +4,18 @@ import { promiseHooks } from 'node:v8';
 import { currentLoop } from '../host/active-run.ts';
 import { nativeBinding } from '../node/bindings.ts';
 import { peek } from '../node/queues.ts';
-import type { Lineage, Origin } from './lineage.ts';
+import type { Lineage, Provenance } from './lineage.ts';
 import { ADOPTION, firstJobOf, INNER_THEN, type JobName, THENABLE } from './promise-jobs.ts';
-import { captureStack, type Stack } from './sites.ts';
+import { captureStack, type TracedStack } from './sites.ts';
 import type { Sources } from './sources.ts';
 
 /** A tick or a microtask. */
-export interface Job {
+export interface QueuedJob {
   readonly kind: 'tick' | 'microtask';
   name: JobName;
   /** Both are absent where the limits on detail were passed, or if the job was made before the trace began. */
-  readonly origin: Origin | undefined;
-  readonly owner: Stack['caller'] | undefined;
+  readonly origin: Provenance | undefined;
+  readonly owner: TracedStack['caller'] | undefined;
   /** The step in which it joined its queue. */
   queuedAt: number;
 }
@@ -25,14 +25,14 @@ export interface QueueListener {
   wantsStack(): boolean;
   readonly isInModuleBody: boolean;
   /** The user's code has made a job. */
-  userCodeRan(stack: Stack): void;
-  jobBegins(job: Job): void;
+  userCodeRan(stack: TracedStack): void;
+  jobBegins(job: QueuedJob): void;
 }
 
 /** A job that has been made and has not run. One that waits for a promise is not in the queue until that settles. */
-type Waiting = Job & { readonly sequence: number; readonly parent?: Promise<unknown> };
+type Waiting = QueuedJob & { readonly sequence: number; readonly parent?: Promise<unknown> };
 
-const NAMED_TYPES: Record<string, Pick<Job, 'kind' | 'name'> | undefined> = {
+const NAMED_TYPES: Record<string, Pick<QueuedJob, 'kind' | 'name'> | undefined> = {
   TickObject: { kind: 'tick', name: { label: 'process.nextTick' } },
   Microtask: { kind: 'microtask', name: { label: 'queueMicrotask' } },
 };
@@ -40,14 +40,14 @@ const UNNAMED: JobName = { label: 'a promise job' };
 
 export class QueueWatcher {
   /** The job that is on the stack. */
-  running: Job | undefined;
+  running: QueuedJob | undefined;
   readonly stop: () => void;
   readonly #listener: QueueListener;
   readonly #lineage: Lineage;
   readonly #sources: Sources;
   /** By async id, or by the promise that the job settles. */
   readonly #waiting = new Map<number | object, Waiting>();
-  readonly #makers = new WeakMap<object, Pick<Job, 'origin' | 'owner'>>();
+  readonly #makers = new WeakMap<object, Pick<QueuedJob, 'origin' | 'owner'>>();
   readonly #settled = new WeakMap<object, { queuedAt: number; sequence: number }>();
   #runningHandle: number | object | undefined;
   #sequence = 0;
@@ -87,7 +87,7 @@ export class QueueWatcher {
   }
 
   /** The jobs that are in their queues and have not run, in order. */
-  queued(): Job[] {
+  queued(): QueuedJob[] {
     const jobs = [...this.#waiting.values()].flatMap((job) => {
       if (job.name.job && (!job.parent || peek(job.parent).state === 'pending')) return [];
       const settled = job.parent && this.#settled.get(job.parent);
@@ -97,13 +97,13 @@ export class QueueWatcher {
   }
 
   /** Each `await` of the user's whose promise has not settled. */
-  suspended(): Job[] {
+  suspended(): QueuedJob[] {
     return [...this.#waiting.values()].filter(
       ({ name, owner, parent }) => name.job === 'await' && owner === 'user' && peek(parent!).state === 'pending',
     );
   }
 
-  #maker(): Pick<Job, 'origin' | 'owner'> & { stack?: Stack } {
+  #maker(): Pick<QueuedJob, 'origin' | 'owner'> & { stack?: TracedStack } {
     if (!this.#listener.wantsStack()) return { origin: undefined, owner: undefined };
     const stack = captureStack();
     const owner = stack.caller === 'engine' ? (this.running?.owner ?? 'node') : stack.caller;
@@ -156,7 +156,7 @@ export class QueueWatcher {
   }
 
   /** Apart from its reaction, the only job that V8 runs for a promise calls `then` on what it was resolved with. */
-  #thenableJob(promise: object): Job {
+  #thenableJob(promise: object): QueuedJob {
     const maker = this.#makers.get(promise);
     const origin = maker && this.#lineage.begin(undefined, undefined, maker.origin);
     return { kind: 'microtask', name: maker ? THENABLE : UNNAMED, origin, owner: maker?.owner, queuedAt: 0 };

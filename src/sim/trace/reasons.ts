@@ -2,7 +2,7 @@ import type { ItemKind, PromiseJobKind } from '../../model/trace.ts';
 import type { Loop } from '../loop/loop.ts';
 import type { Operation } from '../loop/operation.ts';
 import type { Choice } from '../loop/scheduler.ts';
-import type { Job } from './queue-watcher.ts';
+import type { QueuedJob } from './queue-watcher.ts';
 
 export const formatMs = (ms: number): string => `${Number(ms.toFixed(ms < 10 ? 1 : 0))} ms`;
 
@@ -68,7 +68,7 @@ const PURPOSES: Partial<Record<PromiseJobKind, string>> = {
 };
 
 /** `previous` is the job that ran just before it, and `isInModuleDrain` whether an ES module's body began that drain. */
-export function whyJob({ kind, name }: Job, previous: ItemKind | undefined, isInModuleDrain: boolean): string {
+export function whyJob({ kind, name }: QueuedJob, previous: ItemKind | undefined, isInModuleDrain: boolean): string {
   if (kind === 'tick') {
     return previous === 'microtask' || isInModuleDrain
       ? 'The microtask queue is empty, so ticks have their turn again before the loop moves on.'

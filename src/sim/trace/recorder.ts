@@ -10,11 +10,11 @@ import type { Operation } from '../loop/operation.ts';
 import { type Alternative, type Choice, mix, WAIT } from '../loop/scheduler.ts';
 import { Timer } from '../loop/timers.ts';
 import { type EventListener, watchEvents } from './event-watcher.ts';
-import { Lineage, type Origin } from './lineage.ts';
+import { Lineage, type Provenance } from './lineage.ts';
 import { Notes } from './notes.ts';
 import { OutputRecorder } from './output-recorder.ts';
 import { TOP_LEVEL_AWAIT } from './promise-jobs.ts';
-import { type Job, type QueueListener, QueueWatcher } from './queue-watcher.ts';
+import { type QueuedJob, type QueueListener, QueueWatcher } from './queue-watcher.ts';
 import {
   PROCESS_EVENTS,
   QUESTIONS,
@@ -24,7 +24,7 @@ import {
   whyOperation,
   whyWait,
 } from './reasons.ts';
-import { captureStack, framesOfError, siteOf, type Stack } from './sites.ts';
+import { captureStack, framesOfError, siteOf, type TracedStack } from './sites.ts';
 import { Sources } from './sources.ts';
 
 export const MAX_STEPS = 100_000;
@@ -42,8 +42,8 @@ const NAME_MARK = /\uE000(\d+)\uE001/g;
 interface Entry {
   readonly index: number;
   readonly item: Omit<Item, 'label' | 'key' | 'site'>;
-  readonly origin: Origin;
-  readonly job?: Job;
+  readonly origin: Provenance;
+  readonly job?: QueuedJob;
   label?: string;
   queuedMs?: number;
 }
@@ -76,7 +76,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
   /** An ES module's body ran inside a microtask, and that drain has not come to its ticks yet. */
   #isInModuleDrain = false;
   /** The running job, if it is past the limits. */
-  #unlistedJob: Job | undefined;
+  #unlistedJob: QueuedJob | undefined;
 
   constructor(loop: Loop, maxSteps = MAX_STEPS) {
     const sources = new Sources();
@@ -199,14 +199,14 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     return !this.#isFull && this.jobsInDrain <= MAX_JOBS_IN_A_ROW && this.#stacksInStep++ < MAX_STACKS_IN_A_STEP;
   }
 
-  userCodeRan(stack: Stack, replacesStack = false): void {
+  userCodeRan(stack: TracedStack, replacesStack = false): void {
     const step = this.#steps.at(-1);
     if (!step || this.#unlistedJob || this.#isFull) return;
     delete this.#current?.item.internal;
     if (replacesStack || !step.stack) step.stack = this.#indexesOf(stack.frames);
   }
 
-  jobBegins(job: Job): void {
+  jobBegins(job: QueuedJob): void {
     const { observer, isDriving, phase } = this.#loop;
     // There is no observer while an ES module is being loaded, or after a test's verdict.
     if (!observer || !(isDriving || job.origin)) return;
@@ -225,7 +225,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     const label = `the '${event}' event`;
     const special = isOfProcess ? PROCESS_EVENTS[event] : undefined;
     const isPlanned = event === 'exit' && this.#current?.item.kind === 'exit';
-    const stack: Stack = { ...captureStack(), frames: [site] };
+    const stack: TracedStack = { ...captureStack(), frames: [site] };
     if (special && !isPlanned) this.#runAtOnce(special.kind, label, special.why, stack);
     else this.#listJob();
     const step = this.#steps.at(-1);
@@ -321,7 +321,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
   }
 
   #noteUnsettled(): void {
-    const isTopLevel = ({ name }: Job) => name === TOP_LEVEL_AWAIT;
+    const isTopLevel = ({ name }: QueuedJob) => name === TOP_LEVEL_AWAIT;
     const jobs = this.#queues.suspended().sort((a, b) => Number(isTopLevel(b)) - Number(isTopLevel(a)));
     for (const job of jobs.slice(0, MAX_UNSETTLED)) {
       // It never joined a queue, so it is an entry only to be named.
@@ -352,7 +352,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     return added;
   }
 
-  #addOperation(operation: Operation, stack: Stack | undefined): Entry {
+  #addOperation(operation: Operation, stack: TracedStack | undefined): Entry {
     const stay = this.#stays.get(operation) ?? 0;
     this.#stays.set(operation, stay + 1);
     const origin = this.#lineage.begin(stack, mix(operation.key ?? operation.id, stay));
@@ -361,7 +361,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
     return this.#add({ item: { kind, queuedAt: this.#step }, label: isNodes ? `Node's own ${label}` : label, origin });
   }
 
-  #addJob(job: Job): Entry {
+  #addJob(job: QueuedJob): Entry {
     const { kind, name, owner, queuedAt, origin = this.#lineage.begin(undefined) } = job;
     const item = { kind, queuedAt, job: name.job, ...(owner !== 'user' && { internal: true as const }) };
     return this.#add({ item, origin, job });
@@ -377,7 +377,7 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
   }
 
   /** A step for something that Node does between callbacks, with no wait in any queue. */
-  #runAtOnce(kind: Item['kind'], label: string, why: string, stack: Stack | undefined): void {
+  #runAtOnce(kind: Item['kind'], label: string, why: string, stack: TracedStack | undefined): void {
     if (this.#isFull) return;
     this.#unlistedJob = undefined;
     const origin = this.#lineage.begin(stack, mix(this.#current?.origin.key ?? 0, label.length));

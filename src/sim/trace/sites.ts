@@ -3,7 +3,7 @@ import type { Place } from '../../model/finding.ts';
 import { captureSite, framesOf } from '../host/site.ts';
 
 /** What was on the call stack when something was queued or printed. */
-export interface Stack {
+export interface TracedStack {
   /** The user's frames, innermost first. A caller that is suspended in an `await` is not among them. */
   readonly frames: readonly Place[];
   /** Whose code made the call. `engine` is V8 itself, as when it chains one promise to another. */
@@ -29,7 +29,7 @@ const FUNCTION_NAME = /^\s+at (?:.* \[as |Object\.)?(.*?)\]? \(/;
 
 const MAX_KNOWN = 2000;
 /** A loop gives the same stack again and again, and reading one costs more than taking it. */
-const known = new Map<string, Stack>();
+const known = new Map<string, TracedStack>();
 
 /** The lines of a stack's text that stand for real frames. */
 function realFrames(text: string): string[] {
@@ -48,7 +48,7 @@ const framesIn = (lines: string[]): Place[] =>
     function: site.function.replace(INFERRED_NAME, ''),
   }));
 
-function parse(text: string): Stack {
+function parse(text: string): TracedStack {
   const all = realFrames(text);
   const isUsers = (line: string) => framesOf({ stack: line }).length > 0;
   const hook = all.findIndex((line) => HOOK_FRAME.test(line) && !isUsers(line));
@@ -72,7 +72,7 @@ function parse(text: string): Stack {
   };
 }
 
-export function captureStack(): Stack {
+export function captureStack(): TracedStack {
   const text = String((captureSite() as { stack: unknown }).stack);
   let stack = known.get(text);
   if (stack) return stack;
@@ -93,6 +93,6 @@ export function framesOfError(error: unknown): Place[] {
 export const isDependency = ({ file }: Place): boolean => file.includes(`${sep}node_modules${sep}`);
 
 /** The application's own line, or failing that a library's. */
-export function siteOf({ frames }: Pick<Stack, 'frames'>): Place | undefined {
+export function siteOf({ frames }: Pick<TracedStack, 'frames'>): Place | undefined {
   return frames.find((frame) => !isDependency(frame)) ?? frames[0];
 }

@@ -1,6 +1,6 @@
 import { readSource, SourceText } from '../../source/text.ts';
 import { forReal } from '../node/real.ts';
-import type { Stack } from './sites.ts';
+import type { TracedStack } from './sites.ts';
 
 /** The user's files, read once in each traced run. They tell what no hook does. */
 export class Sources {
@@ -13,7 +13,7 @@ export class Sources {
   }
 
   /** The word at which the innermost of the user's frames stands, such as `yield`. */
-  wordAt({ frames: [frame], column }: Stack): string | undefined {
+  wordAt({ frames: [frame], column }: TracedStack): string | undefined {
     if (!frame) return undefined;
     const source = this.#read(frame.file);
     const offset = source.offsetOf(frame.line, column - 1);
@@ -21,7 +21,7 @@ export class Sources {
   }
 
   /** Whether `callback` is written in the file of the innermost of the user's frames. */
-  defines({ frames: [frame] }: Stack, callback: object): boolean {
+  defines({ frames: [frame] }: TracedStack, callback: object): boolean {
     return frame !== undefined && this.#read(frame.file).text.includes(Function.prototype.toString.call(callback));
   }
 }

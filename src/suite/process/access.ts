@@ -6,7 +6,7 @@ import { captureSite, framesOf } from '../../sim/host/site.ts';
 import type { Allowed } from '../../sim/run/test.ts';
 import type { Need } from '../events.ts';
 import type { Plan } from '../plan.ts';
-import type { Agent } from './agent.ts';
+import type { SuiteAgent } from './agent.ts';
 
 const SYSTEM_TEMPORARY_FOLDER = tmpdir();
 
@@ -48,7 +48,7 @@ function isCalledByLibrary(): boolean {
 }
 
 /** A repeat of the suite also repeats its hooks and the top of each file, which may do no more than a test. */
-export function guardRepeat(agent: Agent): void {
+export function guardRepeat(agent: SuiteAgent): void {
   const { plan } = agent;
   const running = allowedFor(plan);
   const folders = writableFolders(plan);
@@ -69,7 +69,7 @@ export function guardRepeat(agent: Agent): void {
 }
 
 /** Refuses nothing, and notes the tests that start a process on the real loop. */
-export function watchChildProcesses(agent: Agent): void {
+export function watchChildProcesses(agent: SuiteAgent): void {
   const anything = {
     writes: true,
     connections: true,

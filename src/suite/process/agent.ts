@@ -34,7 +34,7 @@ function scriptPath(): string {
 }
 
 /** Stands between the plan and the adapter of whichever runner this thread turns out to be part of. */
-export class Agent {
+export class SuiteAgent {
   readonly plan: Plan;
   /** The main script of this process. */
   readonly script = scriptPath();

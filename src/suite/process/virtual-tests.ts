@@ -17,7 +17,7 @@ import { triggerOf } from '../../sim/search/trigger.ts';
 import type { VirtualResult } from '../events.ts';
 import { MAX_RUN_MS, type Task } from '../plan.ts';
 import { allowedFor, guardRepeat, needsOf, refusalText, watchChildProcesses } from './access.ts';
-import type { Agent } from './agent.ts';
+import type { SuiteAgent } from './agent.ts';
 import { type Attempt, messageOfFailure, type RunnableTest, type Handling } from './runnable.ts';
 
 const HEARTBEAT_MS = 1000;
@@ -56,7 +56,7 @@ class VirtualTest {
   runs = 0;
   /** What a replay failed with, for the runner to show. */
   error: unknown;
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
   readonly #test: RunnableTest;
   readonly #options: ExploreOptions<unknown>;
   #attempt: Attempt | undefined;
@@ -64,7 +64,7 @@ class VirtualTest {
   #runStartedAt = real.performanceNow();
   #shownAt = -Infinity;
 
-  constructor(agent: Agent, test: RunnableTest, task: VirtualTask) {
+  constructor(agent: SuiteAgent, test: RunnableTest, task: VirtualTask) {
     const { seed, shard, maxLatencyMs, maxStallMs } = agent.plan;
     const search = task.kind === 'search' ? task : undefined;
     this.#agent = agent;
@@ -188,9 +188,9 @@ class VirtualTest {
 export class VirtualTests {
   readonly unwatched = forReal;
   readonly install = installBindings;
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
 
-  constructor(agent: Agent) {
+  constructor(agent: SuiteAgent) {
     this.#agent = agent;
     if (agent.plan.isRepeat) guardRepeat(agent);
     else watchChildProcesses(agent);

@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Reply, Script, Task } from '../../learn/protocol.ts';
+import type { Reply, Script, LearnTask } from '../../learn/protocol.ts';
 
 const GONE: Reply = {
   type: 'failure',
@@ -34,13 +34,13 @@ export async function ask(
 }
 
 /** How long typing must pause before a script is run. A real run takes longer, and is started less eagerly. */
-const PAUSE_MS: Record<Task, number> = { explain: 80, verify: 0, run: 700 };
+const PAUSE_MS: Record<LearnTask, number> = { explain: 80, verify: 0, run: 700 };
 
 /**
  * Has the server do `task` whenever the script or `attempt` changes, and cancels what it was doing before. Returns a
  * line on its progress for as long as it is at work.
  */
-export function useTask(task: Task | undefined, script: Script, attempt: number, onReply: (reply: Reply) => void) {
+export function useTask(task: LearnTask | undefined, script: Script, attempt: number, onReply: (reply: Reply) => void) {
   const [progress, setProgress] = useState<string>();
   const listener = useRef(onReply);
   listener.current = onReply;
@@ -51,7 +51,7 @@ export function useTask(task: Task | undefined, script: Script, attempt: number,
     setProgress(task && 'Running');
     if (!task) return undefined;
     const controller = new AbortController();
-    async function start(wanted: Task) {
+    async function start(wanted: LearnTask) {
       await ask(wanted, script, controller.signal, (reply) =>
         reply.type === 'progress' ? setProgress(reply.text) : listener.current(reply),
       );

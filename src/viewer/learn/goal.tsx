@@ -4,9 +4,9 @@ import { Icon } from '../shared/icon.tsx';
 import { Prose } from './prose.tsx';
 
 /** How the latest result stands to the goal. Absent while there is none for the text in the editor. */
-export type Outcome = { unmet: string | undefined };
+export type GoalResult = { unmet: string | undefined };
 
-type GoalProps = { lesson: Lesson; outcome: Outcome | undefined; onMet: () => void; onSolve: () => void };
+type GoalProps = { lesson: Lesson; outcome: GoalResult | undefined; onMet: () => void; onSolve: () => void };
 
 /** The lesson's answer, and the goal that follows from it. */
 export function Goal({ lesson, outcome, onMet, onSolve }: GoalProps) {

@@ -1,6 +1,6 @@
 // A lesson on blocking: the reader picks the line, and `loopscope run` says which it is.
 import { useMemo, useState } from 'preact/hooks';
-import { STALL_THRESHOLD_MS, type Stall, type WatchedRun } from '../../learn/protocol.ts';
+import { STALL_THRESHOLD_MS, type ScriptStall, type WatchedRun } from '../../learn/protocol.ts';
 import { formatMs } from '../../model/format.ts';
 import { type Lesson, unmetByRuns } from '../../model/lesson.ts';
 import type { Mark } from '../order/marks.ts';
@@ -9,7 +9,7 @@ import { useTask } from './client.ts';
 import { Prose } from './prose.tsx';
 import { type Draft, Workbench } from './workbench.tsx';
 
-const describe = ({ line, durationMs }: Stall) =>
+const describe = ({ line, durationMs }: ScriptStall) =>
   `${line ? `Line ${line}` : 'The script'} blocked the loop for ${formatMs(durationMs)}`;
 
 function Suspects({ lesson, onPick }: { lesson: Lesson; onPick: (line: number) => void }) {

@@ -6,7 +6,7 @@ import { Icon } from '../shared/icon.tsx';
 import { useFollowedFile } from './client.ts';
 import { Editor } from './editor.tsx';
 import type { Exercise } from './exercise.ts';
-import { Goal, type Outcome } from './goal.tsx';
+import { Goal, type GoalResult } from './goal.tsx';
 import { type Saved, useSaved } from './progress.ts';
 import { Prose } from './prose.tsx';
 
@@ -58,7 +58,7 @@ export function useDraft(exercise: Exercise, onProgress: () => void): Draft {
 type WorkbenchProps = {
   draft: Draft;
   marks: Map<number, Mark>;
-  outcome: Outcome | undefined;
+  outcome: GoalResult | undefined;
   /** What the server is doing, if anything. */
   progress: string | undefined;
   /** Buttons for below the editor. */

@@ -2,7 +2,7 @@ import { checkPrediction, type Verdict } from '../../model/prediction.ts';
 import type { Explanation } from '../../model/trace.ts';
 import { Icon } from '../shared/icon.tsx';
 import type { OrderData } from './data.ts';
-import type { Position } from './state.ts';
+import type { StepPosition } from './state.ts';
 import { formatSite } from './words.ts';
 
 const TITLES: Record<Verdict['verdict'], string> = {
@@ -21,7 +21,7 @@ function detailOf({ verdict, order, mistake }: Verdict, { orders }: Explanation)
   return `At output line ${mistake.line + 1} ${said}, but ${orders.length > 1 ? `in the closest order (${order + 1}) ` : ''}${truth}.`;
 }
 
-type AnswerProps = { data: OrderData; prediction: string[]; onShow: (position: Position, line: number) => void };
+type AnswerProps = { data: OrderData; prediction: string[]; onShow: (position: StepPosition, line: number) => void };
 
 export function Answer({ data, prediction, onShow }: AnswerProps) {
   const { explanation } = data;

@@ -1,8 +1,8 @@
 import type { OrderData } from './data.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 import { formatSite } from './words.ts';
 
-export function CallStack({ moment: { stack, running, trace }, data }: { moment: Moment; data: OrderData }) {
+export function CallStack({ moment: { stack, running, trace }, data }: { moment: StepState; data: OrderData }) {
   return (
     <div class="call-stack">
       <h2 class="label">Call stack</h2>

@@ -1,9 +1,9 @@
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 
 const MOST_DECISIONS = 3;
 
 /** What chance decided on the way to this step. */
-export function Chances({ moment: { trace, index } }: { moment: Moment }) {
+export function Chances({ moment: { trace, index } }: { moment: StepState }) {
   const decisions = trace.decisions.filter(({ step }) => step === index).slice(0, MOST_DECISIONS);
   if (decisions.length === 0) return null;
   return (

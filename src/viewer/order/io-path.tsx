@@ -1,6 +1,6 @@
 import type { Item } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 import { whereQueued } from './words.ts';
 
 type Station = [name: string, detail: string];
@@ -28,7 +28,7 @@ function stationsOutside({ kind, thread }: Item): Station[] | undefined {
 }
 
 /** Where an I/O request went between the call and its callback. */
-export function IoPath({ moment: { running, trace, step }, data }: { moment: Moment; data: OrderData }) {
+export function IoPath({ moment: { running, trace, step }, data }: { moment: StepState; data: OrderData }) {
   const outside = running && stationsOutside(running);
   if (!outside) return null;
   const stations: Station[] = [

@@ -1,7 +1,7 @@
 // Which lines of source a step points at. The Order page's listing and the editor of `learn` both show these.
 import type { Place } from '../../model/finding.ts';
 import type { ItemKind } from '../../model/trace.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 
 /** `here` is the running line, `ran` another that the step did something on, and `failed` the line of an error. */
 export type Mark = { kind: 'here' | 'ran' | 'failed'; note: string };
@@ -19,7 +19,14 @@ const QUEUES: Partial<Record<ItemKind, string>> = {
 };
 
 /** The line that says most about a step, and what to call it. A callback that left no stack has only its origin. */
-function focusOf({ stoppedAt, stack, running, step, notes, trace: { sites } }: Moment): [Place | undefined, string?] {
+function focusOf({
+  stoppedAt,
+  stack,
+  running,
+  step,
+  notes,
+  trace: { sites },
+}: StepState): [Place | undefined, string?] {
   const unsettled = notes.find(({ kind }) => kind === 'unsettled')?.site;
   if (stoppedAt) return [stoppedAt, 'stopped here'];
   if (step.error !== undefined) return [sites[step.error], 'uncaught error'];
@@ -30,10 +37,10 @@ function focusOf({ stoppedAt, stack, running, step, notes, trace: { sites } }: M
   return [sites[running?.site ?? -1], resumes ? 'resumes here' : 'scheduled it'];
 }
 
-export const runningSite = (moment: Moment): Place | undefined => focusOf(moment)[0];
+export const runningSite = (moment: StepState): Place | undefined => focusOf(moment)[0];
 
 /** By line number. */
-export function marksIn(file: string, moment: Moment): Map<number, Mark> {
+export function marksIn(file: string, moment: StepState): Map<number, Mark> {
   const notes = new Map<number, Set<string>>();
   const add = (site: Place | undefined, note: string | undefined) => {
     if (site?.file === file) notes.set(site.line, (notes.get(site.line) ?? new Set<string>()).add(note ?? ''));

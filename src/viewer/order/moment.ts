@@ -1,7 +1,7 @@
 import type { Place } from '../../model/finding.ts';
 import type { Item, ItemKind, Note, Order, OutputLine, Step, Trace } from '../../model/trace.ts';
 
-export type Pool = {
+export type PoolState = {
   /** The job on each thread. */
   threads: (Item | undefined)[];
   queued: Item[];
@@ -10,7 +10,7 @@ export type Pool = {
 };
 
 /** Everything that the page shows for one step: the state once that step has run. */
-export type Moment = {
+export type StepState = {
   trace: Trace;
   index: number;
   step: Step;
@@ -19,7 +19,7 @@ export type Moment = {
   /** In the last step of a run that was stopped, the line to blame. */
   stoppedAt: Place | undefined;
   waiting: Partial<Record<ItemKind, Item[]>>;
-  pool: Pool;
+  pool: PoolState;
   /** What this step queued. */
   queued: Item[];
   notes: Note[];
@@ -40,8 +40,8 @@ export function staysOf(trace: Trace): Stays {
   return { items, from, until: new Int32Array(items.map(({ leftAt }) => leftAt ?? trace.steps.length)) };
 }
 
-function poolAt(jobs: Item[], index: number, size: number): Pool {
-  const pool: Pool = { threads: Array.from({ length: size }), queued: [], finished: [] };
+function poolAt(jobs: Item[], index: number, size: number): PoolState {
+  const pool: PoolState = { threads: Array.from({ length: size }), queued: [], finished: [] };
   const started: Item[] = [];
   for (const job of jobs) (job.startedAt !== undefined && job.startedAt <= index ? started : pool.queued).push(job);
   for (const job of started.sort((a, b) => a.startedAt! - b.startedAt!)) {
@@ -63,9 +63,9 @@ function unfinishedAt({ output }: Trace, outputCount: number, index: number): Ou
   });
 }
 
-export function momentAt({ trace, problem }: Order, { items, from, until }: Stays, index: number): Moment {
+export function momentAt({ trace, problem }: Order, { items, from, until }: Stays, index: number): StepState {
   const step = trace.steps[index]!;
-  const waiting: Moment['waiting'] = {};
+  const waiting: StepState['waiting'] = {};
   const queued: Item[] = [];
   for (let at = 0; at < items.length; at++) {
     if (from[at]! > index || until[at]! <= index) continue;

@@ -1,11 +1,11 @@
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { OutputLine } from '../../model/trace.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 
 const MOST_LINES = 60;
 
 type OutputProps = {
-  moment: Moment;
+  moment: StepState;
   title: string;
   /** With this, the lines that are still to come are listed too, and each leads to its step. */
   onPickLater?: (step: number) => void;

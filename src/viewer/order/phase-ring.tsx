@@ -1,6 +1,6 @@
 import { type ItemKind, LOOP_PHASES } from '../../model/trace.ts';
 import { pointOnRing, segmentPath } from '../shared/ring.tsx';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 import { formatTime } from './words.ts';
 
 const [INNER, OUTER] = [60, 112];
@@ -18,18 +18,18 @@ const SEGMENTS = LOOP_PHASES.map((phase, index) => ({
   centre: pointOnRing(index + 0.54, (INNER + OUTER) / 2),
 }));
 
-function stageOf({ step }: Moment): string {
+function stageOf({ step }: StepState): string {
   if (step.phase === 'exit') return 'after the loop';
   if (step.phase === 'main') return 'before the loop';
   return step.iteration === 0 ? 'opening pass' : `iteration ${step.iteration.toLocaleString('en')}`;
 }
 
-function activityOf({ running }: Moment): string {
+function activityOf({ running }: StepState): string {
   if (!running) return 'asleep';
   return running.kind === 'tick' || running.kind === 'microtask' ? `${running.kind}s` : '';
 }
 
-export function PhaseRing({ moment }: { moment: Moment }) {
+export function PhaseRing({ moment }: { moment: StepState }) {
   const { step, waiting } = moment;
   const isOutside = step.phase === 'main' || step.phase === 'exit';
   const label = [!isOutside && `${step.phase} phase`, stageOf(moment), formatTime(step.timeMs), activityOf(moment)];

@@ -2,7 +2,7 @@ import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
 import { IconButton } from '../shared/icon.tsx';
 import { Answer } from './answer.tsx';
 import { MOST_LINES, puzzleOf } from './puzzle.ts';
-import { NO_GUESS, type OrderState, type Position } from './state.ts';
+import { NO_GUESS, type OrderState, type StepPosition } from './state.ts';
 
 /** The cards that `placed` has not used up, by their index. Equal lines are equal cards. */
 function unplacedOf(cards: string[], placed: string[]): number[] {
@@ -28,7 +28,7 @@ export function Predict({ state: { data, guess, setGuess, move, setPredicting } 
   const place = (lines: string[]) => setGuess({ lines, isChecked: false });
   const moveUp = (at: number) => place(placed.with(at - 1, placed[at]!).with(at, placed[at - 1]!));
 
-  function show(position: Position, line: number) {
+  function show(position: StepPosition, line: number) {
     setGuess({ ...guess, lookedAt: line });
     move(position);
     setPredicting(false);

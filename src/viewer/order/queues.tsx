@@ -2,7 +2,7 @@ import type { ComponentChildren } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Item, ItemKind } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 import { formatTime, whereQueued } from './words.ts';
 
 const MOST_ITEMS = 4;
@@ -14,7 +14,7 @@ const RARE_QUEUES: [ItemKind, string][] = [
   ['close', 'Closing'],
 ];
 
-type Props = { moment: Moment; data: OrderData };
+type Props = { moment: StepState; data: OrderData };
 
 function Chip({ item, moment: { trace, index, step }, data }: Props & { item: Item }) {
   const { dueMs } = item;

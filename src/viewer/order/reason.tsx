@@ -1,13 +1,13 @@
 import type { Order } from '../../model/trace.ts';
 import type { OrderData } from './data.ts';
 import { IoPath } from './io-path.tsx';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 import { formatTime, whereQueued } from './words.ts';
 
 const MOST_REMARKS = 3;
 
 type ReasonProps = {
-  moment: Moment;
+  moment: StepState;
   order: Order;
   data: OrderData;
   isPlaying: boolean;

@@ -4,14 +4,14 @@ import { shortPath } from '../../model/format.ts';
 import { CodeLine, highlight } from '../shared/code.tsx';
 import type { OrderData } from './data.ts';
 import { marksIn, runningSite } from './marks.ts';
-import type { Moment } from './moment.ts';
+import type { StepState } from './moment.ts';
 
 const LINES_AHEAD_PIXELS = 40;
 
 /** Follows the running line from file to file. Without a `moment` it only shows the source. */
-export function Source({ data, moment }: { data: OrderData; moment?: Moment }) {
+export function Source({ data, moment }: { data: OrderData; moment?: StepState }) {
   const files = useMemo(() => [...new Set(data.excerpts.map(({ file }) => file))], [data]);
-  const [choice, setChoice] = useState<{ file: string; moment: Moment | undefined }>();
+  const [choice, setChoice] = useState<{ file: string; moment: StepState | undefined }>();
   const site = moment && runningSite(moment);
   const lastFile = useRef(files[0] ?? data.explanation.script);
   const file = (choice?.moment === moment ? choice?.file : undefined) ?? site?.file ?? lastFile.current;

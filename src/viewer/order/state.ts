@@ -1,9 +1,9 @@
 import { useMemo, useState } from 'preact/hooks';
 import { stepsWithoutInternalJobs, withoutInternalJobs } from '../../model/internal-jobs.ts';
 import type { OrderData } from './data.ts';
-import { type Moment, momentAt, staysOf } from './moment.ts';
+import { type StepState, momentAt, staysOf } from './moment.ts';
 
-export type Position = { order: number; step: number };
+export type StepPosition = { order: number; step: number };
 
 /** The lines that the reader has placed. `lookedAt` is the line of the answer whose step they last opened. */
 export type Guess = { lines: string[]; isChecked: boolean; lookedAt?: number };
@@ -14,15 +14,15 @@ export const NO_GUESS: Guess = { lines: [], isChecked: false };
 export type OrderState = {
   /** Without Node's own jobs, unless `showsInternalJobs`. */
   data: OrderData;
-  position: Position;
+  position: StepPosition;
   /** Absent while predicting, and for an order that has no trace. */
-  moment: Moment | undefined;
+  moment: StepState | undefined;
   canPredict: boolean;
   isPredicting: boolean;
   guess: Guess;
   internalJobCount: number;
   showsInternalJobs: boolean;
-  move: (position: Position) => void;
+  move: (position: StepPosition) => void;
   setPredicting: (isPredicting: boolean) => void;
   setGuess: (guess: Guess) => void;
   toggleInternalJobs: () => void;
@@ -35,7 +35,7 @@ function simplified(data: OrderData): OrderData {
 
 export function useOrderState(whole: OrderData, startsPredicting: boolean, firstGuess = NO_GUESS): OrderState {
   const [wantsToPredict, setPredicting] = useState(startsPredicting);
-  const [wanted, move] = useState<Position>({ order: 0, step: 0 });
+  const [wanted, move] = useState<StepPosition>({ order: 0, step: 0 });
   const [guess, setGuess] = useState(firstGuess);
   const [showsInternalJobs, setShowsInternalJobs] = useState(false);
   const simple = useMemo(() => simplified(whole), [whole]);

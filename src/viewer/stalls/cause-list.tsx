@@ -6,7 +6,7 @@ import { formatMs, formatPlace, plural } from '../../model/format.ts';
 import { CauseDetail, PhaseName, routesOf } from './cause-detail.tsx';
 import { type Baseline, changeKey } from './data.ts';
 import { KINDS, KindGlyph } from './kinds.tsx';
-import type { Group, RankedCause, Report } from './report.ts';
+import type { CauseSection, RankedCause, StallsView } from './report.ts';
 
 const CAUSES_AT_FIRST = 6;
 const ACTIVITY_NAMES: Partial<Record<Activity, string>> = {
@@ -62,8 +62,8 @@ function CauseRow({ cause, cwd, share, comparison, open, onOpen }: RowProps) {
 }
 
 type ListProps = {
-  report: Report;
-  groups: Group[];
+  report: StallsView;
+  groups: CauseSection[];
   route: string | undefined;
   open: RankedCause;
   onOpen: (cause: RankedCause) => void;

@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import type { Windows } from './data.ts';
+import type { WindowColumns } from './data.ts';
 import type { Range } from './time-range.ts';
 
 export type Measure = {
@@ -15,7 +15,12 @@ export type Measure = {
 const COLUMN_PIXELS = 3;
 
 /** The highest value in each column, so that no spike is lost however far out the view is. NaN where nothing was measured. */
-function highestPerColumn(windows: Windows, key: Measure['key'], { from, to }: Range, count: number): Float64Array {
+function highestPerColumn(
+  windows: WindowColumns,
+  key: Measure['key'],
+  { from, to }: Range,
+  count: number,
+): Float64Array {
   const columns = new Float64Array(count).fill(Number.NaN);
   const perMs = count / (to - from);
   windows[key].forEach((value, index) => {
@@ -33,7 +38,7 @@ function roundUp(value: number): number {
   return [1, 1.5, 2, 3, 5, 7.5, 10].find((step) => step * power >= value)! * power;
 }
 
-type ChartProps = { windows: Windows; measure: Measure; range: Range; width: number; thresholdMs?: number };
+type ChartProps = { windows: WindowColumns; measure: Measure; range: Range; width: number; thresholdMs?: number };
 
 function Drawing({ windows, measure, range, width, thresholdMs }: ChartProps) {
   const { height } = measure;

@@ -6,7 +6,7 @@ import type { Route } from '../../model/routes.ts';
 import type { Summary } from '../../model/summary.ts';
 
 /** One column for each measure. Times are milliseconds since the recording began. */
-export type Windows = {
+export type WindowColumns = {
   startMs: number[];
   durationMs: number[];
   delayMs: number[];
@@ -14,7 +14,7 @@ export type Windows = {
   poolWaitMs: (number | null)[];
 };
 
-export type Thread = { name: string; thresholdMs: number | undefined; windows: Windows };
+export type ThreadSeries = { name: string; thresholdMs: number | undefined; windows: WindowColumns };
 
 export type PackedSamples = { intervalMs: number; places: number[]; parents: number[]; ticks: number[] };
 
@@ -55,7 +55,7 @@ export type StallsData = {
   /** In the order of their ranks. */
   causeKeys: string[];
   routes: Route[];
-  threads: Thread[];
+  threads: ThreadSeries[];
   places: Place[];
   stacks: number[][];
   advice: string[];

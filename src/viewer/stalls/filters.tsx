@@ -1,8 +1,8 @@
 import { useMemo } from 'preact/hooks';
 import { KINDS, KindGlyph } from './kinds.tsx';
-import type { Filter, Stall } from './report.ts';
+import type { Filter, RankedStall } from './report.ts';
 
-type FiltersProps = { stalls: Stall[]; filter: Filter; onChange: (filter: Filter) => void };
+type FiltersProps = { stalls: RankedStall[]; filter: Filter; onChange: (filter: Filter) => void };
 
 export function Filters({ stalls, filter, onChange }: FiltersProps) {
   const kinds = useMemo(() => [...new Set(stalls.map(({ kind }) => kind))].sort(), [stalls]);

@@ -4,19 +4,19 @@ import { Icon, IconButton } from '../shared/icon.tsx';
 import { saveCpuProfile } from './cpuprofile.ts';
 import { Flame } from './flame.tsx';
 import { Stack } from './places.tsx';
-import { type Report, type Stall, samplesOf } from './report.ts';
+import { type StallsView, type RankedStall, samplesOf } from './report.ts';
 import { formatOffset } from './time-range.ts';
 
-const WHY_NO_SAMPLES: Partial<Record<Stall['kind'], string>> = {
+const WHY_NO_SAMPLES: Partial<Record<RankedStall['kind'], string>> = {
   pool: 'The loop itself was free while this work waited, so there is no flame graph.',
   paused: 'Nothing ran during this time, so there is no flame graph.',
 };
 
 type InspectorProps = {
-  report: Report;
-  stalls: Stall[];
-  stall: Stall;
-  onSelect: (stall: Stall) => void;
+  report: StallsView;
+  stalls: RankedStall[];
+  stall: RankedStall;
+  onSelect: (stall: RankedStall) => void;
   onShowCause: () => void;
 };
 

@@ -1,7 +1,7 @@
 import { useMemo } from 'preact/hooks';
 import type { CountedStalls } from './data.ts';
 import { KINDS } from './kinds.tsx';
-import type { Stall } from './report.ts';
+import type { RankedStall } from './report.ts';
 import type { Range } from './time-range.ts';
 
 const HEIGHT = 34;
@@ -11,15 +11,15 @@ const GLYPH_WIDTH = 13;
 const DIGIT_WIDTH = 8;
 
 /** In pixels: the stall's bar runs from `left` to `right`, and its label takes `room` from `at`. */
-type Mark = { stall: Stall; left: number; right: number; at: number; room: number };
+type Mark = { stall: RankedStall; left: number; right: number; at: number; room: number };
 
-function barOf({ startMs, durationMs }: Stall | CountedStalls, { from, to }: Range, width: number) {
+function barOf({ startMs, durationMs }: RankedStall | CountedStalls, { from, to }: Range, width: number) {
   if (startMs > to || startMs + durationMs < from) return undefined;
   const x = (ms: number) => Math.round(Math.min(Math.max((ms - from) / (to - from), 0), 1) * width);
   return { left: x(startMs), right: Math.max(x(startMs + durationMs), x(startMs) + 2) };
 }
 
-function markOf(stall: Stall, range: Range, width: number): Mark | undefined {
+function markOf(stall: RankedStall, range: Range, width: number): Mark | undefined {
   const bar = barOf(stall, range, width);
   const room = GLYPH_WIDTH + DIGIT_WIDTH * String(stall.rank).length + 5;
   return bar && { stall, ...bar, at: Math.min(bar.left, width - room), room };
@@ -37,7 +37,7 @@ function runsOf(bars: { left: number; right: number }[]) {
 }
 
 /** Every stall has a bar. Where labels would overlap, the longest stall keeps its own. */
-function layOut(stalls: Stall[], range: Range, width: number): { bars: string; labelled: Mark[] } {
+function layOut(stalls: RankedStall[], range: Range, width: number): { bars: string; labelled: Mark[] } {
   const marks = stalls.flatMap((stall) => markOf(stall, range, width) ?? []);
   const runs = runsOf(marks);
   const taken = new Uint8Array(width);
@@ -51,7 +51,13 @@ function layOut(stalls: Stall[], range: Range, width: number): { bars: string; l
 }
 
 /** The stall that a click at `x`, `y` means: the one whose label is there, or else the nearest bar. */
-export function stallAt(stalls: Stall[], range: Range, width: number, x: number, y: number): Stall | undefined {
+export function stallAt(
+  stalls: RankedStall[],
+  range: Range,
+  width: number,
+  x: number,
+  y: number,
+): RankedStall | undefined {
   const label = layOut(stalls, range, width).labelled.find(({ at, room }) => x >= at && x < at + room);
   if (label && y < BAR_TOP - 2) return label.stall;
   const distance = ({ left, right }: Mark) => Math.max(left - x, x - right, 0);
@@ -62,9 +68,9 @@ export function stallAt(stalls: Stall[], range: Range, width: number, x: number,
 }
 
 type LaneProps = {
-  stalls: Stall[];
+  stalls: RankedStall[];
   counted: CountedStalls[] | undefined;
-  selected: Stall | undefined;
+  selected: RankedStall | undefined;
   range: Range;
   width: number;
 };

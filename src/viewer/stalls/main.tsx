@@ -6,7 +6,7 @@ import { CauseList, FixedCauses } from './cause-list.tsx';
 import type { StallsData } from './data.ts';
 import { Filters } from './filters.tsx';
 import { Inspector } from './inspector.tsx';
-import { type Filter, type Report, type Stall, select, unpackReport } from './report.ts';
+import { type Filter, type StallsView, type RankedStall, select, unpackReport } from './report.ts';
 import { Routes } from './routes.tsx';
 import { Timeline } from './timeline.tsx';
 import { BusiestLines, Verdict } from './verdict.tsx';
@@ -14,10 +14,10 @@ import './stalls.css';
 
 const NO_FILTER: Filter = { kind: undefined, route: undefined };
 
-function StallsPage({ report }: { report: Report }) {
+function StallsPage({ report }: { report: StallsView }) {
   const [filter, setFilter] = useState(NO_FILTER);
   const [openRank, setOpenRank] = useState<number>();
-  const [picked, setPicked] = useState<Stall>();
+  const [picked, setPicked] = useState<RankedStall>();
   const { stalls, repeats, groups } = useMemo(() => select(report, filter), [filter]);
   const causes = groups.flatMap((group) => group.causes);
   const open = causes.find(({ rank }) => rank === openRank) ?? causes[0];
@@ -25,7 +25,7 @@ function StallsPage({ report }: { report: Report }) {
   const isFiltered = stalls !== report.stalls;
   const isBlocked = report.groups[0]?.title === null;
 
-  function showCause(rank: number, stall?: Stall) {
+  function showCause(rank: number, stall?: RankedStall) {
     setOpenRank(rank);
     setPicked(stall);
     requestAnimationFrame(() => document.querySelector<HTMLElement>('.cause[aria-expanded="true"]')?.focus());

@@ -4,12 +4,12 @@ import { type Scope, scopeOf } from '../../model/scope.ts';
 import type { CountedStalls, PackedFinding, StallsData } from './data.ts';
 
 /** `rank` is its cause's place on the unfiltered page. */
-export type Stall = Finding & Pick<PackedFinding, 'thread' | 'startMs' | 'packedSamples'> & { rank: number };
+export type RankedStall = Finding & Pick<PackedFinding, 'thread' | 'startMs' | 'packedSamples'> & { rank: number };
 export type RankedCause = Cause & { rank: number };
-export type Group = { title: string | null; causes: RankedCause[] };
+export type CauseSection = { title: string | null; causes: RankedCause[] };
 /** The stalls that a filter lets through, and their causes. */
-export type Selection = { stalls: Stall[]; repeats: CountedStalls[]; groups: Group[] };
-export type Report = StallsData & Selection;
+export type Selection = { stalls: RankedStall[]; repeats: CountedStalls[]; groups: CauseSection[] };
+export type StallsView = StallsData & Selection;
 export type Filter = { kind: FindingKind | undefined; route: string | undefined };
 
 const TITLES: [Scope, string | null][] = [
@@ -22,7 +22,7 @@ const TITLES: [Scope, string | null][] = [
 const FRAMELESS = new Set<Activity>(['json', 'sort', 'clone', 'native']);
 
 /** The causes among `stalls`, most time lost first, with those that delay no request listed apart. */
-function groupCauses(stalls: Stall[], repeats: CountedStalls[], keys: string[]): Group[] {
+function groupCauses(stalls: RankedStall[], repeats: CountedStalls[], keys: string[]): CauseSection[] {
   const repeatsOf = Map.groupBy(repeats, ({ of }) => of);
   const others = repeatsOf.get('');
   const causes = [...Map.groupBy(stalls, ({ rank }) => rank)]
@@ -35,7 +35,7 @@ function groupCauses(stalls: Stall[], repeats: CountedStalls[], keys: string[]):
   })).filter((group) => group.causes.length > 0);
 }
 
-export function select(report: Report, { kind, route }: Filter): Selection {
+export function select(report: StallsView, { kind, route }: Filter): Selection {
   if (!kind && !route) return report;
   const stalls = report.stalls.filter((stall) => (!kind || stall.kind === kind) && (!route || stall.route === route));
   const ids = new Set(stalls.map(({ id }) => id));
@@ -43,11 +43,11 @@ export function select(report: Report, { kind, route }: Filter): Selection {
   return { stalls, repeats, groups: groupCauses(stalls, repeats, report.causeKeys) };
 }
 
-export function unpackReport(data: StallsData): Report {
+export function unpackReport(data: StallsData): StallsView {
   const place = (index: number | null) => (index === null ? null : data.places[index]!);
   const stacks = data.stacks.map((stack) => stack.map((index) => data.places[index]!));
   const stalls = data.findings.map(
-    (finding): Stall => ({
+    (finding): RankedStall => ({
       ...finding,
       culprit: place(finding.culprit),
       caller: place(finding.caller),
@@ -60,7 +60,10 @@ export function unpackReport(data: StallsData): Report {
 }
 
 /** A stall's samples. A built-in that has no frame gets one, which takes the own time of the function that called it. */
-export function samplesOf({ packedSamples, native, activity, culprit }: Stall, report: Report): Samples | undefined {
+export function samplesOf(
+  { packedSamples, native, activity, culprit }: RankedStall,
+  report: StallsView,
+): Samples | undefined {
   if (!packedSamples?.ticks.length) return undefined;
   const { intervalMs, places, parents, ticks } = packedSamples;
   const frames = places.map((place, index) => ({ ...report.places[place]!, parent: parents[index]! }));

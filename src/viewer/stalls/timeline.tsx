@@ -4,7 +4,7 @@ import { IconButton } from '../shared/icon.tsx';
 import { Chart, type Measure } from './chart.tsx';
 import type { CountedStalls } from './data.ts';
 import { Lane, stallAt } from './lane.tsx';
-import type { Report, Stall } from './report.ts';
+import type { StallsView, RankedStall } from './report.ts';
 import { fit, formatOffset, type Range, scale, shift, ticksOf } from './time-range.ts';
 
 const LANES_AT_FIRST = 6;
@@ -32,11 +32,11 @@ function useWidth() {
 }
 
 type TimelineProps = {
-  report: Report;
-  stalls: Stall[];
+  report: StallsView;
+  stalls: RankedStall[];
   repeats: CountedStalls[];
-  selected: Stall | undefined;
-  onSelect: (stall: Stall) => void;
+  selected: RankedStall | undefined;
+  onSelect: (stall: RankedStall) => void;
 };
 
 export function Timeline({ report, stalls, repeats, selected, onSelect }: TimelineProps) {

@@ -2,7 +2,7 @@ import { causePlace } from '../../model/causes.ts';
 import { blame, causeHeadline, routeSplit } from '../../model/describe.ts';
 import { formatMs, formatPercent, formatPlace } from '../../model/format.ts';
 import { busyLineText, unlistedRows } from '../../model/load.ts';
-import type { Group, RankedCause, Report } from './report.ts';
+import type { CauseSection, RankedCause, StallsView } from './report.ts';
 
 /** The sentence that the terminal prints, with the code that it blames set off. */
 function Headline({ cause, cwd }: { cause: RankedCause; cwd: string }) {
@@ -22,7 +22,7 @@ function Headline({ cause, cwd }: { cause: RankedCause; cwd: string }) {
   );
 }
 
-export function BusiestLines({ load }: Pick<Report, 'load'>) {
+export function BusiestLines({ load }: Pick<StallsView, 'load'>) {
   return (
     load.busiest.length > 0 && (
       <section class="panel busiest-lines">
@@ -46,7 +46,7 @@ export function BusiestLines({ load }: Pick<Report, 'load'>) {
 }
 
 /** The headline follows the filter. The figures are those of the whole run. */
-export function Verdict({ report, groups }: { report: Report; groups: Group[] }) {
+export function Verdict({ report, groups }: { report: StallsView; groups: CauseSection[] }) {
   const { delay, utilization, poolWaitMs, cwd } = report.load;
   const blocked = report.groups[0]?.title === null;
   const lead = (groups[0]?.title === null ? groups : report.groups)[0]?.causes[0];

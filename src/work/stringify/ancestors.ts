@@ -2,7 +2,7 @@ import types from 'node:util/types';
 import { changed, tooDeep, unwritable } from '../errors.ts';
 
 /** An array or object that is being written. Frames are reused, as most live for a few members only. */
-export type Frame = {
+export type OpenContainer = {
   holder: Record<string | number, unknown>;
   /** Undefined for an array. */
   keys: readonly string[] | undefined;
@@ -23,7 +23,7 @@ const peek = (array: object, index: number): unknown => Object.getOwnPropertyDes
 /** The containers from the root to the one being written. */
 export class Ancestors {
   depth = 0;
-  private readonly frames: Frame[] = [];
+  private readonly frames: OpenContainer[] = [];
   private deep: Set<object> | undefined;
   private readonly maxDepth: number;
 
@@ -31,30 +31,30 @@ export class Ancestors {
     this.maxDepth = maxDepth;
   }
 
-  get top(): Frame | undefined {
+  get top(): OpenContainer | undefined {
     return this.depth === 0 ? undefined : this.frames[this.depth - 1];
   }
 
-  enter(value: object): Frame {
+  enter(value: object): OpenContainer {
     const { depth, frames } = this;
     for (let level = Math.min(depth, COMPARED_DEPTH) - 1; level >= 0; level--) {
-      if ((frames[level] as Frame).holder === value) throw this.cycle();
+      if ((frames[level] as OpenContainer).holder === value) throw this.cycle();
     }
     if (depth >= COMPARED_DEPTH) {
       this.deep ??= new Set();
       if (this.deep.size === this.deep.add(value).size) throw this.cycle();
     }
     if (depth >= this.maxDepth) throw tooDeep(this.maxDepth);
-    const holder = value as Frame['holder'];
+    const holder = value as OpenContainer['holder'];
     if (depth === frames.length) frames.push({ holder, keys: undefined, length: 0, next: 0, isEmpty: true });
-    const frame = frames[this.depth++] as Frame;
+    const frame = frames[this.depth++] as OpenContainer;
     frame.holder = holder;
     frame.next = 0;
     frame.isEmpty = true;
     return frame;
   }
 
-  leave(frame: Frame): void {
+  leave(frame: OpenContainer): void {
     if (--this.depth >= COMPARED_DEPTH) this.deep?.delete(frame.holder);
   }
 
@@ -65,7 +65,7 @@ export class Ancestors {
   watchArrays(): () => void {
     const watched: { level: number; array: unknown[]; length: number; indexes: number[]; items: unknown[] }[] = [];
     for (let level = Math.min(this.depth, WATCHED_DEPTH) - 1; level >= 0; level--) {
-      const { holder, keys, next, length } = this.frames[level] as Frame;
+      const { holder, keys, next, length } = this.frames[level] as OpenContainer;
       if (keys || next >= length || types.isProxy(holder)) continue;
       const array = holder as unknown as unknown[];
       const indexes = [0, next - 1, next, length - 1];

@@ -13,7 +13,7 @@ import {
   SPACE,
 } from '../characters.ts';
 import { unwritable } from '../errors.ts';
-import { Ancestors, type Frame } from './ancestors.ts';
+import { Ancestors, type OpenContainer } from './ancestors.ts';
 import {
   collect,
   reserve,
@@ -104,7 +104,7 @@ export class Serializer {
     }
   }
 
-  private writeMember(frame: Frame): Frame | undefined {
+  private writeMember(frame: OpenContainer): OpenContainer | undefined {
     const { holder, keys } = frame;
     if (keys === undefined) {
       const item = holder[frame.next++];
@@ -123,14 +123,14 @@ export class Serializer {
   }
 
   /** Writes the item that was read last. */
-  private writeItem(frame: Frame, found: unknown): Frame | undefined {
+  private writeItem(frame: OpenContainer, found: unknown): OpenContainer | undefined {
     const item = this.prepare(frame.holder, frame.next - 1, found);
     this.separate(frame);
     return this.writeValue(hasJsonForm(item) ? item : null);
   }
 
   /** Writing a primitive runs none of the caller's code, so native can take a row of them at once. */
-  private writeRun(frame: Frame, first: unknown): Frame | undefined {
+  private writeRun(frame: OpenContainer, first: unknown): OpenContainer | undefined {
     const { holder, length } = frame;
     const { sliceChars } = this;
     const { run } = this;
@@ -154,7 +154,7 @@ export class Serializer {
   }
 
   /** Applies `toJSON` and the replacer. */
-  private prepare(holder: Frame['holder'], key: string | number, found: unknown): unknown {
+  private prepare(holder: OpenContainer['holder'], key: string | number, found: unknown): unknown {
     let value = found;
     if ((typeof value === 'object' && value !== null) || typeof value === 'function' || typeof value === 'bigint') {
       const { toJSON } = value as { toJSON?: unknown };
@@ -164,7 +164,7 @@ export class Serializer {
   }
 
   /** Returns the frame of a container, whose members are still to be written. */
-  private writeValue(value: unknown): Frame | undefined {
+  private writeValue(value: unknown): OpenContainer | undefined {
     if (typeof value === 'string') {
       if (value.length <= this.sliceChars) writeString(value);
       else {
@@ -180,7 +180,7 @@ export class Serializer {
     return undefined;
   }
 
-  private writeObject(value: object): Frame | undefined {
+  private writeObject(value: object): OpenContainer | undefined {
     const isArray = Array.isArray(value);
     if (!isArray && isBoxedPrimitive(value) && !types.isSymbolObject(value)) return this.writeValue(unbox(value));
     const frame = this.ancestors.enter(value);
@@ -202,13 +202,13 @@ export class Serializer {
     return frame;
   }
 
-  private close(frame: Frame): void {
+  private close(frame: OpenContainer): void {
     this.ancestors.leave(frame);
     if (this.gap !== undefined && !frame.isEmpty) this.breakLine(this.gap);
     writeUnit(frame.keys === undefined ? CLOSE_ARRAY : CLOSE_OBJECT);
   }
 
-  private separate(frame: Frame): void {
+  private separate(frame: OpenContainer): void {
     if (frame.isEmpty) frame.isEmpty = false;
     else writeUnit(COMMA);
     if (this.gap !== undefined) this.breakLine(this.gap);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Bounds } from '../../../src/sim/loop/bounds.ts';
-import { Heap } from '../../../src/sim/loop/heap.ts';
+import { BinaryHeap } from '../../../src/sim/loop/heap.ts';
 
 const SPAN = 4;
 const settings = { seed: 1, numRuns: 300 };
@@ -37,7 +37,7 @@ test('bounds agree with trying every value', () => {
 test('the heap gives its members in order after any removals', () => {
   fc.assert(
     fc.property(fc.array(fc.tuple(fc.nat(50), fc.boolean())), (list) => {
-      const heap = new Heap((a, b) => a.value < b.value);
+      const heap = new BinaryHeap((a, b) => a.value < b.value);
       const members = list.map(([value, isRemoved]) => ({ value, isRemoved, position: -1 }));
       for (const member of members) heap.add(member);
       for (const member of members) if (member.isRemoved) heap.remove(member);

@@ -1,4 +1,4 @@
-import type { Report, Snapshot } from './report.ts';
+import type { ProcessReport, Snapshot } from './report.ts';
 import { Totals } from './totals.ts';
 
 /** A process that has said nothing for this long is frozen, watchdog and all. */
@@ -13,7 +13,7 @@ export class GroupState {
   hasWorked = false;
   readonly #members = new Map<object, { snapshot: Snapshot; at: number }>();
 
-  receive(member: object, report: Report, now: number): void {
+  receive(member: object, report: ProcessReport, now: number): void {
     if (report.type !== 'snapshot') return this.totals.add(report, now);
     const { snapshot } = report;
     this.#members.set(member, { snapshot, at: now });

@@ -2,7 +2,7 @@ import { DelayTally, roundMs } from '../../../model/delay.ts';
 import type { Recent } from '../../stats.ts';
 import type { Snapshot } from './report.ts';
 
-export type Reading = Recent & { blockedMs: number };
+export type HealthReading = Recent & { blockedMs: number };
 
 export function withoutPrimaries(processes: readonly Snapshot[]): Snapshot[] {
   const primaries = new Set(processes.map(({ primaryPid }) => primaryPid));
@@ -10,7 +10,7 @@ export function withoutPrimaries(processes: readonly Snapshot[]): Snapshot[] {
 }
 
 /** The worst stall and wait of any process, and the delay and utilization of them all. */
-export function combine(processes: readonly Snapshot[]): Reading {
+export function combine(processes: readonly Snapshot[]): HealthReading {
   const tally = new DelayTally();
   for (const { delay } of processes) tally.merge(delay);
   const delay = tally.read();
@@ -26,7 +26,7 @@ export function combine(processes: readonly Snapshot[]): Reading {
   };
 }
 
-export const describe = ({ blockedMs, delay, utilization, poolWaitMs }: Reading) => ({
+export const describe = ({ blockedMs, delay, utilization, poolWaitMs }: HealthReading) => ({
   status: blockedMs > 0 ? 'blocked' : 'ok',
   meanDelayMs: delay.meanMs,
   maxDelayMs: delay.maxMs,

@@ -9,7 +9,7 @@ import { GroupState } from './group-state.ts';
 import { ancestors } from './membership.ts';
 import { join, lead, send } from './process-group.ts';
 import { statusPages } from './pages.ts';
-import type { Report, Snapshot } from './report.ts';
+import type { ProcessReport, Snapshot } from './report.ts';
 import { createStatusServer } from './server.ts';
 
 const RETRY_MS = 1000;
@@ -22,7 +22,7 @@ export class StatusPort {
   readonly #settings: StatusSettings;
   readonly #own: () => Snapshot;
   readonly #group = new GroupState();
-  #undelivered: Report[] = [];
+  #undelivered: ProcessReport[] = [];
   #holder: Socket | undefined;
   #groupServer: Server | undefined;
   #server: HttpServer | undefined;
@@ -52,7 +52,7 @@ export class StatusPort {
     if (this.#closed) this.close();
   }
 
-  report(report: Report): void {
+  report(report: ProcessReport): void {
     if (this.#holder) send(this.#holder, report);
     else if (this.#groupServer || this.#server) this.#group.receive(this, report, now());
     else if (this.#undelivered.length < MAX_UNDELIVERED) this.#undelivered.push(report);

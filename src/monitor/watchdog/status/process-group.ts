@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { proveIdentity, verifierFor } from './membership.ts';
-import type { Report } from './report.ts';
+import type { ProcessReport } from './report.ts';
 
 /** Part of the socket's name, so that releases that report differently never meet. */
 const PROTOCOL = 2;
@@ -43,11 +43,11 @@ export async function join(group: ProcessGroup): Promise<Socket | undefined> {
   return socket;
 }
 
-export function send(socket: Socket, report: Report): void {
+export function send(socket: Socket, report: ProcessReport): void {
   if (socket.writableLength < MAX_UNSENT_BYTES) socket.write(`${JSON.stringify(report)}\n`);
 }
 
-export type Members = { receive(member: Socket, report: Report): void; leave(member: Socket): void };
+export type Members = { receive(member: Socket, report: ProcessReport): void; leave(member: Socket): void };
 
 /** Becomes the group's holder. Rejects with EADDRINUSE if another process got there first. */
 export async function lead(group: ProcessGroup, members: Members): Promise<Server> {

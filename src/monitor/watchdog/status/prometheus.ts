@@ -1,5 +1,5 @@
-import type { Reading } from './health.ts';
-import type { Labels, Row, Tally } from './tally.ts';
+import type { HealthReading } from './health.ts';
+import type { Labels, Row, LabelledTally } from './tally.ts';
 import type { Totals } from './totals.ts';
 
 export const PROMETHEUS_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -22,7 +22,7 @@ const counter = single('counter');
 
 const timeSamples = (name: string, rows: Row[]) => rows.map((row) => sample(name, row.labels, seconds(row.ms)));
 
-function stalls(prefix: string, by: string, { rows }: Tally): string {
+function stalls(prefix: string, by: string, { rows }: LabelledTally): string {
   const [count, time] = [`${prefix}_stalls_total`, `${prefix}_lost_seconds_total`];
   const counts = rows.map((row) => sample(count, row.labels, row.count));
   return (
@@ -62,7 +62,7 @@ function histogram({ buckets, delaySumMs, delayCount }: Totals): string {
 }
 
 /** The `nodejs_eventloop_lag_*` names are those of prom-client, which existing dashboards read. */
-export function prometheusText(reading: Reading, processes: number, totals: Totals): string {
+export function prometheusText(reading: HealthReading, processes: number, totals: Totals): string {
   const { delay, blockedMs, utilization, poolWaitMs } = reading;
   const statistics = ['min', 'max', 'mean', 'stddev', 'p50', 'p90', 'p99'] as const;
   return [

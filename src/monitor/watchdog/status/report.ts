@@ -15,7 +15,7 @@ export type Snapshot = Recent & {
 };
 
 /** What a process tells the one that holds the port. All but snapshots add to totals, which so outlive a worker. */
-export type Report =
+export type ProcessReport =
   | { type: 'snapshot'; snapshot: Snapshot }
   | { type: 'delay'; delay: Delay }
   | { type: 'stall'; labels: StallLabels; count: number; ms: number }

@@ -6,7 +6,7 @@ export type Labels = Readonly<Record<string, string>>;
 export type Row = { labels: Labels; count: number; ms: number; updatedAt: number };
 
 /** Counts and times, for a bounded number of label sets. The rest go under `other`. */
-export class Tally {
+export class LabelledTally {
   /** Least recently updated first. */
   readonly #rows = new Map<string, Row>();
   readonly #other = new Map<string, Row>();

@@ -3,8 +3,8 @@ import type { Scope } from '../../../model/scope.ts';
 import type { RouteTimes } from '../../account/messages.ts';
 import { BACKGROUND, REQUEST_STATES } from '../../route-metrics.ts';
 import { cutLabel } from './labels.ts';
-import type { Report } from './report.ts';
-import { Tally } from './tally.ts';
+import type { ProcessReport } from './report.ts';
+import { LabelledTally } from './tally.ts';
 
 const KINDS: FindingKind[] = ['block', 'starvation', 'pool', 'gc'];
 const UNCOUNTED_SCOPES: Scope[] = ['startup', 'expected', 'suspended'];
@@ -20,13 +20,13 @@ export class Totals {
   shed = 0;
   readonly startedAtMs = Date.now();
   /** The stalls that `stats()` counts, and the others. */
-  readonly byKind = new Tally();
-  readonly uncounted = new Tally();
-  readonly byCulprit = new Tally('culprit');
-  readonly byRoute = new Tally('route');
+  readonly byKind = new LabelledTally();
+  readonly uncounted = new LabelledTally();
+  readonly byCulprit = new LabelledTally('culprit');
+  readonly byRoute = new LabelledTally('route');
   /** Each of these has a row for each route, with the route's count of requests. */
-  readonly requestTimes = REQUEST_STATES.map((state) => ({ state, tally: new Tally('route') }));
-  readonly queuedBehind = new Tally('route', 'behind');
+  readonly requestTimes = REQUEST_STATES.map((state) => ({ state, tally: new LabelledTally('route') }));
+  readonly queuedBehind = new LabelledTally('route', 'behind');
 
   constructor() {
     // A series that starts at 0 lets rate() see the first stall.
@@ -34,7 +34,7 @@ export class Totals {
     for (const scope of UNCOUNTED_SCOPES) this.uncounted.add({ scope }, 0, 0, 0);
   }
 
-  add(report: Exclude<Report, { type: 'snapshot' }>, now: number): void {
+  add(report: Exclude<ProcessReport, { type: 'snapshot' }>, now: number): void {
     if (report.type === 'shed') this.shed += report.count;
     else if (report.type === 'route') this.#addRequests(report.times, now);
     else if (report.type === 'delay') {

@@ -1,5 +1,5 @@
 import type { Loop } from '../../loop/loop.ts';
-import { Job, type JobRequest } from '../../loop/pool.ts';
+import { PoolOperation, type JobRequest } from '../../loop/pool.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import type { NativeRequest } from '../../node/native-types.ts';
 import { isAskedByNode } from './callers.ts';
@@ -29,6 +29,6 @@ export function submitTrip<T>(loop: Loop, request: Omit<JobRequest<T>, 'io'>): v
   const { running } = loop;
   // Only a set latency cares which call a trip belongs to.
   const matters = loop.latencies.fs.minMs > 0;
-  const continues = matters && running instanceof Job && running.io === 'fs' && isAskedByNode();
+  const continues = matters && running instanceof PoolOperation && running.io === 'fs' && isAskedByNode();
   loop.pool.submit({ io: 'fs', continues, ...request });
 }

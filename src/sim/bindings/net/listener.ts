@@ -2,7 +2,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { type Address, isIpv6 } from './addresses.ts';
 import { Connection } from './connection.ts';
 import { Descriptor } from './descriptor.ts';
-import type { Binding } from './network.ts';
+import type { BoundAddress } from './network.ts';
 
 export interface Accepted {
   readonly connection: Connection;
@@ -12,13 +12,13 @@ export interface Accepted {
 
 /** The kernel's side of a listening socket. It completes connections at once; libuv accepts one in each poll. */
 export class Listener {
-  readonly binding: Binding;
+  readonly binding: BoundAddress;
   readonly #loop: Loop;
   readonly #accept: (accepted: Accepted) => void;
   readonly #descriptor: Descriptor;
   readonly #waiting = new Set<Connection>();
 
-  constructor(loop: Loop, binding: Binding, accept: (accepted: Accepted) => void) {
+  constructor(loop: Loop, binding: BoundAddress, accept: (accepted: Accepted) => void) {
     this.#loop = loop;
     this.binding = binding;
     this.#accept = accept;

@@ -11,7 +11,7 @@ import { type Address, bindResultOf, canonical, describeInto, isIpv6, isWildcard
 import type { Connection } from './connection.ts';
 import { Descriptor } from './descriptor.ts';
 import { type Accepted, Listener } from './listener.ts';
-import { type Binding, networkOf } from './network.ts';
+import { type BoundAddress, networkOf } from './network.ts';
 import { Reader } from './reader.ts';
 import {
   bytesOfWrite,
@@ -61,7 +61,7 @@ export class MemoryHandle extends HandleModel<NativeStream> {
   name = 'a client socket';
   /** Takes the bytes in place of `onread`, as the HTTP server's parser does. */
   consumer: ((bytes: Buffer) => void) | undefined;
-  binding: Binding | undefined;
+  binding: BoundAddress | undefined;
   readonly #isPipe: boolean;
   #remote: Address | undefined;
   #listener: Listener | undefined;

@@ -7,13 +7,13 @@ const FIRST_PORT = 61_000;
 const LAST_PORT = 65_535;
 const LOWEST_PORT = 1024;
 
-export interface Binding extends Address {
+export interface BoundAddress extends Address {
   /** A listener on `::` takes IPv4 as well, unless this is set. */
   readonly isIpv6Only?: boolean;
   readonly sharesPort?: boolean;
 }
 
-export function covers({ address, isIpv6Only }: Binding, target: string): boolean {
+export function covers({ address, isIpv6Only }: BoundAddress, target: string): boolean {
   if (!isWildcard(address)) return address === target;
   return isIpv6(address) ? isIpv6(target) || !isIpv6Only : !isIpv6(target);
 }

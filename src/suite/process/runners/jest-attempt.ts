@@ -13,7 +13,7 @@ export interface TestFile {
   readonly titles: readonly string[];
 }
 
-export interface Step {
+export interface HookOrTest {
   readonly fn: (this: object, ...done: unknown[]) => unknown;
   readonly timeoutMs: number;
 }
@@ -21,9 +21,9 @@ export interface Step {
 export interface JestTest {
   /** As snapshots are named. */
   readonly fullName: string;
-  readonly before: readonly Step[];
-  readonly body: Step;
-  readonly after: readonly Step[];
+  readonly before: readonly HookOrTest[];
+  readonly body: HookOrTest;
+  readonly after: readonly HookOrTest[];
   /** It is `test.failing`. */
   readonly mustFail?: boolean;
 }
@@ -51,7 +51,7 @@ export function keepSnapshotFiles(realm: object): void {
   if (snapshotState) snapshotState.save = () => ({ deleted: false, saved: false });
 }
 
-function call({ fn, timeoutMs }: Step, context: object): Promise<unknown> {
+function call({ fn, timeoutMs }: HookOrTest, context: object): Promise<unknown> {
   let timer: NodeJS.Timeout;
   return new Promise((resolve, reject) => {
     timer = timers.setTimeout(() => reject(new Error(`Exceeded timeout of ${timeoutMs} ms.`)), timeoutMs);

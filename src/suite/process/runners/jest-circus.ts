@@ -1,16 +1,16 @@
 // jest-circus, the framework of Jest 27 and later. It awaits the environment's handler at each event.
 import type { TestIdentity } from '../../events.ts';
-import type { Agent } from '../agent.ts';
-import { attemptsOf, type Environment, keepSnapshotFiles, type Step, type TestFile } from './jest-attempt.ts';
+import type { SuiteAgent } from '../agent.ts';
+import { attemptsOf, type Environment, keepSnapshotFiles, type HookOrTest, type TestFile } from './jest-attempt.ts';
 
-type Hook = { type: string; fn: Step['fn']; timeout?: number };
+type Hook = { type: string; fn: HookOrTest['fn']; timeout?: number };
 type Block = { type: 'describeBlock'; name: string; mode?: string; parent?: Block; hooks: Hook[]; children: Child[] };
 type Test = {
   type: 'test';
   name: string;
   mode?: string;
   parent: Block;
-  fn: Step['fn'];
+  fn: HookOrTest['fn'];
   timeout?: number;
   concurrent?: boolean;
   failing?: boolean;
@@ -30,7 +30,7 @@ function willRun(test: Test, { hasFocusedTests, testNamePattern }: State): boole
 }
 
 class CircusAdapter {
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
   readonly #realm: typeof globalThis;
   readonly #file: TestFile;
   readonly #identities = new Map<Test, TestIdentity>();
@@ -39,7 +39,7 @@ class CircusAdapter {
   readonly #taken = new Set<Test>();
   #restoreHooks: (() => void) | undefined;
 
-  constructor(agent: Agent, realm: typeof globalThis, file: TestFile) {
+  constructor(agent: SuiteAgent, realm: typeof globalThis, file: TestFile) {
     this.#agent = agent;
     this.#realm = realm;
     this.#file = file;
@@ -89,7 +89,7 @@ class CircusAdapter {
   async #take(test: Test, identity: TestIdentity, { testTimeout }: State): Promise<void> {
     this.#taken.add(test);
     const blocks = blocksOf(test);
-    const stepOf = ({ fn, timeout }: Hook | Test): Step => ({ fn, timeoutMs: timeout || testTimeout });
+    const stepOf = ({ fn, timeout }: Hook | Test): HookOrTest => ({ fn, timeoutMs: timeout || testTimeout });
     const hooksOf = (type: string) => (block: Block) =>
       this.#concurrent.has(test) ? [] : block.hooks.filter((hook) => hook.type === type).map(stepOf);
     const { attempt, reset } = attemptsOf(this.#realm, {
@@ -119,7 +119,7 @@ class CircusAdapter {
   }
 }
 
-export function watchCircus(agent: Agent, environment: Environment, file: TestFile): void {
+export function watchCircus(agent: SuiteAgent, environment: Environment, file: TestFile): void {
   const adapter = new CircusAdapter(agent, environment.global, file);
   const own = environment.handleTestEvent?.bind(environment);
   const done: Test[] = [];

@@ -1,9 +1,9 @@
 // jest-jasmine2, the framework of Jest 26 and earlier.
 import type { TestIdentity } from '../../events.ts';
-import type { Agent } from '../agent.ts';
-import { attemptsOf, type Environment, keepSnapshotFiles, type Step, type TestFile } from './jest-attempt.ts';
+import type { SuiteAgent } from '../agent.ts';
+import { attemptsOf, type Environment, keepSnapshotFiles, type HookOrTest, type TestFile } from './jest-attempt.ts';
 
-type Queueable = { fn: Step['fn']; timeout(): number };
+type Queueable = { fn: HookOrTest['fn']; timeout(): number };
 type Result = { id: string; status: string; failedExpectations: unknown[] };
 type Suite = { description: string; children: (Suite | Spec)[]; beforeAllFns: unknown[]; afterAllFns: unknown[] };
 interface Spec {
@@ -20,9 +20,9 @@ interface Spec {
 }
 type Jasmine = { getEnv(): { topSuite(): Suite; addReporter(reporter: object): void } };
 
-const stepOf = (queueable: Queueable): Step => ({ fn: queueable.fn, timeoutMs: queueable.timeout() });
+const stepOf = (queueable: Queueable): HookOrTest => ({ fn: queueable.fn, timeoutMs: queueable.timeout() });
 
-function takeOver(agent: Agent, realm: typeof globalThis, spec: Spec, identity: TestIdentity): void {
+function takeOver(agent: SuiteAgent, realm: typeof globalThis, spec: Spec, identity: TestIdentity): void {
   const execute = spec.execute.bind(spec);
   spec.execute = (onComplete, isEnabled) => {
     if (!isEnabled || spec.result.failedExpectations.length > 0) return execute(onComplete, isEnabled);
@@ -48,7 +48,7 @@ function takeOver(agent: Agent, realm: typeof globalThis, spec: Spec, identity: 
   };
 }
 
-function adapt(agent: Agent, realm: typeof globalThis, jasmine: Jasmine, file: TestFile): void {
+function adapt(agent: SuiteAgent, realm: typeof globalThis, jasmine: Jasmine, file: TestFile): void {
   const env = jasmine.getEnv();
   const identities = new Map<string, TestIdentity>();
   function collect(node: Suite | Spec, titles: readonly string[]): boolean {
@@ -78,7 +78,7 @@ function adapt(agent: Agent, realm: typeof globalThis, jasmine: Jasmine, file: T
 }
 
 /** The framework puts `jasmine` on the global object before it makes its environment. */
-export function watchJasmine(agent: Agent, environment: Environment, file: TestFile): void {
+export function watchJasmine(agent: SuiteAgent, environment: Environment, file: TestFile): void {
   const realm = environment.global;
   Object.defineProperty(realm, 'jasmine', {
     configurable: true,

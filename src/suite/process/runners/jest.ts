@@ -1,5 +1,5 @@
 // Jest's main process, and the part that is the same for its two frameworks.
-import type { Agent } from '../agent.ts';
+import type { SuiteAgent } from '../agent.ts';
 import { onRequire } from '../module-hook.ts';
 import { watchCircus } from './jest-circus.ts';
 import type { Environment } from './jest-attempt.ts';
@@ -18,7 +18,7 @@ type Framework = (
 
 const FRAMEWORK = /jest-(circus[\\/](build[\\/])?runner|jasmine2[\\/]build[\\/](index|jasmine2))(\.js)?$/;
 
-function overridesFor({ plan }: Agent): object {
+function overridesFor({ plan }: SuiteAgent): object {
   const once = { watch: false, watchAll: false };
   if (!plan.isRepeat) return once;
   const files = plan.files && { runTestsByPath: true, nonFlagArgs: plan.files, shard: undefined };
@@ -27,7 +27,7 @@ function overridesFor({ plan }: Agent): object {
   return { ...once, ...files, ...reports, bail: 0, onlyChanged: false, findRelatedTests: false, onlyFailures: false };
 }
 
-export function watchJest(agent: Agent): void {
+export function watchJest(agent: SuiteAgent): void {
   onRequire<{ readConfigs: (...args: unknown[]) => Configs | Promise<Configs> }>(/^jest-config$/, (exports) => {
     if (agent.isRunning) return exports;
     const change = (configs: Configs): Configs => {

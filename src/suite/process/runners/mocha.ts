@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { setImmediate } from 'node:timers';
 import type { TestIdentity } from '../../events.ts';
-import type { Agent } from '../agent.ts';
+import type { SuiteAgent } from '../agent.ts';
 import { onRequire } from '../module-hook.ts';
 import { type Attempt, runAll, type Handling } from '../runnable.ts';
 
@@ -102,11 +102,11 @@ function attemptOf(test: Runnable): Attempt {
 }
 
 class MochaAdapter {
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
   readonly #runner: Runner;
   readonly #identities = new Map<Runnable, TestIdentity>();
 
-  constructor(agent: Agent, runner: Runner) {
+  constructor(agent: SuiteAgent, runner: Runner) {
     this.#agent = agent;
     this.#runner = runner;
     this.#collect(runner.suite);
@@ -177,7 +177,7 @@ class MochaAdapter {
   }
 }
 
-export function watchMocha(agent: Agent): void {
+export function watchMocha(agent: SuiteAgent): void {
   const patched = new WeakSet<object>();
   let isBusy = false;
 

@@ -3,7 +3,7 @@
 import { nodeSnapshotManager, nodeTestClasses } from '../../../sim/node/test-runners.ts';
 import type { TestIdentity } from '../../events.ts';
 import { ID_SEPARATOR } from '../../plan.ts';
-import type { Agent } from '../agent.ts';
+import type { SuiteAgent } from '../agent.ts';
 import type { Attempt } from '../runnable.ts';
 
 interface Test {
@@ -51,7 +51,7 @@ function errorOf(test: Test): unknown {
 }
 
 class NodeTestAdapter {
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
   readonly #Test: TestClass;
   readonly #Suite: TestClass;
   readonly #identities = new WeakMap<Test, TestIdentity>();
@@ -61,7 +61,7 @@ class NodeTestAdapter {
   readonly #stubbedParents = new Map<Test, Set<string>>();
   #hasBegun = false;
 
-  constructor(agent: Agent) {
+  constructor(agent: SuiteAgent) {
     const { Test, Suite } = nodeTestClasses<TestClass>();
     this.#agent = agent;
     this.#Test = Test;
@@ -246,7 +246,7 @@ class NodeTestAdapter {
   }
 }
 
-export function watchNodeTest(agent: Agent): void {
+export function watchNodeTest(agent: SuiteAgent): void {
   if (agent.plan.isRepeat && !agent.script.includes('node_modules')) agent.loading();
   try {
     new NodeTestAdapter(agent);

@@ -3,7 +3,7 @@
 import { isContext, runInContext } from 'node:vm';
 import { vitestVariable } from '../../../sim/node/test-runners.ts';
 import type { TestIdentity } from '../../events.ts';
-import type { Agent } from '../agent.ts';
+import type { SuiteAgent } from '../agent.ts';
 import type { Attempt } from '../runnable.ts';
 
 type Result = { state: string; errors?: unknown[]; pending?: boolean };
@@ -51,7 +51,7 @@ function attemptOf(test: Task, run: () => Promise<void>): Attempt {
 }
 
 /** Gives the table of the tests to take, which lasts as long as the runner. */
-function takeOver(agent: Agent, realm: typeof globalThis, closure: object): Map<Task, TestIdentity> {
+function takeOver(agent: SuiteAgent, realm: typeof globalThis, closure: object): Map<Task, TestIdentity> {
   const runner = vitestVariable<Runner>(closure, 'runner');
   if (takenOver.has(runner)) return takenOver.get(runner)!;
   const runTest = vitestVariable<RunTest>(closure, 'runTest');
@@ -91,12 +91,12 @@ function takeOver(agent: Agent, realm: typeof globalThis, closure: object): Map<
 }
 
 class FileAdapter {
-  readonly #agent: Agent;
+  readonly #agent: SuiteAgent;
   readonly #file: File;
   readonly #unreported = new Map<Task, TestIdentity>();
   readonly #suites: Task[] = [];
 
-  constructor(agent: Agent, realm: typeof globalThis, file: File) {
+  constructor(agent: SuiteAgent, realm: typeof globalThis, file: File) {
     this.#agent = agent;
     this.#file = file;
     agent.file = agent.relative(file.filepath);
@@ -152,7 +152,7 @@ class FileAdapter {
   }
 }
 
-function watchState(agent: Agent, realm: typeof globalThis, state: WorkerState): void {
+function watchState(agent: SuiteAgent, realm: typeof globalThis, state: WorkerState): void {
   const seen = new WeakSet<Task>();
   let { current } = state;
   let adapter: FileAdapter | undefined;
@@ -181,7 +181,7 @@ function watchState(agent: Agent, realm: typeof globalThis, state: WorkerState):
   });
 }
 
-export function watchVitest(agent: Agent): void {
+export function watchVitest(agent: SuiteAgent): void {
   if (/[\\/]vitest[\\/](vitest\.mjs|dist[\\/]cli\.js)$/.test(agent.script)) {
     agent.launched('Vitest');
     // On a terminal it would wait for changes.

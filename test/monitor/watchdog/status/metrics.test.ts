@@ -4,7 +4,7 @@ import { DelayTally } from '../../../../src/model/delay.ts';
 import { GroupState } from '../../../../src/monitor/watchdog/status/group-state.ts';
 import { labelsOf } from '../../../../src/monitor/watchdog/status/labels.ts';
 import { prometheusText } from '../../../../src/monitor/watchdog/status/prometheus.ts';
-import { MAX_LABEL_SETS, Tally } from '../../../../src/monitor/watchdog/status/tally.ts';
+import { MAX_LABEL_SETS, LabelledTally } from '../../../../src/monitor/watchdog/status/tally.ts';
 import { Totals } from '../../../../src/monitor/watchdog/status/totals.ts';
 import { findProgram } from '../../../support.ts';
 
@@ -23,7 +23,7 @@ test.each([
 });
 
 test('label sets are capped, no time is lost, and an hour-old set makes room', () => {
-  const tally = new Tally('route');
+  const tally = new LabelledTally('route');
   for (let index = 0; index < 10_000; index++) tally.add({ route: `/${index}` }, 1, 60, 0);
   expect(tally.rows).toHaveLength(MAX_LABEL_SETS + 1);
   expect(tally.rows.at(-1)).toMatchObject({ labels: { route: 'other' }, count: 10_000 - MAX_LABEL_SETS });
