@@ -1,5 +1,5 @@
 import { DEFAULT_STALL_MS } from '../loop/clock.ts';
-import type { RunPlan } from '../run/run.ts';
+import type { RunPlan } from '../run/run-plan.ts';
 import type { Session } from '../run/session.ts';
 import { siteBudgetOf } from '../run/site-budget.ts';
 import { DEFAULT_MAX_CALLBACKS } from '../run/test.ts';

@@ -1,4 +1,3 @@
-import { createHook } from 'node:async_hooks';
 import { LoopscopeError } from '../../model/errors.ts';
 import { escapesUnlessAdopted } from '../bindings/adopt.ts';
 import { refreshBindings } from '../bindings/install.ts';
@@ -7,35 +6,18 @@ import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
 import type { RunningTest } from '../host/runners/running-test.ts';
 import { awaitVitestImports } from '../host/runners/vitest.ts';
-import { at, captureSite, currentOrigin, detailedSites, noteTickSite } from '../host/site.ts';
-import type { Clock } from '../loop/clock.ts';
-import type { Coverage } from '../loop/coverage.ts';
+import { captureSite, currentOrigin, detailedSites, noteTickSite } from '../host/site.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
-import type { LoopObserver } from '../loop/observer.ts';
 import type { Choice, Scheduler } from '../loop/scheduler.ts';
-import { UncertainClock } from '../loop/uncertain-clock.ts';
 import { forReal, real } from '../node/real.ts';
+import { allowsEscape, awaitEscape, escapeError } from './escapes.ts';
 import { awaitOutsidePromises, type OutsideWait } from './outside-promises.ts';
+import { clockUseOf, type Failure, type RunOutcome } from './run-outcome.ts';
+import type { RunPlan } from './run-plan.ts';
 import type { SiteBudget } from './site-budget.ts';
-import type { Test, TimeBounds } from './test.ts';
+import type { Test } from './test.ts';
 import { clockWithin, latenciesUpTo } from './time-model.ts';
 import { describeTimers, describeWait, PendingPromises } from './waiting.ts';
-
-export interface RunPlan extends TimeBounds {
-  readonly seed: number | undefined;
-  readonly maxCallbacks: number;
-  readonly scheduler?: Scheduler;
-  /** In place of the usual clock for a run under a scheduler. */
-  readonly createClock?: (loop: Loop) => Clock;
-  /** Makes the observer, which sees the run up to its verdict. */
-  readonly watch?: (loop: Loop) => LoopObserver;
-  /** Capture the line behind every operation and promise, which is slow. */
-  readonly withSites?: boolean;
-  /** Capture the lines of promises, handles and intervals alone, until this runs out. */
-  readonly siteBudget?: SiteBudget;
-  /** No other run comes before or after, so what the test runner records of it is left as it is. */
-  readonly isOnly?: boolean;
-}
 
 /** What a run is told by its session. */
 export interface RunContext {
@@ -46,23 +28,6 @@ export interface RunContext {
   readonly outsideWait: OutsideWait | undefined;
   /** The labels of timers that earlier sessions left set. */
   readonly lostTimers: string[];
-}
-
-export interface Failure {
-  /** `fatal` says nothing about the code under test: the run escaped, was refused a call or was aborted. */
-  readonly kind: 'throw' | 'rejection' | 'exception' | 'deadlock' | 'endless' | 'fatal';
-  readonly error: unknown;
-}
-
-export interface RunOutcome {
-  readonly failure: Failure | undefined;
-  readonly value: unknown;
-  readonly callbacks: number;
-  /** `stamped` if only files or responses were given the time. */
-  readonly clockUse: 'read' | 'stamped' | undefined;
-  readonly coverage: Coverage;
-  /** A few of the timers that were still set at its end. */
-  readonly leftTimers: readonly string[];
 }
 
 /** The real time that a body with nothing left to wait for gets, in case it awaits something from outside. */
@@ -76,11 +41,6 @@ const WIND_DOWN_ITERATIONS = 200;
 const END = 'the end of the test';
 /** In a long run, sites are captured for this many callbacks at either end. */
 const SITE_WINDOW = 10_000;
-
-function clockUseOf(clock: Clock): RunOutcome['clockUse'] {
-  if (!(clock instanceof UncertainClock) || clock.glanceCount === 0) return undefined;
-  return clock.wasRead ? 'read' : 'stamped';
-}
 
 /** One execution of a test under one schedule. */
 export class Run implements Program, ActiveRun, Scheduler {
@@ -226,25 +186,8 @@ export class Run implements Program, ActiveRun, Scheduler {
 
   resourceCreated(type: string, resource: object, asyncId: number): void {
     if (!escapesUnlessAdopted(this.loop, type, resource)) return;
-    const escapes = this.#test.allow?.escapes;
-    if (escapes === true || (escapes && escapes.includes(type))) return this.#awaitEscape(type, asyncId);
-    const message =
-      `Real work of the type "${type}" was started${at(captureSite(this.#test.realm.Error))}, and the simulation cannot schedule it. ` +
-      `Start it before the simulation, or pass { allow: { escapes: ['${type}'] } } to wait for it in real time.`;
-    this.failed(new LoopscopeError('LOOPSCOPE_ESCAPE', message));
-  }
-
-  /** Virtual time runs at real speed until the resource has called back once or is gone. */
-  #awaitEscape(type: string, asyncId: number): void {
-    this.loop.coverage.outside ??= `a real ${type}`;
-    const handle = this.loop.open(`a real ${type}`, { outside: 'paced' });
-    const close = (id: number) => {
-      if (id !== asyncId) return;
-      handle.close();
-      hook.disable();
-    };
-    const hook = createHook({ after: close, destroy: close }).enable();
-    this.loop.onStop(() => hook.disable());
+    if (allowsEscape(this.#test, type)) awaitEscape(this.loop, type, asyncId);
+    else this.failed(escapeError(this.#test, type));
   }
 
   #describeWait(): string {

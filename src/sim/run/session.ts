@@ -5,7 +5,9 @@ import type { RunnerState, RunningTest } from '../host/runners/running-test.ts';
 import { addCoverage, type Coverage } from '../loop/coverage.ts';
 import { real } from '../node/real.ts';
 import type { OutsideWait } from './outside-promises.ts';
-import { type RunOutcome, Run, type RunPlan } from './run.ts';
+import type { RunOutcome } from './run-outcome.ts';
+import type { RunPlan } from './run-plan.ts';
+import { Run } from './run.ts';
 import type { Test } from './test.ts';
 
 /** A run is stopped at this share of the test's timeout, so that it can say why before the runner does. */

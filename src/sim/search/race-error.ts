@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { LoopscopeError } from '../../model/errors.ts';
-import type { Failure } from '../run/run.ts';
+import type { Failure } from '../run/run-outcome.ts';
 import type { Session } from '../run/session.ts';
 import { tellCallbacks } from './story.ts';
 import type { LeastLateness } from './timing-story.ts';

@@ -1,6 +1,7 @@
 import type { Loop } from '../loop/loop.ts';
 import type { Scheduler } from '../loop/scheduler.ts';
-import type { Failure, RunOutcome, RunPlan } from '../run/run.ts';
+import type { Failure, RunOutcome } from '../run/run-outcome.ts';
+import type { RunPlan } from '../run/run-plan.ts';
 import type { Session } from '../run/session.ts';
 import type { TimeBounds } from '../run/test.ts';
 import { type LooseSchedule, ScheduleRecorder } from './schedule-recorder.ts';

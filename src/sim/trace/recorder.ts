@@ -1,4 +1,3 @@
-import { nameOf } from '../../model/item-name.ts';
 import { Table } from '../../model/table.ts';
 import type { Place } from '../../model/finding.ts';
 import { type Decision, type Item, isJob, type OutputLine, type Step, type Trace } from '../../model/trace.ts';
@@ -9,8 +8,9 @@ import type { LoopObserver } from '../loop/observer.ts';
 import type { Operation } from '../loop/operation.ts';
 import { type Alternative, type Choice, mix, WAIT } from '../loop/scheduler.ts';
 import { Timer } from '../loop/timers.ts';
+import { assembleTrace, type Entry, markOf } from './assemble.ts';
 import { type EventListener, watchEvents } from './event-watcher.ts';
-import { Lineage, type Provenance } from './lineage.ts';
+import { Lineage } from './lineage.ts';
 import { Notes } from './notes.ts';
 import { OutputRecorder } from './output-recorder.ts';
 import { TOP_LEVEL_AWAIT } from './promise-jobs.ts';
@@ -35,19 +35,6 @@ const MAX_JOBS_IN_A_ROW = 10_000;
 const MAX_STACKS_IN_A_STEP = 30_000;
 const MAX_FRAMES = 12;
 const MAX_UNSETTLED = 5;
-/** Stands in a text for an entry's name, since its call number is known only once the run is over. */
-const NAME_MARK = /\uE000(\d+)\uE001/g;
-
-/** An item in the making. */
-interface Entry {
-  readonly index: number;
-  readonly item: Omit<Item, 'label' | 'key' | 'site'>;
-  readonly origin: Provenance;
-  readonly job?: QueuedJob;
-  label?: string;
-  queuedMs?: number;
-}
-
 /** Builds the trace of one run. Make it the loop's observer, and tell it of each choice and each line printed. */
 export class TraceRecorder implements LoopObserver, QueueListener, EventListener {
   /** Ticks and microtasks since the last callback. */
@@ -283,41 +270,21 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
   }
 
   finish(): Trace {
-    const last = this.#step;
     if (this.#loop.phase === 'exit') this.#noteUnsettled();
     if (this.#omittedSteps === 0) {
       for (const job of this.#queues.queued()) if (job.owner === 'user') this.#addJob(job);
     }
-    const labels = this.#entries.map((entry) => this.#texts.indexOf(labelOf(entry)));
-    const numbers = this.#lineage.numberCalls(
-      new Map(this.#entries.map(({ origin, index }) => [origin, labels[index]!])),
-    );
-    const items = this.#entries.map(({ item, origin, index }): Item => {
-      const { key, site, continues } = origin;
-      return { ...item, label: labels[index]!, key, site, ...numbers.get(continues ?? origin) };
-    });
-    const tables = { texts: this.#texts.values, sites: this.#lineage.sites.values };
-    const named = (text: string) =>
-      text.replace(NAME_MARK, (_, index: string) => nameOf(tables, items[Number(index)]!));
-    // A job becomes an entry as it runs, and each queue runs in order, so a stable sort gives the order of queueing.
-    const queued = items.filter(({ queuedAt }) => queuedAt >= 0).sort((a, b) => a.queuedAt - b.queuedAt);
-    const indexes = new Map(queued.map((item, index) => [item, index]));
-    return {
-      texts: tables.texts.map(named),
-      sites: tables.sites,
-      items: queued,
-      steps: this.#steps.map((step) => ({ ...step, item: indexes.get(items[step.item ?? -1]!) })),
+    return assembleTrace({
+      entries: this.#entries,
+      texts: this.#texts,
+      lineage: this.#lineage,
+      steps: this.#steps,
       output: this.#output.lines,
-      notes: this.#notes.list.map((note) => ({ ...note, text: named(note.text) })),
-      decisions: this.#decisions.map(({ step, question, answer, ordinaryAnswer }) => ({
-        step: Math.min(step, last),
-        question: named(question),
-        answer: named(answer),
-        ordinaryAnswer: ordinaryAnswer && named(ordinaryAnswer),
-      })),
+      notes: this.#notes.list,
+      decisions: this.#decisions,
       poolSize: this.#loop.pool.size,
       omittedSteps: this.#omittedSteps,
-    };
+    });
   }
 
   #noteUnsettled(): void {
@@ -405,14 +372,3 @@ export class TraceRecorder implements LoopObserver, QueueListener, EventListener
 }
 
 const round = (ms: number) => Math.round(ms * 1000) / 1000;
-
-const markOf = ({ index }: Entry): string => `\uE000${index}\uE001`;
-
-/** A job of Node's own is named after the call that it works for. */
-function labelOf({ label, job, item, origin: { api } }: Entry): string {
-  if (label !== undefined) return label;
-  const { name, owner, kind } = job!;
-  if (owner === 'user' || (!item.internal && (!owner || name.job === 'thenable'))) return name.label;
-  if (item.internal) return `Node's ${name.job === 'await' ? 'await' : kind}${api ? ` for ${api}` : ''}`;
-  return api ? `a callback of ${api}` : `a callback that Node deferred with a ${kind}`;
-}
