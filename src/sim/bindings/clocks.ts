@@ -53,7 +53,7 @@ function installUserTiming(prototype: typeof performance): void {
  */
 function installEventTimes({ Event, EventTarget }: typeof globalThis): void {
   const times = new WeakMap<object, number>();
-  const property = Object.getOwnPropertyDescriptor(Event.prototype, 'timeStamp') as { get(): number };
+  const property = Object.getOwnPropertyDescriptor(Event.prototype, 'timeStamp') as { get: () => number };
   const realTimeOf = property.get;
   property.get = disguise(function (this: Event) {
     const [realMs, loop] = [realTimeOf.call(this), currentLoop()];
