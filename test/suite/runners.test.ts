@@ -72,3 +72,19 @@ test.for(Object.keys(FILES))('%s: one run is on virtual time, and no test fails 
   expect(misjudged(tests)).toEqual([]);
   expect([status, tests.length]).toEqual([0, 3]);
 });
+
+const CALLING = {
+  node: "require('./calling.cjs')(require('node:test'));",
+  mocha: "require('./calling.cjs')(globalThis);",
+  jest: "require('./calling.cjs')(globalThis);",
+  vitest: "import * as runner from 'vitest'; import add from './calling.cjs'; add(runner);",
+};
+
+test.for(Object.keys(FILES))('%s: hooks and tests are called as the runner calls them', async (runner) => {
+  const { run, cwd } = project();
+  const file = `calling.${FILES[runner]}`;
+  writeFileSync(join(cwd, file), CALLING[runner]);
+  const { status, tests } = await run(['--runs', '5'], commandOf(runner, file));
+  expect(misjudged(tests)).toEqual([]);
+  expect([status, tests.length]).toEqual([0, 6]);
+});

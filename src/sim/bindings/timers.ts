@@ -34,6 +34,9 @@ const setCheck = (original: Original) =>
     return new Immediate(loop, callback as TimerCallback, args);
   };
 
+/** Virtual inside a run, and out of the reach of fake timers. */
+export const setOwnImmediate = setCheck(real.setImmediate as Original);
+
 const clear = (original: Original, kind: 'timer' | 'immediate') =>
   function (handle: unknown) {
     const isId = typeof handle === 'number' || typeof handle === 'string';

@@ -1,5 +1,6 @@
 import type { EventEmitter } from 'node:events';
 import type { Loop } from '../loop/loop.ts';
+import { real } from '../node/real.ts';
 import { callIn, isInside } from './active-run.ts';
 import type { RunningTest } from './runners/running-test.ts';
 
@@ -50,7 +51,7 @@ class Takeover {
     for (const runner of this.#setAside) runner.apply(host, args);
     if (event === 'rejectionHandled' || this.#setAside.length > 0 || host.listenerCount(event) > 1) return;
     if (event === 'uncaughtException') host.off(event, this.#listener);
-    process.nextTick(() => {
+    real.nextTick(() => {
       throw args[0];
     });
   }

@@ -17,6 +17,7 @@ export const real = {
   clearInterval,
   setImmediate,
   clearImmediate,
+  nextTick: realProcess.nextTick.bind(realProcess),
   Date: realGlobal.Date,
   dateNow: realGlobal.Date.now,
   // oxlint-disable-next-line typescript/unbound-method -- only watched, never called

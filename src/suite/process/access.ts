@@ -9,6 +9,7 @@ import type { Plan } from '../plan.ts';
 import type { SuiteAgent } from './agent.ts';
 
 const SYSTEM_TEMPORARY_FOLDER = tmpdir();
+const MAX_REFUSALS_SHOWN = 3;
 
 const ancestorsOf = (folder: string): string[] =>
   dirname(folder) === folder ? [folder] : [folder, ...ancestorsOf(dirname(folder))];
@@ -34,12 +35,12 @@ export function needsOf(error: unknown): Need[] {
 }
 
 /** Without the advice on `allow`, as the report gives flags instead. */
-export const refusalText = (error: unknown): string | undefined =>
-  refusalsOf
-    .get(error as object)
-    ?.map(({ what }) => what)
-    .join('; ')
-    .concat('.');
+export function refusalText(error: unknown): string | undefined {
+  const refused = [...new Set(refusalsOf.get(error as object)?.map(({ what }) => what))];
+  if (refused.length === 0) return undefined;
+  const more = refused.length > MAX_REFUSALS_SHOWN ? `; and ${refused.length - MAX_REFUSALS_SHOWN} more` : '';
+  return `${refused.slice(0, MAX_REFUSALS_SHOWN).join('; ')}${more}.`;
+}
 
 /** Runners and compilers start processes of their own while tests load. The project's code may not. */
 function isCalledByLibrary(): boolean {

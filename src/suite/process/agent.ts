@@ -1,6 +1,7 @@
 import { openSync, realpathSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, relative, resolve, sep } from 'node:path';
+import timers from 'node:timers';
 import { threadId } from 'node:worker_threads';
 import type { Launch, RunnerName, SuiteEvent, TestIdentity } from '../events.ts';
 import {
@@ -13,7 +14,7 @@ import {
   type Task,
 } from '../plan.ts';
 import { watchConnections } from './connections.ts';
-import { messageOfFailure, type RunnableTest, type Handling } from './runnable.ts';
+import { messageOfFailure, type RunnableTest, type Handling, type Timers } from './runnable.ts';
 import type { VirtualTests } from './virtual-tests.ts';
 
 /** Tests replace these. */
@@ -46,6 +47,8 @@ export class SuiteAgent {
   realTest: string | undefined;
   /** Test files have loaded, so whatever runs now is a hook or a test. */
   isRunning = false;
+  /** As they were before any test could fake them. Inside a run they are on the virtual loop. */
+  readonly timers: Timers;
   readonly #virtual: VirtualTests | undefined;
   readonly #start: Omit<Launch, 'runner'>;
   readonly #source = `${process.pid}-${threadId}-${now()}`;
@@ -61,10 +64,18 @@ export class SuiteAgent {
     this.plan = plan;
     this.#start = { execPath, execArgv: [...execArgv], argv: argv.slice(1), cwd: process.cwd(), env: { ...env } };
     if (!plan.isRepeat) watchConnections((target) => this.#usedConnection(target));
-    if ('all' in plan.tasks && plan.tasks.all.kind === 'real') return;
-    // The bindings have to be in place before the runner and the tests take their own references to timers.
-    const virtual = createRequire(import.meta.filename)('./test-virtual.cjs') as { VirtualTests: typeof VirtualTests };
-    this.#virtual = new virtual.VirtualTests(this);
+    if (!('all' in plan.tasks) || plan.tasks.all.kind !== 'real') {
+      // The bindings have to be in place before the runner and the tests take their own references to timers.
+      const virtual = createRequire(import.meta.filename)('./test-virtual.cjs') as {
+        VirtualTests: typeof VirtualTests;
+      };
+      this.#virtual = new virtual.VirtualTests(this);
+    }
+    this.timers = {
+      setTimeout: timers.setTimeout,
+      clearTimeout: timers.clearTimeout,
+      setImmediate: timers.setImmediate,
+    };
   }
 
   /** Whether any test may be taken from the runner. */

@@ -2,6 +2,8 @@
 import { inspect, stripVTControlCharacters } from 'node:util';
 import type { TestIdentity } from '../events.ts';
 
+export type Timers = Pick<typeof globalThis, 'setTimeout' | 'clearTimeout' | 'setImmediate'>;
+
 /** One execution of a test with its per-test hooks, from the runner's state before the first. */
 export interface Attempt {
   /** Rejects if the test fails. */

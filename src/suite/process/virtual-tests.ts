@@ -110,14 +110,18 @@ class VirtualTest {
     this.#agent.emit({ type: 'running', id: this.#test.identity.id });
   }
 
-  #run(): Promise<unknown> {
+  async #run(): Promise<unknown> {
     this.runs++;
     this.#showLife();
     const attempt = (this.#attempt = this.#test.attempt());
-    return attempt.run().catch((error: unknown) => {
+    // A runner starts a test from a promise job, so the test's own promises run before its ticks.
+    await Promise.resolve();
+    try {
+      return await attempt.run();
+    } catch (error) {
       this.#failedWithin = attempt.failedWithin?.();
       throw error;
-    });
+    }
   }
 
   async #work(session: Session, task: VirtualTask): Promise<VirtualResult> {

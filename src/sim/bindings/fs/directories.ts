@@ -3,6 +3,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import { uvError } from '../../node/modules.ts';
 import type { NativeMethod } from '../../node/native-types.ts';
+import { real } from '../../node/real.ts';
 import { NODE_TRAITS } from '../../node/versions.ts';
 import { absolute } from './calls.ts';
 import { answer, submitTrip } from './trips.ts';
@@ -65,10 +66,10 @@ export function installDirectories(): void {
 }
 
 function readNothing(_encoding: unknown, _count: unknown, request: unknown): null {
-  if (request) void answer(request, (settle) => process.nextTick(settle, null, null));
+  if (request) void answer(request, (settle) => real.nextTick(settle, null, null));
   return null;
 }
 
 function closeNothing(request: unknown): void {
-  if (request) void answer(request, (settle) => process.nextTick(settle, null));
+  if (request) void answer(request, (settle) => real.nextTick(settle, null));
 }

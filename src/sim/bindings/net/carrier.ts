@@ -2,6 +2,7 @@ import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import type { JsStream, NativeStream } from '../../node/native-types.ts';
 import { modelOf } from '../stand-in.ts';
+import { setOwnImmediate } from '../timers.ts';
 import { waitingWrite } from './stream-base.ts';
 
 /** The layers that have to stay in memory while a carrier has a write under way. */
@@ -47,7 +48,7 @@ export function carrierOver(loop: Loop, socket: NativeStream): JsStream {
       const waiting = waitingWrite(own, result);
       if (waiting) Object.assign(waiting, { oncomplete: finish, bytes });
       // Both also wait for the check phase when a socket takes a write at once.
-      else setImmediate(finish, 0);
+      else setOwnImmediate(finish, 0);
       return 0;
     },
   });

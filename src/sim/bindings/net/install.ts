@@ -5,6 +5,7 @@ import { intercept } from '../../host/replace.ts';
 import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding, ownerOf } from '../../node/bindings.ts';
 import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
+import { real } from '../../node/real.ts';
 import { guardWrite } from '../access/file-guard.ts';
 import {
   connectionRefusal,
@@ -70,7 +71,7 @@ function connect(
   const names = namesOf(native, target);
   if (!mayConnect(names, target.port)) {
     const error = connectionRefusal('net.connect', names[0]!, target.port, isEarlierServer(target));
-    process.nextTick(() => ownerOf<Socket>(native)?.destroy(error));
+    real.nextTick(() => ownerOf<Socket>(native)?.destroy(error));
     return 0;
   }
   if (!loop) return connectForReal();

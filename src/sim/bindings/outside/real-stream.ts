@@ -1,7 +1,7 @@
 import type { Loop } from '../../loop/loop.ts';
 import { nativeBinding } from '../../node/bindings.ts';
 import type { NativeRequest, NativeStream } from '../../node/native-types.ts';
-import { forReal } from '../../node/real.ts';
+import { forReal, real } from '../../node/real.ts';
 import { HANDLE_METHODS } from '../handle-model.ts';
 import {
   bytesOfWrite,
@@ -199,7 +199,7 @@ export class RealStream extends RealHandle<Stream> {
     if (!this.#isBorrowed) return super.abandon();
     if (this.isIdle && wasParked(this.native)) return this.park();
     this.#giveBack();
-    for (const { read } of this.#reads.splice(0)) process.nextTick(reportRead, this.native, this.#onread, read);
+    for (const { read } of this.#reads.splice(0)) real.nextTick(reportRead, this.native, this.#onread, read);
   }
 
   #giveBack(): void {

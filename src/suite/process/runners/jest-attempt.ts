@@ -1,6 +1,5 @@
 // Runs a Jest test with its hooks, and keeps `expect` and the snapshots in the state of a first run.
-import timers from 'node:timers';
-import { type Attempt, runAll } from '../runnable.ts';
+import { type Attempt, runAll, type Timers } from '../runnable.ts';
 
 export interface Environment {
   readonly global: typeof globalThis;
@@ -51,7 +50,7 @@ export function keepSnapshotFiles(realm: object): void {
   if (snapshotState) snapshotState.save = () => ({ deleted: false, saved: false });
 }
 
-function call({ fn, timeoutMs }: HookOrTest, context: object): Promise<unknown> {
+function callWithin(timers: Timers, { fn, timeoutMs }: HookOrTest, context: object): Promise<unknown> {
   let timer: NodeJS.Timeout;
   return new Promise((resolve, reject) => {
     timer = timers.setTimeout(() => reject(new Error(`Exceeded timeout of ${timeoutMs} ms.`)), timeoutMs);
@@ -75,6 +74,7 @@ function checkAssertions(state: ExpectState): void {
 /** `reset` undoes what the attempts left, before Jest reports the test or runs it itself. */
 export function attemptsOf(
   realm: object,
+  timers: Timers,
   test: JestTest,
 ): { attempt: () => Attempt; reset: (keepCounts?: boolean) => void } {
   const { snapshotState } = expectStateOf(realm);
@@ -86,14 +86,15 @@ export function attemptsOf(
   };
   const attempt = (): Attempt => {
     const context = Object.create(null) as object;
+    const call = (step: HookOrTest) => callWithin(timers, step, context);
     let hasPassed = false;
     return {
       async run() {
         reset();
-        for (const step of test.before) await call(step, context);
-        if (!test.mustFail) await call(test.body, context);
+        for (const step of test.before) await call(step);
+        if (!test.mustFail) await call(test.body);
         else if (
-          await call(test.body, context).then(
+          await call(test.body).then(
             () => true,
             () => false,
           )
@@ -102,7 +103,7 @@ export function attemptsOf(
         hasPassed = true;
       },
       async tearDown() {
-        await runAll(test.after.map((step) => () => call(step, context)));
+        await runAll(test.after.map((step) => () => call(step)));
         if (hasPassed && !test.mustFail) checkAssertions(expectStateOf(realm));
       },
     };

@@ -92,7 +92,7 @@ class CircusAdapter {
     const stepOf = ({ fn, timeout }: Hook | Test): HookOrTest => ({ fn, timeoutMs: timeout || testTimeout });
     const hooksOf = (type: string) => (block: Block) =>
       this.#concurrent.has(test) ? [] : block.hooks.filter((hook) => hook.type === type).map(stepOf);
-    const { attempt, reset } = attemptsOf(this.#realm, {
+    const { attempt, reset } = attemptsOf(this.#realm, this.#agent.timers, {
       fullName: titlesOf(test).join(' '),
       before: blocks.flatMap(hooksOf('beforeEach')),
       body: stepOf(test),

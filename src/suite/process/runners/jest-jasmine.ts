@@ -27,7 +27,7 @@ function takeOver(agent: SuiteAgent, realm: typeof globalThis, spec: Spec, ident
   spec.execute = (onComplete, isEnabled) => {
     if (!isEnabled || spec.result.failedExpectations.length > 0) return execute(onComplete, isEnabled);
     const { befores, afters } = spec.beforeAndAfterFns();
-    const { attempt, reset } = attemptsOf(realm, {
+    const { attempt, reset } = attemptsOf(realm, agent.timers, {
       fullName: spec.getFullName(),
       before: befores.map(stepOf),
       body: stepOf(spec.queueableFn),

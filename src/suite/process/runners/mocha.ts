@@ -2,11 +2,10 @@
 import type { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { setImmediate } from 'node:timers';
 import type { TestIdentity } from '../../events.ts';
 import type { SuiteAgent } from '../agent.ts';
 import { onRequire } from '../module-hook.ts';
-import { type Attempt, runAll, type Handling } from '../runnable.ts';
+import { type Attempt, type Handling, type Timers } from '../runnable.ts';
 
 type Done = (error?: unknown) => void;
 type HookName = 'beforeEach' | 'afterEach';
@@ -60,15 +59,31 @@ const MOCHA_SCRIPT =
 /** From the root down to the test's own. */
 const suitesOf = ({ parent }: { parent?: Suite }): Suite[] => (parent ? [...suitesOf(parent), parent] : []);
 
-/** Mocha lets the loop turn before the hooks of each suite, whether it has any or not. */
-const nextTurn = () => new Promise((resolve) => setImmediate(resolve));
+type Stage = (done: Done) => void;
 
-function attemptOf(test: Runnable): Attempt {
+/**
+ * Each stage starts from the callback of the one before, as in Mocha. Starting it from a promise job would run its
+ * promises ahead of its ticks. Rejects with the first error.
+ */
+function inSeries(stages: readonly Stage[], afterError: 'stop' | 'go on'): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const next = (index: number, error?: unknown): void => {
+      const stage = error && afterError === 'stop' ? undefined : stages[index];
+      if (stage) stage((failure) => next(index + 1, error || failure));
+      else if (error) reject(error);
+      else resolve();
+    };
+    next(0);
+  });
+}
+
+function attemptOf(test: Runnable, timers: Timers): Attempt {
   const suites = suitesOf(test);
   let current: Runnable | undefined;
   let lateError: unknown;
-  const call = (runnable: Runnable) =>
-    new Promise<void>((resolve, reject) => {
+  const stageOf =
+    (runnable: Runnable): Stage =>
+    (done) => {
       current = runnable;
       runnable.timedOut = false;
       if (runnable !== test) runnable.ctx.currentTest = test;
@@ -77,25 +92,22 @@ function attemptOf(test: Runnable): Attempt {
       runnable.run((error) => {
         const isSkipped = runnable.pending;
         runnable.pending = false;
-        if (error || isSkipped) reject(error ?? new Error('The test skipped itself.'));
-        else resolve();
+        done(error || (isSkipped && new Error('The test skipped itself.')));
       });
-    });
+    };
+  // Mocha lets the loop turn before the hooks of each suite, whether it has any or not.
+  const nextTurn: Stage = (done) => timers.setImmediate(() => done());
+  const hooks = (name: HookName) => (suite: Suite) => [nextTurn, ...suite.getHooks(name).map(stageOf)];
   return {
     async run() {
       test.state = undefined;
-      for (const suite of suites) {
-        await nextTurn();
-        for (const hook of suite.getHooks('beforeEach')) await call(hook);
-      }
-      await call(test);
+      await inSeries([...suites.flatMap(hooks('beforeEach')), stageOf(test)], 'stop');
       test.state = 'passed';
     },
     async tearDown() {
       current?.clearTimeout();
       test.state ??= 'failed';
-      const hooksOf = (suite: Suite) => suite.getHooks('afterEach').map((hook) => () => call(hook));
-      await runAll(suites.toReversed().flatMap((suite) => [nextTurn, ...hooksOf(suite)]));
+      await inSeries(suites.toReversed().flatMap(hooks('afterEach')), 'go on');
       if (lateError) throw lateError;
     },
   };
@@ -153,6 +165,7 @@ class MochaAdapter {
 
   #takeOver(): void {
     const runner = this.#runner;
+    const { timers } = this.#agent;
     const hookDown = runner.hookDown.bind(runner);
     const hookUp = runner.hookUp.bind(runner);
     const runTest = runner.runTest.bind(runner);
@@ -161,12 +174,12 @@ class MochaAdapter {
       const { test } = runner;
       const identity = this.#identityOf(test);
       if (!identity || test.retriedTest?.()) return hookDown(name, done);
-      void this.#agent.take({ identity, realm: globalThis, attempt: () => attemptOf(test) }).then((taken) => {
+      void this.#agent.take({ identity, realm: globalThis, attempt: () => attemptOf(test, timers) }).then((taken) => {
         handling = taken;
         Object.assign(test, { state: undefined, timedOut: false, pending: taken.kind === 'skipped' });
         for (const hook of suitesOf(test).flatMap((each) => [...each.getHooks(name), ...each.getHooks('afterEach')]))
           Object.assign(hook.removeAllListeners('error'), { timedOut: false });
-        setImmediate(() => (taken.kind === 'real' ? hookDown(name, done) : done()));
+        timers.setImmediate(() => (taken.kind === 'real' ? hookDown(name, done) : done()));
       });
     };
     runner.runTest = (done) => {
