@@ -78,7 +78,8 @@ function packagesIn(finding: Finding): string[] {
   return [causePackage(finding) ?? [], ...parts.map(({ name }) => name)].flat();
 }
 
-type Profile = { group: FindingGroup; routes: Set<string | null>; rules: Set<string | undefined> };
+/** `routes` are those that a line has stalled on, or may have. */
+type Profile = { group: FindingGroup; routes: Set<string>; rules: Set<string | undefined> };
 
 /**
  * A stall that came before callbacks were followed has a package and no line. It belongs to the one line that is known
@@ -91,7 +92,7 @@ function lineFor(finding: Finding, byPackage: Map<string, Profile[]>): FindingGr
     known(causePackage(finding)) ??
     (readsRows(finding) ? known(ANY_DATABASE) : undefined) ??
     []
-  ).filter(({ routes }) => !finding.route || routes.has(finding.route) || (routes.size === 1 && routes.has(null)));
+  ).filter(({ routes }) => !finding.route || routes.has(finding.route));
   const narrowed = [
     candidates,
     candidates.filter(({ routes }) => route !== undefined && routes.has(route)),
@@ -106,7 +107,7 @@ function profilesByPackage(groups: readonly FindingGroup[]): Map<string, Profile
     const findings = [...group.own, ...group.joined];
     const profile = {
       group,
-      routes: new Set(findings.map(({ route }) => route)),
+      routes: new Set(findings.flatMap(({ route, inFlight = [] }) => route ?? inFlight)),
       rules: new Set(findings.map(({ rule }) => rule)),
     };
     const names = findings.flatMap((finding) => [

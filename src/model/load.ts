@@ -4,6 +4,8 @@ import { formatPlace, packageOf } from './format.ts';
 import { type Delay, threadKey, type Window } from './recording.ts';
 
 const OVERLOADED_UTILIZATION = 0.85;
+/** An idle loop can read this high, as libuv forgets the idle time of each wait that a sample interrupts. */
+const IDLE_UTILIZATION = 0.05;
 const BUSIEST_LINES = 5;
 const BEAT_MS = 10;
 
@@ -117,6 +119,7 @@ export function loadOf(windows: readonly Window[], stalls: readonly Stalled[]): 
     .sort((a, b) => b.ms - a.ms);
   const watchedMs = sum(busiest?.own ?? [], (window) => window.durationMs);
   const lines = linesIn(windows);
+  const working = windows.filter((window) => window.busiest || window.utilization > IDLE_UTILIZATION);
   return {
     ...delayAndPoolWait(windows),
     utilization: busiest && watchedMs ? busiest.ms / watchedMs : 0,
@@ -129,7 +132,7 @@ export function loadOf(windows: readonly Window[], stalls: readonly Stalled[]): 
     watchedMs,
     busiest: lines.slice(0, BUSIEST_LINES),
     otherLinesMs: sum(lines.slice(BUSIEST_LINES), ({ ms }) => ms),
-    noLineMs: Math.max(0, activeMs(windows) - sum(lines, ({ ms }) => ms)),
+    noLineMs: Math.max(0, activeMs(working) - sum(lines, ({ ms }) => ms)),
   };
 }
 

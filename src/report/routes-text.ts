@@ -28,8 +28,11 @@ export function routesText(all: Route[], cwd: string, paint: Paint): string[] {
       hasEstimate ||= isEstimate;
       return `${formatPercent(Math.min(1, part.ms / slowMs))} ${printable(describePart(part, cwd))}${isEstimate ? ' *' : ''}`;
     });
+    const name = printable(route);
+    const fits = name.length <= width;
     return [
-      columns(printable(route), `${sampled ? '~' : ''}${count}`, formatMs(p50Ms), formatMs(p99Ms)) + first,
+      ...(fits ? [] : [name]),
+      columns(fits ? name : '', `${sampled ? '~' : ''}${count}`, formatMs(p50Ms), formatMs(p99Ms)) + first,
       ...others.map((text) => indent + text),
       ...(index < MAX_ADVISED ? advice.map((text) => paint('dim', `  ${printable(text)}`)) : []),
     ];

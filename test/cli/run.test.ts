@@ -168,3 +168,10 @@ test('a missing temporary folder and the permission model each get a line that s
   const denied = await loopscope(['run', '--', process.execPath, flag, '--allow-fs-read=*', 'app.cjs'], { cwd });
   expect(denied).toMatchObject({ stdout: 'ran\n', stderr: expect.stringContaining('--allow-fs-write') });
 });
+
+test('the busiest lines hold the stalls of a loop that is otherwise idle', async () => {
+  const code = `let left = 2;\nconst timer = setInterval(function rare() {\n${spin(150)}\nif (--left === 0) clearInterval(timer);\n}, 900);`;
+  const { file } = await record(project({ 'app.cjs': code }), ['app.cjs']);
+  const { busiest } = JSON.parse((await loopscope(['report', '--json', file])).stdout);
+  expect(busiest[0]).toMatchObject({ function: 'rare', line: 3 });
+});

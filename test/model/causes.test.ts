@@ -53,6 +53,12 @@ test("a stall from before following began joins its package's only known line", 
   expect(counts([beforeFollowing('marked'), orm()])).toEqual([1, 1]);
 });
 
+test("a request's stall does not join a line that stalled outside any such request", () => {
+  const inRequest = beforeFollowing('pg', { route: 'GET /report' });
+  expect(counts([inRequest, orm({ route: null })])).toEqual([1, 1]);
+  expect(counts([inRequest, orm({ route: null, inFlight: ['GET /report'] })])).toEqual([2]);
+});
+
 test('packages that stall together with no line are one cause', () => {
   const together = beforeFollowing('sequelize', { durationMs: 200, parts: parts({ sequelize: 120, pg: 80 }) });
   expect(counts([together, beforeFollowing('pg'), beforeFollowing('marked')])).toEqual([2, 1]);

@@ -88,3 +88,11 @@ test('the table gives each route a line, marks estimates, and keeps names as tex
   expect(text).toContain('100% queued behind job \\u001b[2J: db.query at db.js:20 *');
   expect(text).not.toContain('\u001b');
 });
+
+test('a long route has a line of its own, so the columns stay in place', () => {
+  const long = 'PUT /-/user/:org_couchdb_user/:_rev?/:revision?';
+  const routes = read(record(long, 10, 512, []), record('GET /', 10, 128, []));
+  const [heading, name, ...rows] = routesText(routes, '/app', (_style, plain) => plain);
+  expect(name).toBe(long);
+  expect(rows.map((row) => row.indexOf('not recorded'))).toEqual([heading.indexOf('where'), heading.indexOf('where')]);
+});

@@ -19,6 +19,12 @@ test('busy time with no line has a row', () => {
   expect(unlistedRows(summary)).toEqual([{ ms: 700, name: expect.stringContaining('no line') }]);
 });
 
+test('a long idle spell does not add up to busy time with no line', () => {
+  const idle = times(100, (second) => windowAt(second + 1, 0.03));
+  const summary = summaryOf([header(), windowAt(0, 0.5, { busiest: [{ ...place(3), ms: 500 }] }), ...idle]);
+  expect(unlistedRows(summary)).toEqual([]);
+});
+
 test('a hang that ends with its process counts as busy time, although no window covers it', () => {
   const summary = summaryOf([header(), finding(12_000, { ongoing: true })]);
   expect(summary).toMatchObject({ causes: [{ totalMs: 12_000 }], utilization: 1, delay: { maxMs: 12_000 } });

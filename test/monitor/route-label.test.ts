@@ -19,6 +19,8 @@ test.for([
   ['GET /api/v2/user-profiles/42?token=abc', 'GET /api/v2/user-profiles/:id'],
   ['PUT /files/Private_Scan.pdf/raw', 'PUT /files/:id/raw'],
   ['GET /reset/qzkxwvbnmrtplk', 'GET /reset/:id'],
+  ['POST /graphql', 'POST /graphql'],
+  ['GET /_next/static/ada.js', 'GET /_next/static/:id'],
   ['GET /users/ada', 'GET /users/:id'],
   ['POST /hooks/xKqPzRmWvT', 'POST /hooks/:id'],
   ['GET /oauth2/getToken;jsessionid=1', 'GET /oauth2/getToken'],

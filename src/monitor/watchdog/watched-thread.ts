@@ -203,7 +203,8 @@ export class WatchedThread {
     const { samples } = read();
     for (const ended of stalls) this.#diagnose(ended, ended.stall.to > period.from ? samples : undefined);
     const timed = samples.filter(({ forced }) => !forced);
-    const isBusy = timed.filter(({ state }) => state === 'code').length > timed.length * BUSY_SHARE;
+    const isBusy =
+      stalls.length > 0 || timed.filter(({ state }) => state === 'code').length > timed.length * BUSY_SHARE;
     if (wantsBusiest && isBusy && !stalls.some(({ stall }) => stall.beforeLoop)) this.#noteBusiest(timed);
   }
 
