@@ -32,8 +32,8 @@ test.for(Object.keys(FILES))('%s: each test gets its outcome, and what is outsid
 });
 
 test.for([
-  ['jest', 'own.jest.cjs', 8, '--ci=false', '--coverage', '--json', '--outputFile=results.json'],
-  ['vitest', 'own.vitest.ts', 9, '--reporter=json', '--outputFile', 'results.json'],
+  ['jest', 'own.jest.cjs', 9, '--ci=false', '--coverage', '--json', '--outputFile=results.json'],
+  ['vitest', 'own.vitest.ts', 11, '--reporter=json', '--outputFile', 'results.json'],
 ])(
   "%s: the runner's own features work in every run, and its files are kept",
   async ([runner, file, count, ...flags]) => {

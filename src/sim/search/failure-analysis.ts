@@ -20,6 +20,9 @@ const NOT_AGAIN =
   'The same schedule passed when it ran again. Either the body depends on something that no schedule fixes, ' +
   'such as the real date or a generated key, or state leaks from one run into the next.';
 const NO_LONGER = 'A schedule that had passed fails now, so state leaks from one run into the next.';
+const ALTERNATES =
+  'The ordinary schedule both passed and failed. Either something outside the simulation decides the result, or state ' +
+  'leaks from one run into the next.';
 const LEAK_ADVICE =
   'Make the variables, files and caches that it uses inside the body, or reset them in the beforeEach and afterEach ' +
   'options. If the replay below fails in a new process, the order is the cause after all.';
@@ -46,6 +49,9 @@ class FailureAnalysis {
     const again = await repeat(session, this.failing);
     if (!hasFailed(again) && !session.touchedOutside) return this.#leak(NOT_AGAIN);
     const plain = await runTrial(session, this.failing.conditions, ordinary);
+    // What a run leaves behind, such as a closed connection, often fails the next run and is then made anew.
+    if (session.touchedOutside && hasFailed(await repeat(session, plain)) !== hasFailed(plain))
+      return this.#leak(ALTERNATES);
     if (!plain.failure) return this.#blameDeviations(plain);
     for (let left = session.triesToRepeat; left > 0; left--)
       if (!hasFailed(await repeat(session, passing))) return this.#blameOrdinary(plain as FailedTrial, passing);
@@ -61,7 +67,7 @@ class FailureAnalysis {
     const { best, note } = await this.#shrink(this.failing, plain, true);
     this.failing = best as FailedTrial;
     this.story = `It passes in the ordinary schedule, and fails when:\n${tellDeviations(best.recorder)}${note}`;
-    if (best.recorder.deviations.length === 0) this.story = 'It fails in the ordinary schedule, but not every time.';
+    if (best.recorder.deviations.length === 0) this.#leak(ALTERNATES);
     else await this.#compareWithNearestPass(best);
   }
 

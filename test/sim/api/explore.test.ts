@@ -1,3 +1,4 @@
+import { execFile } from 'node:child_process';
 import { access, readFile, stat } from 'node:fs/promises';
 import { describe, expect, test } from 'vitest';
 import { node } from '../../support.ts';
@@ -133,6 +134,15 @@ describe('failures', () => {
     const body = async () => expect(rows.push(await finishOrder(2))).toBe(1);
     expect((await failureOf(explore(body))).code).toBe('LOOPSCOPE_STATE_LEAK');
     await explore(body, { beforeEach: () => void (rows = []) });
+  });
+
+  test.for([0, 1])('state that fails every other run is no race, even with something outside (%i)', async (runs) => {
+    const body = async () => {
+      await Promise.all([finishOrder(2), new Promise((resolve) => execFile('true', resolve))]);
+      expect(runs++ % 2).toBe(0);
+    };
+    const error = await failureOf(explore(body, { allow: { childProcesses: true } }));
+    expect(error.code).toBe('LOOPSCOPE_STATE_LEAK');
   });
 });
 

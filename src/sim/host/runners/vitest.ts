@@ -13,7 +13,9 @@ interface Task {
 }
 
 type Expect = { getState(): ExpectState };
-type VitestRealm = { __vitest_worker__?: { current?: Task; resolvingModules?: Set<string> } };
+type Rpc = Record<string | symbol, (...args: unknown[]) => Promise<unknown>>;
+type VitestWorker = { current?: Task; resolvingModules?: Set<string>; rpc?: Rpc };
+type VitestRealm = { __vitest_worker__?: VitestWorker };
 
 /** `expect.soft` does not throw. It adds to the test's errors. */
 function softAssertions(result: NonNullable<Task['result']>): RunnerState {
@@ -29,9 +31,27 @@ function softAssertions(result: NonNullable<Task['result']>): RunnerState {
   };
 }
 
+/** `vi.importActual`, `vi.doMock` and their like first ask where a module is. */
+function awaitResolving(worker: VitestWorker, loop: Loop): void {
+  const { rpc } = worker;
+  if (!rpc) return;
+  worker.rpc = new Proxy(rpc, {
+    get(_, name) {
+      if (name !== 'resolve' && name !== 'resolveId') return rpc[name];
+      return (...args: unknown[]) => {
+        const handle = currentLoop()?.open(`the search for ${String(args[0])}`, { outside: 'awaited' });
+        return rpc[name]!(...args).finally(() => handle?.close());
+      };
+    },
+  });
+  loop.onStop(() => (worker.rpc = rpc));
+}
+
 /** Vitest serves `import()` from another process. Virtual time stands still until it has answered. */
 export function awaitVitestImports(realm: object, loop: Loop): void {
-  const resolving = (realm as VitestRealm).__vitest_worker__?.resolvingModules;
+  const worker = (realm as VitestRealm).__vitest_worker__;
+  if (worker) awaitResolving(worker, loop);
+  const resolving = worker?.resolvingModules;
   if (!resolving) return;
   const handles = new Map<string, Handle>();
   resolving.add = (id) => {

@@ -20,6 +20,9 @@ type Child = Block | Test;
 type State = { rootDescribeBlock: Block; testTimeout: number; hasFocusedTests: boolean; testNamePattern?: RegExp };
 type Event = { name: string; test: Test; hook: Hook; error?: unknown };
 
+/** Between tests, Jest 30 refuses `require` and the methods of `jest`. */
+export type JestRuntime = { enterTestCode?(): void; leaveTestCode?(): void };
+
 const blocksOf = ({ parent }: Child): Block[] => (parent ? [...blocksOf(parent), parent] : []);
 const titlesOf = (test: Test): string[] => [...blocksOf(test).slice(1), test].map(({ name }) => name);
 
@@ -32,6 +35,7 @@ function willRun(test: Test, { hasFocusedTests, testNamePattern }: State): boole
 class CircusAdapter {
   readonly #agent: SuiteAgent;
   readonly #realm: typeof globalThis;
+  readonly #runtime: JestRuntime;
   readonly #file: TestFile;
   readonly #identities = new Map<Test, TestIdentity>();
   /** Jest runs no `beforeEach` or `afterEach` for these. */
@@ -39,9 +43,10 @@ class CircusAdapter {
   readonly #taken = new Set<Test>();
   #restoreHooks: (() => void) | undefined;
 
-  constructor(agent: SuiteAgent, realm: typeof globalThis, file: TestFile) {
+  constructor(agent: SuiteAgent, realm: typeof globalThis, runtime: JestRuntime, file: TestFile) {
     this.#agent = agent;
     this.#realm = realm;
+    this.#runtime = runtime;
     this.#file = file;
   }
 
@@ -99,7 +104,9 @@ class CircusAdapter {
       after: blocks.toReversed().flatMap(hooksOf('afterEach')),
       mustFail: test.failing,
     });
+    this.#runtime.enterTestCode?.();
     const handling = await this.#agent.take({ identity, realm: this.#realm, attempt });
+    this.#runtime.leaveTestCode?.();
     reset(handling.kind === 'passed');
     if (handling.kind === 'skipped') return void (test.mode = 'skip');
     if (handling.kind !== 'real') {
@@ -119,8 +126,8 @@ class CircusAdapter {
   }
 }
 
-export function watchCircus(agent: SuiteAgent, environment: Environment, file: TestFile): void {
-  const adapter = new CircusAdapter(agent, environment.global, file);
+export function watchCircus(agent: SuiteAgent, environment: Environment, runtime: JestRuntime, file: TestFile): void {
+  const adapter = new CircusAdapter(agent, environment.global, runtime, file);
   const own = environment.handleTestEvent?.bind(environment);
   const done: Test[] = [];
   environment.handleTestEvent = (event: Event, state: State) => {

@@ -1,7 +1,7 @@
 // Jest's main process, and the part that is the same for its two frameworks.
 import type { SuiteAgent } from '../agent.ts';
 import { onRequire } from '../module-hook.ts';
-import { watchCircus } from './jest-circus.ts';
+import { type JestRuntime, watchCircus } from './jest-circus.ts';
 import type { Environment } from './jest-attempt.ts';
 import { watchJasmine } from './jest-jasmine.ts';
 
@@ -11,7 +11,7 @@ type Framework = (
   globalConfig: unknown,
   config: ProjectConfig,
   environment: Environment,
-  runtime: unknown,
+  runtime: JestRuntime,
   path: string,
   ...rest: unknown[]
 ) => Promise<unknown>;
@@ -51,7 +51,7 @@ export function watchJest(agent: SuiteAgent): void {
       agent.loading(path, environment.global);
       const { temporaryFolder } = agent.plan;
       if (temporaryFolder) environment.global.process.env.TMPDIR = temporaryFolder;
-      watchCircus(agent, environment, file);
+      watchCircus(agent, environment, runtime, file);
       watchJasmine(agent, environment, file);
       try {
         return await original(globalConfig, config, environment, runtime, path, ...rest);

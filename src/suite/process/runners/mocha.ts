@@ -1,4 +1,4 @@
-// Mocha 8 to 12. A test is taken over where the runner would start its `beforeEach` hooks.
+// Mocha 5 to 12. A test is taken over where the runner would start its `beforeEach` hooks.
 import type { EventEmitter } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -32,7 +32,8 @@ interface Suite {
   parent?: Suite;
   tests: Runnable[];
   suites: Suite[];
-  getHooks(name: HookName): Runnable[];
+  _beforeEach: Runnable[];
+  _afterEach: Runnable[];
 }
 
 interface Runner extends EventEmitter {
@@ -97,7 +98,7 @@ function attemptOf(test: Runnable, timers: Timers): Attempt {
     };
   // Mocha lets the loop turn before the hooks of each suite, whether it has any or not.
   const nextTurn: Stage = (done) => timers.setImmediate(() => done());
-  const hooks = (name: HookName) => (suite: Suite) => [nextTurn, ...suite.getHooks(name).map(stageOf)];
+  const hooks = (name: HookName) => (suite: Suite) => [nextTurn, ...suite[`_${name}`].map(stageOf)];
   return {
     async run() {
       test.state = undefined;
@@ -177,7 +178,7 @@ class MochaAdapter {
       void this.#agent.take({ identity, realm: globalThis, attempt: () => attemptOf(test, timers) }).then((taken) => {
         handling = taken;
         Object.assign(test, { state: undefined, timedOut: false, pending: taken.kind === 'skipped' });
-        for (const hook of suitesOf(test).flatMap((each) => [...each.getHooks(name), ...each.getHooks('afterEach')]))
+        for (const hook of suitesOf(test).flatMap((each) => [...each._beforeEach, ...each._afterEach]))
           Object.assign(hook.removeAllListeners('error'), { timedOut: false });
         timers.setImmediate(() => (taken.kind === 'real' ? hookDown(name, done) : done()));
       });
