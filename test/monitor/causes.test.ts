@@ -334,3 +334,22 @@ test('time spread over many functions goes to the one that calls them', async ()
   });
   expect((await record(dir, ['app.cjs'])).findings[0].culprit).toMatchObject(marked(join(dir, 'app.cjs')));
 });
+
+test("a function inside another package's wrapper is named as the application imported it", async () => {
+  const dir = project({
+    'node_modules/checked/index.js': 'module.exports = (work) => function checkArguments(size) { return work(size); };',
+    'node_modules/algebra/invert.js': `module.exports = require('checked')(function (size) {\n${spin()}\nreturn size; });`,
+    'node_modules/algebra/index.js': "exports.invert = require('./invert.js'); exports.random = (size) => size;",
+    'app.cjs': `const algebra = require('algebra');
+      setTimeout(function solve(reply) {
+        const matrix = algebra.random(9);
+        reply(algebra.invert(matrix)); // CULPRIT
+      }, 50, () => {});`,
+  });
+  const { findings } = await record(dir, ['app.cjs']);
+  expect(findings[0]).toMatchObject({
+    caller: marked(join(dir, 'app.cjs')),
+    call: 'algebra.invert',
+    package: 'algebra',
+  });
+});

@@ -1,5 +1,5 @@
 // A profile says which function was called, but not from which line. This finds the calls that it can have been.
-import { basename } from 'node:path';
+import { parse } from 'node:path';
 import { bindingBehind } from '../../source/bindings.ts';
 import { REGEXP_PREFIX } from '../../source/frames.ts';
 import type { FunctionSource } from '../../source/function-source.ts';
@@ -10,6 +10,7 @@ import { framelessBuiltIn, LOGGERS, regExpMethod } from './built-ins.ts';
 /** Each one is a search of the whole file. */
 const MAX_CALLS_TO_RULE_OUT = 40;
 const MAX_LINES_TO_SEARCH = 2000;
+const MAX_WRAPPER_FRAMES = 2;
 const NO_OWN_NAME = /^$|exports$|<computed>$|^default$/;
 const LOG_LEVEL = /^(?:log|trace|debug|verbose|info|warn|error|fatal)$/;
 const STANDARD_GLOBAL =
@@ -49,7 +50,7 @@ function readsOfStack({ line: first, outline }: FunctionSource, text: SourceText
 
 function requiresOf(calls: WrittenCall[], text: SourceText, callees: readonly FunctionSource[]): WrittenCall[] {
   const loaded = callees.find(({ ownership }) => ownership === 'application' || ownership === 'dependency');
-  const specifier = loaded && (loaded.package ?? basename(loaded.file).replace(/\.\w+$/, ''));
+  const specifier = loaded && (loaded.package ?? parse(loaded.file).name);
   return calls.filter((call) => call.name === 'require' && (!specifier || text.line(call.line).includes(specifier)));
 }
 
@@ -59,6 +60,20 @@ function callsWithoutFrameName(calls: WrittenCall[], text: SourceText): WrittenC
   return calls.filter(
     ({ name, path }) => path[0] !== 'console' && !(path.length === 1 && declaresFunction(text, name)),
   );
+}
+
+/** A package may export its functions inside another's wrappers, such as those that check or memoize arguments. */
+function callsThroughWrapper(
+  calls: WrittenCall[],
+  text: SourceText,
+  callees: readonly FunctionSource[],
+): WrittenCall[] {
+  const wrapped = callees.slice(1, MAX_WRAPPER_FRAMES + 1).find((each) => each.package !== callees[0]?.package);
+  if (!wrapped?.package) return [];
+  const imported = calls.filter(({ path }) => bindingBehind(text, path)?.module === wrapped.package);
+  const names = [lastWordOf(wrapped.frame.name), parse(wrapped.file).name];
+  const named = imported.filter(({ name }) => names.includes(name));
+  return named.length > 0 ? named : imported;
 }
 
 const isStandard = ({ name, path }: WrittenCall) =>
@@ -103,6 +118,7 @@ export function callsLeadingTo(source: FunctionSource, callees: readonly Functio
         : [],
     () => (entersPackage ? unusual : calls).filter(throughImport),
     () => calls.filter(throughImport),
+    () => callsThroughWrapper(unusual, text, callees),
     () => (calls.length === 1 ? calls : []),
     () => callsWithoutFrameName(unusual, text).filter(({ path }) => !bindingBehind(text, path)),
     () => (isNameless ? callsWithoutFrameName(calls, text) : []),

@@ -1,4 +1,5 @@
 import type { Finding } from '../../model/finding.ts';
+import { bindingBehind } from '../../source/bindings.ts';
 import { callNamed } from '../../source/line-calls.ts';
 import { type Asker, handsOver } from './asker.ts';
 import { type Blame, blameFor, placeOf, type LocatedFrame } from './culprit.ts';
@@ -16,12 +17,17 @@ function chargeOnStack({ steps, callees }: Blame): Charge | null {
   const step = steps[at];
   if (!step) return null;
   const inner = [...steps.slice(at + 1).map(({ source }) => source), ...callees];
-  const written = callsLeadingTo(step.source, inner).find(({ line }) => step.exact && line === step.line);
-  const call = written ? callNamed(step.source.text()?.line(step.line) ?? '', written.name) : null;
+  const text = step.source.text();
+  const candidates = callsLeadingTo(step.source, inner);
+  const written = candidates.find(({ line }) => step.exact && line === step.line);
+  const call = written ? callNamed(text?.line(step.line) ?? '', written.name) : null;
   const isInPackage = at < steps.length - 1;
   if (isInPackage && handsOver(call)) return null;
-  const called = inner.find((source) => source.package)?.package ?? null;
-  return { place: placeOf(step), call, package: called, text: step.source.text(), step };
+  const likeliest = written ?? candidates[0];
+  const imported = likeliest && text && bindingBehind(text, likeliest.path)?.module;
+  const packages = inner.flatMap((source) => source.package ?? []);
+  const called = packages.find((name) => name === imported) ?? packages[0] ?? null;
+  return { place: placeOf(step), call, package: called, text, step };
 }
 
 /** The package that most of the samples entered first, or the one that it is a helper of. */

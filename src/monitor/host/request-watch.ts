@@ -15,6 +15,8 @@ import { StreamTag } from './tags.ts';
 
 const REQUEST_START = 'http.server.request.start';
 const FASTIFY_HANDLER = 'tracing:fastify.request.handler:start';
+/** A gRPC path is the name of a service and one of its methods, and holds no user's data. */
+const GRPC_METHOD = /^\/[\w.]{1,100}\/\w{1,60}$/;
 const CHECKS_PER_REQUEST = 2;
 const CHECKS_PER_BEAT = 100;
 const MAX_LONG_RUNS = 200;
@@ -55,12 +57,17 @@ export class RequestWatch {
 
   streamOpened(given: object, headers: object): FollowedRequest | undefined {
     const stream = given as Response;
-    const { ':method': method, ':path': path } = headers as Record<string, string | undefined>;
+    const {
+      ':method': method,
+      ':path': path = '',
+      'content-type': type,
+    } = headers as Record<string, string | undefined>;
     // CONNECT opens a tunnel or a WebSocket, which is no request.
     if (method === 'CONNECT') return undefined;
-    const request = this.#start(method ?? '', path ?? '', stream, now());
+    const request = this.#start(method ?? '', path, stream, now());
     StreamTag.set(stream, request);
     request.isHttp2 = true;
+    if (type?.startsWith('application/grpc') && GRPC_METHOD.test(path)) request.template = path;
     return request;
   }
 

@@ -9,7 +9,7 @@ const script = fixture('frameworks.cjs');
 function overHttp2(port) {
   const session = connect(`http://127.0.0.1:${port}`).on('error', () => {});
   onTestFinished(() => session.destroy());
-  return (path) => text(session.request({ ':path': path }));
+  return (path, headers = {}) => text(session.request({ ':path': path, ...headers }));
 }
 
 test.for([
@@ -29,4 +29,13 @@ test.for([
   expect(route.count).toBe(2);
   expect(route.p50Ms).toBeGreaterThan(190);
   expect(largest(route, 'waiting')).toMatchObject({ at: marked(script, 'WAIT'), on: 'timer' });
+});
+
+test('a gRPC method is a route', async () => {
+  const server = await serve([script, 'streams', 'h2']);
+  const get = overHttp2(server.port);
+  await get('/shop.Orders/Find', { 'content-type': 'application/grpc+proto' });
+  await get('/shop.Orders/ada');
+  const routes = Object.keys(await server.end(get));
+  expect(routes).toEqual(expect.arrayContaining(['GET /shop.Orders/Find', 'GET /:id/:id']));
 });

@@ -39,7 +39,7 @@ export const SET_UP_RULES: Rule[] = [
       FORMATTER.test(culpritText) && /^(?:javascript|native|sort)$/.test(activity),
     advice: ({ culpritPackage, called }) =>
       culpritPackage
-        ? `${called} builds a new Intl formatter for each value. Make an Intl.DateTimeFormat or Intl.NumberFormat once yourself, and reuse it.`
+        ? `The time goes on building an Intl formatter inside ${called}. If this happens only once, make one such call at start-up. If it recurs, make an Intl.DateTimeFormat or Intl.NumberFormat once yourself, and reuse it.`
         : 'This builds a new formatter or collator for each value. Make the Intl.DateTimeFormat, Intl.NumberFormat or Intl.Collator once, and reuse it.',
   },
   {
