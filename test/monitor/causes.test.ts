@@ -101,8 +101,10 @@ const CAUSES = {
   },
   'objects that all survive': {
     expected: { kind: 'gc', activity: 'gc', phase: 'timers' },
-    // With help from other threads, the collector's share of this one can fall to the rule's limit.
-    code: `require('node:v8').setFlagsFromString('--no-parallel-scavenge');
+    // Help from other threads, and on Node 26 allocating in old space, can bring the collector's share to the rule's limit.
+    code: `const { setFlagsFromString } = require('node:v8');
+      setFlagsFromString('--no-parallel-scavenge');
+      if (parseInt(process.versions.node) >= 26) setFlagsFromString('--no-allocation-site-pretenuring');
       let kept = null;
       setTimeout(() => {
         for (let n = 0; n < 4e6; n++) kept = { kept, more: { n } }; // CULPRIT

@@ -57,34 +57,26 @@ test.for([
   expect(tests).toHaveLength(count);
 });
 
-const SLEEPY = {
-  node: "require('./sleepy.cjs')(require('node:test').it);",
-  mocha: "require('./sleepy.cjs')((name, body) => it(name, body).timeout(0));",
-  jest: "require('./sleepy.cjs')((name, body) => it(name, body, 1e9));",
-  vitest: "import { it } from 'vitest'; import add from './sleepy.cjs'; add((name, body) => it(name, body, 1e9));",
-};
+/** Runs a module that adds its tests to whichever runner it is given. */
+function runAdded(runner, module, flags) {
+  const { run, cwd } = project();
+  const file = `added.${FILES[runner]}`;
+  const source = {
+    node: `require('./${module}')(require('node:test'));`,
+    vitest: `import * as runner from 'vitest'; import add from './${module}'; add(runner);`,
+  };
+  writeFileSync(join(cwd, file), source[runner] ?? `require('./${module}')(globalThis);`);
+  return run(flags, commandOf(runner, file));
+}
 
 test.for(Object.keys(FILES))('%s: one run is on virtual time, and no test fails for it', async (runner) => {
-  const { run, cwd } = project();
-  const file = `sleepy.${FILES[runner]}`;
-  writeFileSync(join(cwd, file), SLEEPY[runner]);
-  const { status, tests } = await run(['--runs', '1'], commandOf(runner, file));
+  const { status, tests } = await runAdded(runner, 'sleepy.cjs', ['--runs', '1']);
   expect(misjudged(tests)).toEqual([]);
   expect([status, tests.length]).toEqual([0, 3]);
 });
 
-const CALLING = {
-  node: "require('./calling.cjs')(require('node:test'));",
-  mocha: "require('./calling.cjs')(globalThis);",
-  jest: "require('./calling.cjs')(globalThis);",
-  vitest: "import * as runner from 'vitest'; import add from './calling.cjs'; add(runner);",
-};
-
 test.for(Object.keys(FILES))('%s: hooks and tests are called as the runner calls them', async (runner) => {
-  const { run, cwd } = project();
-  const file = `calling.${FILES[runner]}`;
-  writeFileSync(join(cwd, file), CALLING[runner]);
-  const { status, tests } = await run(['--runs', '5'], commandOf(runner, file));
+  const { status, tests } = await runAdded(runner, 'calling.cjs', ['--runs', '5']);
   expect(misjudged(tests)).toEqual([]);
   expect([status, tests.length]).toEqual([0, 6]);
 });
