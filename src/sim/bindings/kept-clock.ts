@@ -15,13 +15,23 @@ const keepingNow = (owner: string) =>
     String.raw`[=:(,]\s*${owner}\.now\b(?!\s*(?:[(!=&?]|\.(?:call|apply)))|\bnow\b[^{}]{0,200}\}\s*=\s*${owner}\b(?!\.)`,
   );
 const KEEPING_DATE =
-  /(?:[^=!]=|\bextends)\s*(?:[\w$]+\.)?Date\s*[;,{\n]|[{,]\s*Date\b[^{}]{0,200}\}\s*=\s*(?:global|window|self)/;
+  /(?<![\w$])([\w$]+)\s*=\s*(?:[\w$]+\.)?Date\s*[;,\n]|[{,]\s*Date\b(?:\s*:\s*([\w$]+))?[^{}]{0,200}\}\s*=\s*(?:global|window|self)/g;
+
+/** Watching `Date` adds some 20 µs to every date, so the source must also ask what it kept for the time. */
+function readsKeptDate(source: string): boolean {
+  if (/\bextends\s+(?:[\w$]+\.)?Date\s*\{/.test(source)) return true;
+  const names = Array.from(source.matchAll(KEEPING_DATE), ([, assigned, renamed]) => assigned ?? renamed ?? 'Date');
+  if (names.length === 0) return false;
+  const name = `(?:${names.join('|').replaceAll('$', '\\$')})`;
+  const reading = new RegExp(String.raw`\b${name}\(\)|\bnew ${name}\b(?!\s*[(.])`);
+  return source.split('\n').some((line) => reading.test(line) && !/^\s*(?:\*|\/\/)/.test(line));
+}
 
 /** `keeping` is what a source that keeps the function looks like, and `when` says which of its calls read the time. */
 const CLOCKS = [
   { name: 'Date.now', builtIn: real.dateNow, keeping: keepingNow('Date'), when: 'true' },
   { name: 'performance.now', builtIn: real.performanceNowMethod, keeping: keepingNow('performance'), when: 'true' },
-  { name: 'Date', builtIn: real.Date, keeping: KEEPING_DATE, when: 'arguments.length === 0' },
+  { name: 'Date', builtIn: real.Date, keeping: { test: readsKeptDate }, when: 'arguments.length === 0' },
 ];
 /** These keep it on purpose, to time tests whatever a test does to the clock. */
 const RUNNERS = /node_modules[\\/](@?vitest|vite|@?jest|mocha|tiny|@sinonjs|chai)|[( ]node:/;

@@ -123,10 +123,10 @@ describe('functions that were kept from before it loaded', () => {
   });
 
   test('a kept Date may still make the dates that it is given', async () => {
-    const { stdout } = await run(`const Kept = Date;
-      require(${SIM}).simulate(() => new Promise((resolve) => setTimeout(() => resolve([+new Kept(7), +new Date()]), 1000)),
-        { now: Date.UTC(2090, 5) }).then(([given, now]) => console.log(given, now - Date.UTC(2090, 5)));`);
-    expect(stdout).toBe('7 1000\n');
+    const { stdout } = await run(`const Kept = Date; const unused = () => new Kept();
+      require(${SIM}).simulate(() => new Promise((resolve) => setTimeout(() => resolve([+new Kept(7), +new Date(), new Date() instanceof Kept]), 1000)),
+        { now: Date.UTC(2090, 5) }).then(([given, now, isDate]) => console.log(given, now - Date.UTC(2090, 5), isDate));`);
+    expect(stdout).toBe('7 1000 true\n');
   });
 
   test('process.hrtime tells the virtual time', async () => {
