@@ -1,6 +1,7 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Worker } from 'node:worker_threads';
 import { SLOT } from '../shared-state.ts';
+import { activeRequests } from './active-handles.ts';
 import type { ProbeType } from './probe.ts';
 
 // The real one, as a host may put a proxy that checks each read in its place.
@@ -8,8 +9,6 @@ const { env } = process;
 const NEW_WORKER = 'worker_threads';
 const CHECK_MS = 100;
 const POOL_REQUEST = /^(?:FSReq|Get(?:Addr|Name)InfoReq)/;
-
-const activeRequests = () => (process as unknown as { _getActiveRequests(): object[] })._getActiveRequests();
 
 /** Helps the watchdog to tell whether the thread pool has started, which it must not cause. */
 export const poolUseProbe: ProbeType = {

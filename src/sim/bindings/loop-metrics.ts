@@ -1,7 +1,8 @@
 import perfHooks, { createHistogram, type EventLoopUtilization, performance } from 'node:perf_hooks';
 import { currentLoop } from '../host/active-run.ts';
-import { takeOver } from '../host/replace.ts';
+import { disguise, takeOver } from '../host/replace.ts';
 import type { Loop } from '../loop/loop.ts';
+import { listActiveResources } from '../node/real-work.ts';
 import { forReal } from '../node/real.ts';
 
 /** Like Node's, it records whole intervals between beats of a native timer, and none across a reset. */
@@ -77,7 +78,12 @@ function activeResources({ timers, immediates }: Loop, real: string[]): string[]
 
 export function installLoopMetrics(): void {
   installNodeTiming();
-  takeOver(process, 'getActiveResourcesInfo', (loop, _args, _self, original) => activeResources(loop, original()));
+  // Also after a run, whose requests stay on Node's list until they are collected.
+  process.getActiveResourcesInfo = disguise(() => {
+    const [loop, { types }] = [currentLoop(), listActiveResources()];
+    return loop ? activeResources(loop, types) : types;
+    // oxlint-disable-next-line typescript/unbound-method -- only its name is copied
+  }, process.getActiveResourcesInfo);
   takeOver(perfHooks, 'monitorEventLoopDelay', (loop, args, _, original) => {
     const options = args[0] as { resolution?: number } | undefined;
     // Node checks the options.

@@ -23,9 +23,17 @@ export function noteRealJob(): void {
   if (realDepth === 0) lastJobAt = real.performanceNow();
 }
 
+/**
+ * Node walks its list of requests while it makes their names. A collection at that moment frees those that the model
+ * has answered, and Node then crashes on the freed memory. So the requests are held until the walk is over.
+ */
+export function listActiveResources(): { types: string[]; requests: object[] } {
+  const requests = nodeProcess._getActiveRequests();
+  return { types: activeResources(), requests };
+}
+
 function survey(): { hasRequest: boolean; hasJob: boolean; others: string[] } {
-  const types = activeResources();
-  const requests = types.length > 0 ? nodeProcess._getActiveRequests() : [];
+  const { types, requests } = listActiveResources();
   return {
     hasRequest: requests.some((request) => !(SIMULATED in request)),
     hasJob: real.performanceNow() - lastJobAt < JOB_MS,

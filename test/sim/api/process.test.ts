@@ -97,6 +97,22 @@ describe("Node's bindings", () => {
   });
 });
 
+test('a collection while Node lists the requests of earlier runs does not crash it', async () => {
+  const { status, stdout } = await run(`const { simulate } = require(${SIM});
+    const stats = () => Promise.all(Array.from({ length: 300 }, () => new Promise((done) => require('node:fs').stat('.', done))));
+    const { setFlagsFromString } = require('node:v8');
+    (async () => {
+      for (let round = 0; round < 10; round++) {
+        await simulate(stats);
+        setFlagsFromString('--gc-global');
+        for (let left = 1000; left > 0; left--) if (process.getActiveResourcesInfo().length < 300) break;
+        setFlagsFromString('--no-gc-global');
+      }
+      console.log('done');
+    })();`);
+  expect([status, stdout]).toEqual([0, 'done\n']);
+});
+
 describe('functions that were kept from before it loaded', () => {
   test.for([
     'Date.now',
