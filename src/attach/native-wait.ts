@@ -6,6 +6,7 @@ import { mainLoopOf } from './event-loops.ts';
 import { contextSwitchesOf, descendantsOf, readProc, readProcLink, statOf } from './proc.ts';
 import { formatAddress, tcpSockets } from './sockets.ts';
 
+const MAX_LOOKS_AT_LOCK = 15;
 const POLL_MS = 20;
 const IDLE_LOOKS = 10;
 const MAX_PATH_BYTES = 4096;
@@ -39,6 +40,16 @@ export function systemCallOf(pid: number): { call: Call | undefined; args: numbe
     isKnown ? CALLS[name][arch].includes(number as number) : CALLS[name].sleepsIn.test(sleepsIn),
   );
   return { call, args: isKnown ? args : [] };
+}
+
+/** A thread that has just answered the inspector is still awake, and a busy one takes a lock now and then. */
+export async function settlesOnLock(pid: number): Promise<boolean> {
+  for (let looks = 0, inARow = 0; looks < MAX_LOOKS_AT_LOCK; looks++) {
+    inARow = systemCallOf(pid).call === 'futex' ? inARow + 1 : 0;
+    if (inARow === 3) return true;
+    await sleep(10);
+  }
+  return false;
 }
 
 function fileBehind(pid: number, fd: number | undefined): string {

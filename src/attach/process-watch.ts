@@ -10,7 +10,7 @@ import { framesOf } from '../monitor/watchdog/watched-thread.ts';
 import { pathOf } from '../source/source-map.ts';
 import type { AgentOptions } from './agent.ts';
 import type { BeatServer } from './beat-server.ts';
-import { nativeWaitOf, systemCallOf } from './native-wait.ts';
+import { nativeWaitOf, settlesOnLock } from './native-wait.ts';
 import type { NodeProcess } from './node-process.ts';
 import { asRecordsOf, headerOf, pendingOf } from './process-records.ts';
 import { RemoteAgent } from './remote-agent.ts';
@@ -130,7 +130,7 @@ export class ProcessWatch {
     // A thread that went into a native call before watching could begin has been stalled ever since.
     if (!Number.isFinite(main.evidence.from) && main.evidence.to - startedAt > ANSWER_WITHIN_MS)
       main.evidence.from = startedAt;
-    this.#checkNotPaused(main);
+    await this.#checkNotPaused(main);
 
     const records: RecordingRecord[] = [headerOf(this.#target, this.#node, startedAt, this.#options.thresholdMs)];
     const watched = this.#threads.filter(({ evidence }) => evidence.from < evidence.to);
@@ -141,9 +141,9 @@ export class ProcessWatch {
   }
 
   /** At a breakpoint a thread answers, does not turn, and sleeps on a lock that its code never asked for. */
-  #checkNotPaused({ evidence, hasNeverTurned }: ThreadWatch): void {
+  async #checkNotPaused({ evidence, hasNeverTurned }: ThreadWatch): Promise<void> {
     const { pid } = this.#target;
-    if (this.#agentOptions.ownsPort || !hasNeverTurned || systemCallOf(pid).call !== 'futex') return;
+    if (this.#agentOptions.ownsPort || !hasNeverTurned || !(await settlesOnLock(pid))) return;
     const site = evidence.stacks.at(-1)?.sites[0];
     const { text, line } = site
       ? this.#scripts.original(site.frame.url, site.line, site.column)
