@@ -31,7 +31,7 @@ const CALLS: Record<Call, { x64: number[]; arm64: number[]; sleepsIn: RegExp }> 
 export type NativeWait = { key: string; activity: Activity; doing: string; child?: number };
 
 /** `args` is empty where the system lets only a debugger read them. */
-export function systemCallOf(pid: number): { call: Call | undefined; args: number[] } {
+function systemCallOf(pid: number): { call: Call | undefined; args: number[] } {
   const [number, ...args] = readProc(pid, 'syscall').split(' ').map(Number);
   const sleepsIn = readProc(pid, 'wchan');
   const { arch } = process;

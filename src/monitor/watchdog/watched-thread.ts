@@ -203,9 +203,9 @@ export class WatchedThread {
     const { samples } = read();
     for (const ended of stalls) this.#diagnose(ended, ended.stall.to > period.from ? samples : undefined);
     const timed = samples.filter(({ forced }) => !forced);
-    const isBusy =
+    const hasWorked =
       stalls.length > 0 || timed.filter(({ state }) => state === 'code').length > timed.length * BUSY_SHARE;
-    if (wantsBusiest && isBusy && !stalls.some(({ stall }) => stall.beforeLoop)) this.#noteBusiest(timed);
+    if (wantsBusiest && hasWorked && !stalls.some(({ stall }) => stall.beforeLoop)) this.#noteBusiest(timed);
   }
 
   #noteBusiest(samples: Sample[]): void {

@@ -10,15 +10,19 @@ import { internalModule, isLoaded } from '../node/modules.ts';
 import { real } from '../node/real.ts';
 import { statsOf } from './fs/stats.ts';
 
-const keepingNow = (owner: string) =>
-  new RegExp(
+function keepsNow(owner: string): (source: string) => boolean {
+  const keeping = new RegExp(
     String.raw`[=:(,]\s*${owner}\.now\b(?!\s*(?:[(!=&?]|\.(?:call|apply)))|\bnow\b[^{}]{0,200}\}\s*=\s*${owner}\b(?!\.)`,
   );
+  return (source) => source.includes(owner) && keeping.test(source);
+}
+
 const KEEPING_DATE =
   /(?<![\w$])([\w$]+)\s*=\s*(?:[\w$]+\.)?Date\s*[;,\n]|[{,]\s*Date\b(?:\s*:\s*([\w$]+))?[^{}]{0,200}\}\s*=\s*(?:global|window|self)/g;
 
 /** Watching `Date` adds some 20 µs to every date, so the source must also ask what it kept for the time. */
 function readsKeptDate(source: string): boolean {
+  if (!source.includes('Date')) return false;
   if (/\bextends\s+(?:[\w$]+\.)?Date\s*\{/.test(source)) return true;
   const names = Array.from(source.matchAll(KEEPING_DATE), ([, assigned, renamed]) => assigned ?? renamed ?? 'Date');
   if (names.length === 0) return false;
@@ -27,11 +31,11 @@ function readsKeptDate(source: string): boolean {
   return source.split('\n').some((line) => reading.test(line) && !/^\s*(?:\*|\/\/)/.test(line));
 }
 
-/** `keeping` is what a source that keeps the function looks like, and `when` says which of its calls read the time. */
+/** `when` says which of a function's calls read the time. */
 const CLOCKS = [
-  { name: 'Date.now', builtIn: real.dateNow, keeping: keepingNow('Date'), when: 'true' },
-  { name: 'performance.now', builtIn: real.performanceNowMethod, keeping: keepingNow('performance'), when: 'true' },
-  { name: 'Date', builtIn: real.Date, keeping: { test: readsKeptDate }, when: 'arguments.length === 0' },
+  { name: 'Date.now', builtIn: real.dateNow, isKeptBy: keepsNow('Date'), when: 'true' },
+  { name: 'performance.now', builtIn: real.performanceNowMethod, isKeptBy: keepsNow('performance'), when: 'true' },
+  { name: 'Date', builtIn: real.Date, isKeptBy: readsKeptDate, when: 'arguments.length === 0' },
 ];
 /** These keep it on purpose, to time tests whatever a test does to the clock. */
 const RUNNERS = /node_modules[\\/](@?vitest|vite|@?jest|mocha|tiny|@sinonjs|chai)|[( ]node:/;
@@ -72,7 +76,7 @@ export function watchKeptClock(): void {
   for (const file of earlierFiles.splice(0)) {
     const source = unseen.size > 0 ? sourceOf(file) : '';
     for (const clock of unseen) {
-      if (!source.includes(clock.name.split('.')[0]!) || !clock.keeping.test(source)) continue;
+      if (!clock.isKeptBy(source)) continue;
       unseen.delete(clock);
       watchCalls(clock, () => refuseRealTime(clock.name));
     }
