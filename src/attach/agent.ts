@@ -137,8 +137,12 @@ function createAgent({ key, lifeMs, ownsPort, hadAnyPort }: AgentOptions) {
       });
     },
 
-    stop(): void {
+    stopBeating(): void {
       hasStopped = true;
+    },
+
+    stop(): void {
+      agent.stopBeating();
       Reflect.deleteProperty(globalThis, Symbol.for(key));
       Reflect.deleteProperty(globalThis, key);
       restoreFlags?.();

@@ -15,6 +15,7 @@ import {
   OPEN_WITHIN_MS,
   type OpenDebugger,
   portTaken,
+  type SignalOutcome,
   signalDebugger,
 } from './debug-port.ts';
 import { listenersOf } from './event-loops.ts';
@@ -24,7 +25,7 @@ import { clusterWorkersOf, type NodeProcess } from './node-process.ts';
 import { descendantsOf, isRunning, statOf } from './proc.ts';
 import { headerOf, nativeWaitFinding } from './process-records.ts';
 import { ProcessWatch, type WatchOptions } from './process-watch.ts';
-import { RemoteAgent, stopAndClosePort } from './remote-agent.ts';
+import { RemoteAgent } from './remote-agent.ts';
 import { isLoopback } from './sockets.ts';
 import { withinItsTime } from './within.ts';
 
@@ -129,9 +130,9 @@ export class Attachment {
       throw new LoopscopeError('LOOPSCOPE_SIGNAL_DISABLED', message);
     }
     const known = listenersOf(pid).map(({ link }) => link);
-    await this.#guard.add({ pid, startTicks, key: this.#key, known });
+    await this.#guard.add({ pid, startTicks, key: this.#key, known, ownsPort: true });
     const from = now();
-    let outcome = await signalDebugger(target, known);
+    let outcome = await this.#openDebugger(target, known);
     if (outcome.is === 'opened' && !isLoopback(outcome.listener.local.host)) {
       await this.#close(target, outcome, true);
       throw exposed(pid, outcome.listener.local);
@@ -140,7 +141,7 @@ export class Attachment {
       const agent = new RemoteAgent(outcome.connection.main, this.#key);
       void agent.install(this.#agentOptions(target, true));
       await leave(target, outcome, agent.call('releasePort'), true);
-      outcome = await signalDebugger(target, known);
+      outcome = await this.#openDebugger(target, known);
     }
     switch (outcome.is) {
       case 'opened':
@@ -157,6 +158,19 @@ export class Attachment {
     }
   }
 
+  async #openDebugger(target: NodeProcess, known: string[]): Promise<SignalOutcome> {
+    const outcome = await signalDebugger(target, known);
+    if (outcome.is === 'opened') await this.#guard.share(target.pid, outcome.connection);
+    return outcome;
+  }
+
+  /** The port of a debugger that was open before stays open, but the connection and the agent need the guard too. */
+  async #guardOpenDebugger({ pid, startTicks }: NodeProcess, { connection, listener }: OpenDebugger): Promise<void> {
+    const known = listenersOf(pid).flatMap(({ link }) => (link === listener.link ? [] : link));
+    await this.#guard.add({ pid, startTicks, key: this.#key, known, ownsPort: false });
+    await this.#guard.share(pid, connection);
+  }
+
   #agentOptions(target: NodeProcess, ownsPort: boolean): AgentOptions {
     const lifeMs = this.#options.durationMs + AGENT_OUTLIVES_WATCH_MS;
     return { key: this.#key, lifeMs, ownsPort, hadAnyPort: debugAddressOf(target).port === 0 };
@@ -168,6 +182,7 @@ export class Attachment {
     const watch = new ProcessWatch(target, open.connection, this.#options, agentOptions, this.#beats);
     this.#connected.add(target.pid);
     try {
+      if (!ownsPort) await this.#guardOpenDebugger(target, open);
       await this.#allOpened;
       return await watch.run(this.stop);
     } finally {
@@ -180,7 +195,7 @@ export class Attachment {
     // While a session is connected, V8 keeps the arguments of every `console` call.
     if (ownsPort) void main.post('Runtime.discardConsoleEntries');
     void main.post('NodeWorker.disable');
-    const last = ownsPort ? stopAndClosePort(main, this.#key) : new RemoteAgent(main, this.#key).call('stop');
+    const last = new RemoteAgent(main, this.#key).stop(ownsPort);
     if (await leave(target, open, last, ownsPort)) await this.#guard.remove(target.pid);
     else this.#tellOfLatePort(target.pid);
   }

@@ -11,8 +11,8 @@ function parseBeat(text: string): [key: string, beat: AgentBeat] | undefined {
 }
 
 /**
- * Receives the agents' beats, and emits each under its agent's name. They do not come through the debug port, as Node 20
- * can crash if it sends there just as the client is killed. Anyone can connect, but only an agent knows a name.
+ * Receives the agents' beats, and emits each under its agent's name. They do not come through the debug port, as Node
+ * can crash if it sends there just as the client hangs up. Anyone can connect, but only an agent knows a name.
  */
 export class BeatServer extends EventEmitter {
   readonly path: string;

@@ -1,25 +1,23 @@
-import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { type ChildProcess, fork, type SendHandle } from 'node:child_process';
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
-import type { Writable } from 'node:stream';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LoopscopeError, messageOf } from '../model/errors.ts';
 import { now } from '../monitor/clock.ts';
 import { connectToAny } from './debug-port.ts';
 import { hasUnreadWakeUp, listenersOf } from './event-loops.ts';
 import { isRunning, type ProcessId } from './proc.ts';
-import { stopAndClosePort } from './remote-agent.ts';
+import { RemoteAgent } from './remote-agent.ts';
+import type { DebugConnection, SocketHandle } from './session.ts';
 
 export const GUARD_COMMAND = 'close-debug-ports';
-/** As a rule there is nothing left to do, so the guard loads loopscope only once its input has ended. */
-const WAITER = 'child_process.spawnSync(process.execPath, process.argv.slice(1), { input: fs.readFileSync(0) })';
 const POLL_MS = 50;
 /** How long a port is waited for once nothing shows that a signal is still on its way. */
 const GRACE_MS = 3000;
 
-/** A process that may have a port to close. `known` are the links of its listeners from before the signal. */
-type Duty = ProcessId & { key: string; known: string[] };
+/** A process to clean up. `known` are the links of its listeners that are not the debugger. */
+type Duty = ProcessId & { key: string; known: string[]; ownsPort: boolean };
+/** `pid` is the process that the message's handle, if it has one, is connected to. */
+type Message = { pid: number; duties: Duty[] };
 
 /**
  * A process that outlives `attach`, and closes the ports that `attach` has not: when it was killed, or when a target
@@ -27,16 +25,24 @@ type Duty = ProcessId & { key: string; known: string[] };
  */
 export class Guard {
   readonly #duties = new Map<number, Duty>();
-  #child: Promise<ChildProcessByStdio<Writable, null, null>> | undefined;
+  #child: Promise<ChildProcess> | undefined;
 
   /** Call before signalling. */
   async add(duty: Duty): Promise<void> {
     this.#duties.set(duty.pid, duty);
-    await this.#update();
+    await this.#send(duty.pid);
+  }
+
+  /**
+   * Call before the first command. Node crashes if its debugger hangs up just as an answer is sent (nodejs/node#34833).
+   * With a copy of the socket in the guard, killing `attach` does not hang up.
+   */
+  async share(pid: number, connection: DebugConnection): Promise<void> {
+    await this.#send(pid, connection.handle);
   }
 
   async remove(pid: number): Promise<void> {
-    if (this.#duties.delete(pid)) await this.#update();
+    if (this.#duties.delete(pid)) await this.#send(pid);
   }
 
   /** Ends the guard, or leaves it to finish what is left. */
@@ -44,55 +50,77 @@ export class Guard {
     const child = await this.#child?.catch(() => undefined);
     if (!child) return;
     if (this.#duties.size > 0) {
-      (child.stdin.end() as Socket).unref();
+      if (child.connected) child.disconnect();
       return child.unref();
     }
     // Where Node is a container's first process, nothing would reap an orphan.
     if (child.kill('SIGKILL')) await once(child, 'exit');
   }
 
-  async #update(): Promise<void> {
-    const { stdin } = await (this.#child ??= startGuard());
-    await new Promise((written) => stdin.write(`${JSON.stringify([...this.#duties.values()])}\n`, written));
+  async #send(pid: number, handle?: SocketHandle): Promise<void> {
+    const child = await (this.#child ??= startGuard());
+    const message: Message = { pid, duties: [...this.#duties.values()] };
+    // A message waits until the guard has taken the handle before it, which a guard that was killed never does.
+    let done = () => {};
+    await new Promise<void>((resolve) => {
+      done = resolve;
+      child.once('exit', done).send(message, handle as SendHandle, () => done());
+    });
+    child.off('exit', done);
   }
 }
 
-async function startGuard() {
-  const child = spawn(process.execPath, ['-e', WAITER, import.meta.filename, GUARD_COMMAND], {
+async function startGuard(): Promise<ChildProcess> {
+  const child = fork(import.meta.filename, [GUARD_COMMAND], {
     cwd: '/',
     detached: true,
     env: { ...process.env, NODE_OPTIONS: '' },
-    stdio: ['pipe', 'ignore', 'ignore'],
+    execArgv: [],
+    stdio: 'ignore',
   });
   try {
     await once(child, 'spawn');
   } catch (error) {
-    const message = `Cannot start the process that would close the debug port (${messageOf(error)}), so no signal was sent. Free some memory or processes, and try again.`;
+    const message = `Cannot start the process that cleans up if attach is killed (${messageOf(error)}), so nothing was watched. Free some memory or processes, and try again.`;
     throw new LoopscopeError('LOOPSCOPE_NO_GUARD', message, { cause: error });
   }
-  child.stdin.on('error', () => {});
-  return child;
+  return child.on('error', () => {});
 }
 
-async function closePortOf(duty: Duty): Promise<void> {
-  const { pid, key, known } = duty;
+/** `shared` are the connections that `attach` has left open. */
+async function cleanUp(duty: Duty, shared: SocketHandle[]): Promise<void> {
+  const { pid, key, known, ownsPort } = duty;
+  const hangUp = () => shared.splice(0).forEach((handle) => handle.close());
   for (let deadline = now() + GRACE_MS; isRunning(duty) && now() < deadline; await sleep(POLL_MS)) {
     const isPending = hasUnreadWakeUp(pid);
     const opened = await connectToAny(listenersOf(pid).filter(({ link }) => !known.includes(link)));
     if (opened) {
       const { main } = opened.connection;
+      const agent = new RemoteAgent(main, key);
       // A process that is exiting waits for its debugger to leave.
       main.on('NodeRuntime.waitingForDisconnect', () => main.end());
       void main.post('NodeRuntime.notifyWhenWaitingForDisconnect', { enabled: true });
-      await stopAndClosePort(main, key);
+      // Commands are answered in order, so after this one nothing more is sent to `attach`.
+      await agent.call('stopBeating');
+      hangUp();
+      await agent.stop(ownsPort);
       return opened.connection.close();
     }
+    // A process that is closing its port, or exiting, is blocked until every connection has ended.
+    hangUp();
     if (isPending) deadline = now() + GRACE_MS;
   }
 }
 
-/** The guard's own side. Its input ends when `attach` does, and the last whole line says what is left to do. */
+/** The guard's own side. The channel closes when `attach` ends, and the last message says what is left to do. */
 export async function runGuard(): Promise<void> {
-  const last = (await text(process.stdin)).split('\n').at(-2);
-  await Promise.all((JSON.parse(last ?? '[]') as Duty[]).map(closePortOf));
+  let duties: Duty[] = [];
+  const shared: { pid: number; handle: SocketHandle }[] = [];
+  process.on('message', (message: Message, handle) => {
+    duties = message.duties;
+    if (handle) shared.push({ pid: message.pid, handle: handle as SocketHandle });
+  });
+  await once(process, 'disconnect');
+  const handlesOf = (duty: Duty) => shared.flatMap(({ pid, handle }) => (pid === duty.pid ? handle : []));
+  await Promise.all(duties.map((duty) => cleanUp(duty, handlesOf(duty))));
 }

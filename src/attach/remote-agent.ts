@@ -12,10 +12,6 @@ async function evaluate<Value>(session: ThreadSession, expression: string): Prom
   return answer?.exceptionDetails ? undefined : answer?.result.value;
 }
 
-/** Closes the debug port, whether or not the agent was installed before `attach` ended. */
-export const stopAndClosePort = (session: ThreadSession, key: string): Promise<unknown> =>
-  evaluate(session, `${agentNamed(key)}?.stop(); process._debugEnd()`);
-
 /** Calls the agent in one thread of the target. Each call resolves to undefined if it fails. */
 export class RemoteAgent {
   readonly session: ThreadSession;
@@ -32,6 +28,11 @@ export class RemoteAgent {
       this.session,
       `${exportsOf(agentScript)}.install(${JSON.stringify({ ...options, key: this.key })})`,
     );
+  }
+
+  /** Closes the debug port if told to, whether or not the agent was ever installed. */
+  stop(closesPort: boolean): Promise<unknown> {
+    return evaluate(this.session, `${agentNamed(this.key)}?.stop();${closesPort ? 'process._debugEnd()' : ''}`);
   }
 
   expressionFor<Name extends keyof AttachAgent>(name: Name, ...args: Parameters<AttachAgent[Name]>): string {

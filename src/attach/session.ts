@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import WebSocket from 'ws';
 import { type HostAndPort, formatAddress } from './sockets.ts';
@@ -48,16 +49,19 @@ export class ThreadSession extends EventEmitter {
 
 export type WorkerThread = { threadId: number; title: string; url: string; session: ThreadSession };
 
+/** What lies under a `net.Socket`. A process that is sent one does not read from it, as it would from the socket. */
+export type SocketHandle = { close(): void };
+
 /** A connection to one process's debug port. */
 export class DebugConnection {
   readonly main: ThreadSession;
-  readonly #socket: WebSocket;
+  #tcp: Socket | undefined;
 
   private constructor(socket: WebSocket) {
-    this.#socket = socket;
+    socket.on('upgrade', (response) => (this.#tcp = response.socket));
     this.main = new ThreadSession((text) => socket.send(text));
     socket.on('message', (data: Buffer) => this.main.receive(data.toString()));
-    socket.on('error', () => socket.terminate()).on('close', () => this.main.end());
+    socket.on('error', () => this.close()).on('close', () => this.main.end());
   }
 
   /** Undefined if what listens there is not Node's inspector, or has stopped listening. */
@@ -80,6 +84,11 @@ export class DebugConnection {
     } catch {
       return undefined;
     }
+  }
+
+  /** Undefined once the connection has ended. */
+  get handle(): SocketHandle | undefined {
+    return (this.#tcp as { _handle?: SocketHandle | null } | undefined)?._handle ?? undefined;
   }
 
   /** Tells of each worker thread, those that start later too. */
@@ -108,6 +117,7 @@ export class DebugConnection {
    */
   close(): void {
     this.main.end();
-    this.#socket.terminate();
+    // Closing the descriptor alone would not hang up, as the guard has a copy.
+    this.#tcp?.destroySoon();
   }
 }

@@ -3,11 +3,13 @@ import { chmodSync, copyFileSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { monitorSocketOf } from '../../src/attach/ask-monitor.ts';
-import { debugAddressOf } from '../../src/attach/debug-port.ts';
+import { connectToAny, debugAddressOf } from '../../src/attach/debug-port.ts';
+import { listenersOf } from '../../src/attach/event-loops.ts';
 import { isNode } from '../../src/attach/node-process.ts';
-import { descendantsOf, isRunning, statOf, threadsOf } from '../../src/attach/proc.ts';
+import { descendantsOf, descriptorsOf, isRunning, statOf, threadsOf } from '../../src/attach/proc.ts';
+import { tcpSockets } from '../../src/attach/sockets.ts';
 import { until } from '../monitor/support.ts';
 import { dist, findProgram, loopscope, node, scratchDir, start, startNode } from '../support.ts';
 import { attach, isLinux, portsOf, READY, target } from './support.ts';
@@ -22,6 +24,8 @@ async function expectRefusal(pid, code, args = ['--yes']) {
   expect([status, stdout]).toEqual([2, '']);
   return stderr;
 }
+
+const isProfiled = (pid) => threadsOf(pid).some((id) => statOf(pid, id)?.name.includes('Prof'));
 
 async function watching(victim) {
   const attaching = startNode([dist('cli'), 'attach', '--yes', '--duration', '600', String(victim.pid)]);
@@ -226,13 +230,43 @@ console.log(state() === before || [before, state()]);`);
     expect(portsOf(victim.pid)).toEqual([]);
   });
 
+  test.each([
+    ['that attach opened', [], 0],
+    ['that was open before', ['--inspect=127.0.0.1:0'], 1],
+  ])('with a debugger %s, where only the guard hangs up once attach is killed', async (_, flags, portsLeft) => {
+    const victim = await target(IDLE, { flags });
+    const { child, closed } = await watching(victim);
+    await until(() => isProfiled(victim.pid));
+    const [guard] = descendantsOf(child.pid);
+    const [port] = portsOf(victim.pid);
+    const clients = () => {
+      const held = [...descriptorsOf(guard.pid).values()];
+      return tcpSockets(victim.pid, false).filter(({ remote, link }) => remote.port === port && held.includes(link));
+    };
+    await until(() => clients().length > 0);
+    process.kill(guard.pid, 'SIGSTOP');
+    onTestFinished(() => isRunning(guard) && process.kill(guard.pid, 'SIGKILL'));
+    child.kill('SIGKILL');
+    await closed;
+    expect([clients().length, isProfiled(victim.pid)]).toEqual([1, true]);
+    process.kill(guard.pid, 'SIGCONT');
+    await until(() => !isRunning(guard) && !isProfiled(victim.pid));
+    expect([victim.child.signalCode, portsOf(victim.pid).length]).toEqual([null, portsLeft]);
+  });
+
   test('after its guard is killed too', async () => {
     const victim = await target(IDLE);
     const { child } = await watching(victim);
-    await until(() => threadsOf(victim.pid).some((id) => statOf(victim.pid, id)?.name.includes('Prof')));
+    await until(() => isProfiled(victim.pid));
+    // Node itself can crash if both die while it is answering, so its answers are waited for.
+    child.kill('SIGSTOP');
+    await until(() => statOf(child.pid).state === 'T');
+    const { connection } = await connectToAny(listenersOf(victim.pid));
+    await connection.main.post('Runtime.getIsolateId');
+    connection.close();
     for (const { pid } of [...descendantsOf(child.pid), child]) process.kill(pid, 'SIGKILL');
     await until(() => portsOf(victim.pid).length === 0);
-    expect(statOf(victim.pid)).toBeDefined();
+    expect(statOf(victim.pid), victim.output.stderr).toBeDefined();
   });
 
   test('when the port opens only after attach has ended', async () => {
