@@ -169,7 +169,8 @@ class TestRun {
       replayOf: (test, schedule) => this.#replayOf(test, schedule),
     });
     for (const test of tests) if (test.page && !existsSync(test.page)) delete test.page;
-    console.error(reportText(tests, (performance.now() - this.#startedAt) / 1000, painterFor(process.stderr)));
+    const seconds = (performance.now() - this.#startedAt) / 1000;
+    console.error(reportText(tests, seconds, painterFor(process.stderr), this.#options.html !== undefined));
     if (this.#options.json !== undefined) writeReport(this.#options.json, tests);
     if (this.#stop.signal.aborted) return 128 + constants.signals[this.#stop.signal.reason as NodeJS.Signals];
     const failedOtherwise = status !== 0 && (!hasFailure || this.#suite.hasSetUpFailure);

@@ -14,7 +14,7 @@ function indented(text: string, spaces: number, maxLines = Infinity): string[] {
 
 const titleOf = ({ file, name }: TestReport): string => printable(`${file} > ${name}`);
 
-function raceLines(test: TestReport, index: number, paint: Paint): string[] {
+function raceLines(test: TestReport, index: number, paint: Paint, wantsPages: boolean): string[] {
   const heading = `${index + 1}. ${titleOf(test)}`;
   return [
     `${paint(['bold', test.known ? 'yellow' : 'red'], heading)}${test.known ? ' (known)' : ''}`,
@@ -22,7 +22,10 @@ function raceLines(test: TestReport, index: number, paint: Paint): string[] {
     ...indented(test.reason ?? '', 5, MAX_MESSAGE_LINES).map((line) => paint('dim', line)),
     ...indented(test.story ?? '', 3),
     ...indented(`Replay${test.bestEffort ? ' (best-effort)' : ''}: ${test.command}`, 3),
-    ...indented(test.page ? `Page: ${test.page}` : '', 3),
+    ...indented(
+      wantsPages ? `Page: ${test.page ?? 'none was written. To try again, add --html to the replay.'}` : '',
+      3,
+    ),
     '',
   ];
 }
@@ -48,7 +51,7 @@ function unexploredLines(tests: readonly TestReport[]): string[] {
   return [...lines, ''];
 }
 
-export function reportText(tests: readonly TestReport[], seconds: number, paint: Paint): string {
+export function reportText(tests: readonly TestReport[], seconds: number, paint: Paint, wantsPages: boolean): string {
   const of = (outcome: Outcome) => tests.filter((test) => test.outcome === outcome);
   const [races, failed, unexplored, passed] = [of('race'), of('failed'), of('unexplored'), of('passed')];
   const section = (title: string, count: number, lines: () => string[]) =>
@@ -70,7 +73,7 @@ export function reportText(tests: readonly TestReport[], seconds: number, paint:
       '',
     ]),
     ...section('Races, the likeliest first', races.length, () =>
-      races.flatMap((test, index) => raceLines(test, index, paint)),
+      races.flatMap((test, index) => raceLines(test, index, paint, wantsPages)),
     ),
     `loopscope: ${plural(tests.length, 'test')}: ${counts.join(', ')}. ${plural(runs, 'run')} in ${seconds.toFixed(1)} s.`,
   ].join('\n');

@@ -58,15 +58,15 @@ test.for([
 });
 
 /** Runs a module that adds its tests to whichever runner it is given. */
-function runAdded(runner, module, flags) {
-  const { run, cwd } = project();
+async function runAdded(runner, module, flags) {
+  const { run, cwd, read } = project();
   const file = `added.${FILES[runner]}`;
   const source = {
     node: `require('./${module}')(require('node:test'));`,
     vitest: `import * as runner from 'vitest'; import add from './${module}'; add(runner);`,
   };
   writeFileSync(join(cwd, file), source[runner] ?? `require('./${module}')(globalThis);`);
-  return run(flags, commandOf(runner, file));
+  return { ...(await run(flags, commandOf(runner, file))), read };
 }
 
 test.for(Object.keys(FILES))('%s: one run is on virtual time, and no test fails for it', async (runner) => {
@@ -79,4 +79,12 @@ test.for(Object.keys(FILES))('%s: hooks and tests are called as the runner calls
   const { status, tests } = await runAdded(runner, 'calling.cjs', ['--runs', '5']);
   expect(misjudged(tests)).toEqual([]);
   expect([status, tests.length]).toEqual([0, 6]);
+});
+
+test.for(Object.keys(FILES))('%s: adds the same operations to every run', async (runner) => {
+  const { tests, read } = await runAdded(runner, 'numbering.cjs', ['--runs', '30']);
+  const numbers = read('numbers').trim().split('\n');
+  expect(misjudged(tests)).toEqual([]);
+  expect(numbers.length).toBeGreaterThan(5);
+  expect([...new Set(numbers)]).toHaveLength(1);
 });

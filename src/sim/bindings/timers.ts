@@ -2,6 +2,7 @@ import timers from 'node:timers';
 import timerPromises from 'node:timers/promises';
 import { currentLoop } from '../host/active-run.ts';
 import { disguise, takeOver } from '../host/replace.ts';
+import { isVitestReporting } from '../host/runners/vitest.ts';
 import { forReal, real } from '../node/real.ts';
 import { CANCEL, Immediate, Timeout, type TimerCallback, timersById } from './timer-objects.ts';
 
@@ -24,6 +25,7 @@ const setTimer = (original: Original, repeats: boolean) =>
   function (callback: unknown, delay: unknown, ...args: unknown[]) {
     const loop = currentLoop();
     if (!loop || typeof callback !== 'function') return original(callback, delay, ...args);
+    if (isVitestReporting(callback, delay)) return forReal(() => original(callback, delay));
     return new Timeout(loop, callback as TimerCallback, coerce(delay), args.length > 0 ? args : undefined, repeats);
   };
 

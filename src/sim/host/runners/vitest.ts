@@ -1,6 +1,8 @@
 import type { Handle } from '../../loop/handles.ts';
 import type { Loop } from '../../loop/loop.ts';
+import { forReal } from '../../node/real.ts';
 import { currentLoop } from '../active-run.ts';
+import { captureSite, framesOf } from '../site.ts';
 import { assertionCounts, type ExpectState, snapshots } from './expect-state.ts';
 import { msSince, type RunnerState, type RunningTest, sourceOf } from './running-test.ts';
 
@@ -67,6 +69,19 @@ export function awaitVitestImports(realm: object, loop: Loop): void {
     for (const name of ['add', 'delete']) Reflect.deleteProperty(resolving, name);
   });
 }
+
+const REPORTING_THROTTLE_MS = 100;
+
+/**
+ * Whether the timer that is being set is the one by which Vitest limits its reports. That is set in some runs and not
+ * in others, so on the virtual loop it would make one schedule give different runs. The stack is read last, for its cost.
+ */
+export const isVitestReporting = (callback: object, delay: unknown): boolean =>
+  delay === REPORTING_THROTTLE_MS &&
+  /\bcall\.(bind|apply)\(this\b/.test(sourceOf(callback)) &&
+  forReal(() => framesOf(captureSite())).some(
+    (frame) => frame.function === 'updateTask' && frame.file.includes('vitest'),
+  );
 
 export function vitestTest(realm: object): RunningTest | undefined {
   const worker = (realm as VitestRealm).__vitest_worker__;
