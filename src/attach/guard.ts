@@ -18,6 +18,7 @@ const GRACE_MS = 3000;
 type Duty = ProcessId & { key: string; known: string[]; ownsPort: boolean };
 /** `pid` is the process that the message's handle, if it has one, is connected to. */
 type Message = { pid: number; duties: Duty[] };
+type GuardProcess = { child: ChildProcess; exited: Promise<unknown> };
 
 /**
  * A process that outlives `attach`, and closes the ports that `attach` has not: when it was killed, or when a target
@@ -25,7 +26,7 @@ type Message = { pid: number; duties: Duty[] };
  */
 export class Guard {
   readonly #duties = new Map<number, Duty>();
-  #child: Promise<ChildProcess> | undefined;
+  #process: Promise<GuardProcess> | undefined;
 
   /** Call before signalling. */
   async add(duty: Duty): Promise<void> {
@@ -47,30 +48,25 @@ export class Guard {
 
   /** Ends the guard, or leaves it to finish what is left. */
   async finish(): Promise<void> {
-    const child = await this.#child?.catch(() => undefined);
+    const { child, exited } = (await this.#process?.catch(() => undefined)) ?? {};
     if (!child) return;
     if (this.#duties.size > 0) {
       if (child.connected) child.disconnect();
       return child.unref();
     }
     // Where Node is a container's first process, nothing would reap an orphan.
-    if (child.kill('SIGKILL')) await once(child, 'exit');
+    if (child.kill('SIGKILL')) await exited;
   }
 
   async #send(pid: number, handle?: SocketHandle): Promise<void> {
-    const child = await (this.#child ??= startGuard());
+    const { child, exited } = await (this.#process ??= startGuard());
     const message: Message = { pid, duties: [...this.#duties.values()] };
     // A message waits until the guard has taken the handle before it, which a guard that was killed never does.
-    let done = () => {};
-    await new Promise<void>((resolve) => {
-      done = resolve;
-      child.once('exit', done).send(message, handle as SendHandle, () => done());
-    });
-    child.off('exit', done);
+    await Promise.race([exited, new Promise((sent) => child.send(message, handle as SendHandle, sent))]);
   }
 }
 
-async function startGuard(): Promise<ChildProcess> {
+async function startGuard(): Promise<GuardProcess> {
   const child = fork(import.meta.filename, [GUARD_COMMAND], {
     cwd: '/',
     detached: true,
@@ -84,7 +80,7 @@ async function startGuard(): Promise<ChildProcess> {
     const message = `Cannot start the process that cleans up if attach is killed (${messageOf(error)}), so nothing was watched. Free some memory or processes, and try again.`;
     throw new LoopscopeError('LOOPSCOPE_NO_GUARD', message, { cause: error });
   }
-  return child.on('error', () => {});
+  return { child: child.on('error', () => {}), exited: new Promise((resolve) => child.once('exit', resolve)) };
 }
 
 /** `shared` are the connections that `attach` has left open. */
