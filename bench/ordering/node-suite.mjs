@@ -12,7 +12,12 @@ const files = ['parallel', 'sequential'].flatMap((group) =>
     .filter((name) => WANTED.test(name) && new RegExp(pattern).test(name))
     .map((name) => join(folder, group, name)),
 );
-const total = { tests: files.length, 'pass on real Node': 0, 'and in every order': 0, 'and in the likeliest only': 0 };
+const total = {
+  tests: files.length,
+  'pass on real Node': 0,
+  'and in every order': 0,
+  'and in the ordinary schedule only': 0,
+};
 const environment = { NODE_SKIP_FLAG_CHECK: '1', NODE_OPTIONS: '--no-experimental-webstorage' };
 
 for (const file of files) {
@@ -27,7 +32,7 @@ for (const file of files) {
   const { orders } = JSON.parse(stdout);
   const failed = orders.find(({ exitCode, problem }) => exitCode !== 0 || problem);
   if (!failed) total['and in every order']++;
-  else if (failed !== orders[0]) total['and in the likeliest only']++;
+  else if (failed !== orders[0]) total['and in the ordinary schedule only']++;
   if (!failed) continue;
   const reason = failed.problem?.message ?? [...failed.stdout, ...failed.stderr].slice(0, 8).join(' ');
   console.log(`${file}: order ${orders.indexOf(failed) + 1} of ${orders.length}: ${reason}`);

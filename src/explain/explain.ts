@@ -14,7 +14,7 @@ export interface ExplainPlan extends ScriptSettings, SearchLimits {
   /** Picks an order that is traced even if it is not among the first. */
   readonly alsoTrace?: (orders: readonly Pick<Order, 'stdout'>[]) => number;
   readonly onProgress?: (progress: SearchProgress | { readonly realRuns: number }) => void;
-  /** Is given the likeliest order, traced, before the search for others begins. Not called if there can be no others. */
+  /** Is given the ordinary order, traced, before the search for others begins. Not called if there can be no others. */
   readonly onFirstOrder?: (explanation: Explanation) => void;
   /** Ends the search and its processes, and rejects with the signal's reason. */
   readonly signal?: AbortSignal;

@@ -34,7 +34,7 @@ export type ScriptStall = Pick<Finding, 'durationMs' | 'route' | 'advice' | 'nat
 export type WatchedRun = { stdout: string[]; exitCode: number; report: string; stalls: ScriptStall[] };
 
 export type Reply =
-  /** The first is sent as soon as the likeliest order is known, unless that is the only one. */
+  /** The first is sent as soon as the ordinary order is known, unless that is the only one. */
   | { type: 'orders'; data: OrderData; isFinal: boolean }
   | { type: 'run'; run: WatchedRun }
   | { type: 'progress'; text: string }

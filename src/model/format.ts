@@ -22,11 +22,15 @@ export function packageOf(file: string): string | null {
   return /^.*\/node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(withSlashes(file))?.[1] ?? null;
 }
 
+/** `ws/lib/sender.js`, or undefined for a file of the application's own. */
+export const pathInPackage = (file: string): string | undefined =>
+  /.*\/node_modules\/(.*)/.exec(withSlashes(file))?.[1];
+
 /** The path from the last `node_modules`, or else from `cwd`. */
 export function shortPath(file: string, cwd = ''): string {
   const path = withSlashes(file);
-  const dependencyAt = path.lastIndexOf('/node_modules/');
-  if (dependencyAt >= 0) return path.slice(dependencyAt + 1);
+  const inPackage = pathInPackage(file);
+  if (inPackage !== undefined) return `node_modules/${inPackage}`;
   const base = `${withSlashes(cwd).replace(/\/$/, '')}/`;
   return cwd && path.startsWith(base) ? path.slice(base.length) : file;
 }

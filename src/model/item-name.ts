@@ -1,12 +1,15 @@
 // How a reader tells one callback from another: its label, its line, and which call of that line it belongs to.
 import type { Place } from './finding.ts';
+import { pathInPackage } from './format.ts';
 import type { Item, Trace } from './trace.ts';
 
 export type PlaceFormat = (site: Place) => string;
 
 type Tables = Pick<Trace, 'texts' | 'sites'>;
 
-export const fileAndLine: PlaceFormat = ({ file, line }) => `${file.split(/[\\/]/).at(-1)}:${line}`;
+/** A dependency's file keeps its package, as many of them are called `index.js`. */
+export const fileAndLine: PlaceFormat = ({ file, line }) =>
+  `${pathInPackage(file) ?? file.split(/[\\/]/).at(-1)}:${line}`;
 
 /** `app.js:3`, or `app.js:3, call 2, from app.js:9` where that line made several calls. */
 export function originOf({ sites, texts }: Tables, { site, request, call, from }: Item, format = fileAndLine): string {

@@ -180,7 +180,7 @@ export interface Explanation {
   stallMs: number;
   /** How long the search takes each kind of I/O that the script uses to last. */
   latencies?: Partial<Record<IoKind, { minMs: number; maxMs: number }>>;
-  /** The likeliest first. */
+  /** That of the ordinary schedule comes first. */
   orders: Order[];
   /** With `--verify`: how often the script ran on real Node, and the outputs that are not among `orders`. */
   verification?: {

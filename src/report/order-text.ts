@@ -3,10 +3,9 @@ import { basename } from 'node:path';
 import { printable } from '../model/format.ts';
 import { latencyText } from '../model/latency.ts';
 import { withoutInternalJobs } from '../model/internal-jobs.ts';
-import { originOf } from '../model/item-name.ts';
+import { fileAndLine, originOf } from '../model/item-name.ts';
 import { partingOf } from '../model/parting.ts';
 import type { Verdict } from '../model/prediction.ts';
-import type { Place } from '../model/finding.ts';
 import { type Explanation, itemAt, type Order, type Step, type Trace } from '../model/trace.ts';
 import { readSource, SourceText } from '../source/text.ts';
 import type { Paint } from './terminal-text.ts';
@@ -29,7 +28,6 @@ const NOTES_PER_KIND = 5;
 
 const count = (n: number, noun: string) => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`;
 const ms = (value: number) => `${Number(value.toFixed(1))} ms`;
-const place = ({ file, line }: Place) => `${printable(basename(file))}:${line}`;
 
 function group<T extends { step: number }>(list: readonly T[]): Map<number, T[]> {
   const groups = new Map<number, T[]>();
@@ -75,7 +73,7 @@ class OrderText {
     const paint = this.#paint;
     const { orders, verification } = this.#explanation;
     const remarks = [
-      index === 0 && orders.length > 1 && 'the likeliest',
+      index === 0 && orders.length > 1 && 'the ordinary schedule',
       order.exitCode !== 0 && !order.problem && `exit code ${order.exitCode}`,
       verification && `seen in ${order.observed} of ${count(verification.runs, 'real run')}`,
     ].filter(Boolean);
@@ -199,7 +197,7 @@ export const orderText = (explanation: Explanation, options: OrderTextOptions): 
   `${[...new OrderText(explanation, options).lines()].join('\n').trimEnd()}\n`;
 
 export function problemText({ code, message, site }: NonNullable<Order['problem']>): string {
-  const lines = [`loopscope: ${site ? `${place(site)}: ` : ''}${printable(message)} [${code}]`];
+  const lines = [`loopscope: ${site ? `${printable(fileAndLine(site))}: ` : ''}${printable(message)} [${code}]`];
   const source = site && readSource(site.file);
   if (site && source) {
     const { firstLine, lines: excerpt } = new SourceText(source).excerpt(site);

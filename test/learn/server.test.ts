@@ -50,7 +50,7 @@ test('it answers only its own page, and only with the secret', async () => {
   expect(await answer(`${url}explain`, { body })).toBe('413 LOOPSCOPE_LEARN_TOO_LARGE');
 });
 
-test('the likeliest order comes first, and then all of them', async () => {
+test('the ordinary order comes first, and then all of them', async () => {
   const { url, temporary } = await startLearn();
   const source = "setTimeout(() => console.log('timeout')); setImmediate(() => console.log('immediate'));";
   const replies = (await perform(url, 'explain', { source })).filter(({ type }) => type === 'orders');

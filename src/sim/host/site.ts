@@ -2,6 +2,7 @@ import { executionAsyncResource } from 'node:async_hooks';
 import { isAbsolute, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Place } from '../../model/finding.ts';
+import { pathInPackage } from '../../model/format.ts';
 import type { Loop } from '../loop/loop.ts';
 import { nameOfRequest, type Request, RequestTracker } from './requests.ts';
 
@@ -52,9 +53,8 @@ export const framesOf = (site: unknown): Place[] =>
 
 /** `test/save.test.js:12`, or `write-file-atomic/index.js:88` for a dependency. */
 export function placeText({ file, line }: Place): string {
-  const inPackage = /.*node_modules[\\/](.*)/.exec(file)?.[1];
   const nearby = relative(process.cwd(), file);
-  return `${inPackage ?? (nearby.startsWith('..') ? file : nearby)}:${line}`;
+  return `${pathInPackage(file) ?? (nearby.startsWith('..') ? file : nearby)}:${line}`;
 }
 
 /** Libraries that only pass a call on to Node. The line that matters is the one that called them. */

@@ -8,9 +8,9 @@ import { orderName } from './words.ts';
 const MOST_BUTTONS = 8;
 const PREVIEW_LENGTH = 70;
 
-/** An order's output from where it leaves the likeliest one. */
+/** An order's output from where it leaves the first one. */
 function preview(orders: Order[], index: number): string {
-  if (index === 0) return 'the likeliest';
+  if (index === 0) return 'the ordinary schedule';
   const { stdout, exitCode } = orders[index]!;
   const at = stdout.findIndex((line, position) => line !== orders[0]!.stdout[position]);
   if (at < 0 && stdout.length === orders[0]!.stdout.length && exitCode === orders[0]!.exitCode)
