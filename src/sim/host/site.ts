@@ -18,6 +18,10 @@ export interface Captured {
   /** The HTTP request that the code was serving, and its name at that moment. */
   request?: Request;
   requestName?: string;
+  /** Counts the detailed sites of a run. */
+  order?: number;
+  /** It is where a tick was queued, so what has it as its origin runs before the next callback. */
+  isOfTick?: boolean;
 }
 
 export interface CallerFrame extends Place {
@@ -65,6 +69,19 @@ const MAX_ORIGINS = 50;
 
 export const isDependency = ({ file }: Place): boolean => file.includes('node_modules');
 
+export const applicationFrameOf = (site: unknown): CallerFrame | undefined =>
+  parseFrames(site).find((frame) => !isDependency(frame));
+
+/** The site with the application's call on its stack: this one, or one from which only ticks led here. */
+export function directSiteOf(site: Captured): Captured | undefined {
+  for (let left = MAX_ORIGINS; left > 0; left--) {
+    if (applicationFrameOf(site)) return site;
+    site = site.origin as Captured;
+    if (!site?.isOfTick) break;
+  }
+  return undefined;
+}
+
 /**
  * ` at FILE:LINE`, and for a dependency the application's line that led there. Node often goes on with a call from a
  * callback of its own, with none of the user's code on the stack, and then the line is that of the call.
@@ -99,8 +116,10 @@ export function detailedSites(loop: Loop, ErrorClass: ErrorConstructor): () => u
     return isFromPeer ? undefined : origin?.request;
   };
   const requests = new RequestTracker(loop, inherited);
+  let count = 0;
   return () => {
     const site = captureSite(ErrorClass, currentOrigin(loop)) as Captured;
+    site.order = ++count;
     const request = requests.current(inherited);
     return request ? Object.assign(site, { request, requestName: nameOfRequest(request) }) : site;
   };
@@ -108,5 +127,5 @@ export function detailedSites(loop: Loop, ErrorClass: ErrorConstructor): () => u
 
 /** Has `currentOrigin` see through this tick. */
 export function noteTickSite(tick: object, site: unknown): void {
-  if (site) tickSites.set(tick, site);
+  if (site) tickSites.set(tick, Object.assign(site, { isOfTick: true }));
 }

@@ -6,6 +6,7 @@ import { setAccess } from '../host/policy.ts';
 import { ProcessErrors } from '../host/process-errors.ts';
 import type { RunningTest } from '../host/runners/running-test.ts';
 import { awaitVitestImports } from '../host/runners/vitest.ts';
+import { noteSettlements } from '../host/served-call.ts';
 import { captureSite, currentOrigin, detailedSites, noteTickSite } from '../host/site.ts';
 import { Loop, type LoopOptions, type Program } from '../loop/loop.ts';
 import type { Choice, Scheduler } from '../loop/scheduler.ts';
@@ -80,6 +81,7 @@ export class Run implements Program, ActiveRun, Scheduler {
     );
     const { captureHandleSite } = this.loop;
     this.#promises = captureHandleSite && new PendingPromises(captureHandleSite);
+    if (plan.withSites && test.allow) noteSettlements(this.loop, this.#promises!.siteOf);
     this.#recheckOutside = outsideWait && awaitOutsidePromises(this.loop, outsideWait);
     awaitVitestImports(test.realm, this.loop);
     running?.joinRun?.(this.loop);

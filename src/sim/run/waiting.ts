@@ -21,6 +21,8 @@ export class PendingPromises {
     }) as () => void;
   }
 
+  readonly siteOf = (promise: Promise<unknown>): unknown => this.#made.get(promise)?.site;
+
   /** Whatever outlives the run must not hold on to the values of its promises. */
   release(): void {
     this.stop();

@@ -1,7 +1,16 @@
 // Names an operation in the application's terms: the call that led to it, its request, and which call of that line.
 import { callAt, isMinified } from '../../source/line-calls.ts';
 import { readSource } from '../../source/text.ts';
-import { at, type Captured, type CallerFrame, isDependency, parseFrames, placeText } from '../host/site.ts';
+import { ANSWER, servedCallOf } from '../host/served-call.ts';
+import {
+  at,
+  type Captured,
+  type CallerFrame,
+  directSiteOf,
+  isDependency,
+  parseFrames,
+  placeText,
+} from '../host/site.ts';
 import type { Operation } from '../loop/operation.ts';
 import type { Alternative } from '../loop/scheduler.ts';
 import { forReal } from '../node/real.ts';
@@ -58,7 +67,8 @@ export class Identities {
   /** Runs that share `keys` can be compared. */
   constructor(operations: readonly Alternative[], keys: Keys = new Map()) {
     this.#keys = keys;
-    for (const { site } of operations.toSorted((a, b) => a.id - b.id)) this.callOf(site);
+    const sites = operations.flatMap(({ site }) => (site ? (servedCallOf(site) ?? (site as Captured)) : []));
+    for (const site of sites.sort((a, b) => a.order! - b.order!)) this.callOf(site);
   }
 
   callOf(site: unknown, originsLeft = MAX_ORIGINS): Call | undefined {
@@ -69,6 +79,8 @@ export class Identities {
   }
 
   #findCall(site: Captured, originsLeft: number): Call | undefined {
+    const served = servedCallOf(site);
+    if (served) return this.callOf(served, originsLeft - 1);
     const parent = this.callOf(site.origin, originsLeft - 1);
     const all = parseFrames(site);
     const frames = all.filter((frame) => !isDependency(frame));
@@ -127,14 +139,20 @@ export class Identities {
     const call = this.callOf(site);
     if (!call) return own + at(site);
     const name = this.nameCall(call);
-    if (code === 'request on an outside socket') return name;
-    if (code === 'data on an outside socket') return `the answer to ${name}`;
-    if (code.startsWith('data on a')) return `the data from ${name}`;
+    // What a library does in a later callback may be for another call, which waited in its queue.
+    const later = (servedCallOf(site!) ?? directSiteOf(site!)) ? undefined : `that followed ${name}`;
+    const request = later ? `the request ${later}` : name;
+    if (code === 'request on an outside socket') return request;
+    if (code === ANSWER) return `the answer to ${request}`;
+    if (code.startsWith('data on a')) return `the data ${later ?? `from ${name}`}`;
     const { kind } = operation as Operation;
     const [innermost] = parseFrames(site);
     const isInLibrary = innermost ? isDependency(innermost) : call.isToLibrary;
-    if (isInLibrary && kind !== 'kernel') return `${own}${/.*(?= \(from )/.exec(at(site))?.[0] ?? ''} for ${name}`;
-    const isOwnCall = !isInLibrary && (kind === 'timer' || /^(fs|crypto|dns)\./.test(code));
+    if (isInLibrary) {
+      const place = kind === 'kernel' ? '' : (/.*(?= \(from )/.exec(at(site))?.[0] ?? '');
+      return `${own}${place} ${later ?? `for ${name}`}`;
+    }
+    const isOwnCall = kind === 'timer' || /^(fs|crypto|dns)\./.test(code);
     return isOwnCall ? name.replace(/^(`.*?`|the call)/, () => own) : `${own} for ${name}`;
   };
 }
