@@ -101,13 +101,10 @@ const CAUSES = {
   },
   'objects that all survive': {
     expected: { kind: 'gc', activity: 'gc', phase: 'timers' },
-    // Help from other threads, and on Node 26 allocating in old space, can bring the collector's share to the rule's limit.
-    code: `const { setFlagsFromString } = require('node:v8');
-      setFlagsFromString('--no-parallel-scavenge');
-      if (parseInt(process.versions.node) >= 26) setFlagsFromString('--no-allocation-site-pretenuring');
-      let kept = null;
+    // Closures cost the collector over 70% of the time on each line of Node, which is far from the rule's limit.
+    code: `const kept = [];
       setTimeout(() => {
-        for (let n = 0; n < 4e6; n++) kept = { kept, more: { n } }; // CULPRIT
+        for (let n = 0; n < 4e6; n++) kept.push(() => n); // CULPRIT
       }, 50);`,
   },
   'a pool full of hashes, with more numerous victims': {

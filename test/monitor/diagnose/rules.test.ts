@@ -25,7 +25,7 @@ test.for([
   ['one large sort', 'sort', /Sort fewer/],
   ['endless ticks', 'tick-chain', /setImmediate/],
   ['endless promises', 'promise-chain', /yieldIfDue/],
-  ['objects that all survive', 'garbage-collection', /Keep fewer/],
+  ['objects that all survive', 'garbage-collection', /the objects that this code makes\. Make or keep fewer/],
   ['many short immediates', 'many-callbacks', /batches/],
   ['error.stack in a bundle with source maps', 'source-maps', /--enable-source-maps/],
   ['a leak up to the limit', 'heap-limit', /of its limit of 128 MB, and grows by/],

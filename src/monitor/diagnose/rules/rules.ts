@@ -10,7 +10,7 @@ import { QUADRATIC_RULES } from './quadratic.ts';
 import { capitalized, elsewhere, isOwnLine, type Rule, ranIn, YIELD, yieldInside } from './rule.ts';
 import { BUILDING_RULE, SET_UP_RULES } from './set-up.ts';
 
-/** Code that merely allocates stays under this; it takes objects that survive to pass it. */
+/** Ordinary copying and string building stay under this. Objects that survive, or a flood of small ones, pass it. */
 const GC_SHARE = 0.25;
 const LOGGER = new RegExp(`^(?:${[...LOGGERS].join('|')}|sonic-boom|node:console):`);
 const WAITS_FOR_OUTPUT =
@@ -103,7 +103,7 @@ const GENERAL_RULES: Rule[] = [
     advice: ({ called }) =>
       called
         ? `The collector spends its time on the objects that ${called} builds and keeps. Give it less data in each call.`
-        : 'The collector spends its time on objects that stay alive. Keep fewer of them, use typed arrays or streams for bulk data, or raise --max-semi-space-size.',
+        : 'The collector spends its time on the objects that this code makes. Make or keep fewer of them, use typed arrays or streams for bulk data, or raise --max-semi-space-size.',
   },
   {
     name: 'many-callbacks',
