@@ -141,16 +141,18 @@ function onNewRoutes(cause: Cause, before: Cause): (Tally & { route: string }) |
 function withCrowdedWork(before: Tally | null, cause: Cause, { causes, suspensions }: ComparedRun): Tally | null {
   const place = ownPlace(cause.worst);
   const packages = packagesOf(cause);
+  // Where the baseline has another cause in that function or package, the work there was that cause's.
+  const others = before ? [] : causes;
+  const isFunctionTaken = others.some((other) => identity(other) === identity(cause));
+  const isPackageTaken = causePackage(cause.worst) && others.some((other) => sharesPackage(cause, other));
   const isHere = ({ running }: Finding) => {
-    const name = running && packageOf(running.file);
-    if (name) return packages.includes(name);
-    return running !== undefined && running.function === place?.function && segments(running)[0] === segments(place)[0];
+    if (!running || isFunctionTaken) return false;
+    const name = packageOf(running.file);
+    if (name) return packages.includes(name) && !isPackageTaken;
+    return running.function === place?.function && segments(running)[0] === segments(place)[0];
   };
   const crowded = suspensions.flatMap(({ findings }) => findings.filter(isHere));
-  // Where the baseline has another cause in that function or package, the work was that cause's.
-  const isTaken = (other: Cause) =>
-    identity(other) === identity(cause) || (causePackage(cause.worst) && sharesPackage(cause, other));
-  if (crowded.length === 0 || (!before && causes.some(isTaken))) return before;
+  if (crowded.length === 0) return before;
   const sum = { count: 0, totalMs: 0, ownMs: 0, maxMs: 0 };
   for (const tally of [...(before ? [before] : []), ...crowded.map(tallyOfFinding)]) addUp(sum, tally);
   return sum;

@@ -35,6 +35,24 @@ test.for([
     [...stalls(2, 200), ...stalls(2, 70, { culprit: place(11) })],
     ['same', 'new'],
   ],
+  [
+    'a held-up function of the application that calls the same package as another',
+    [
+      ...stalls(2, 200, calling('pg')),
+      ...stalls(1, 67, { kind: 'paused', culprit: null, runQueueMs: 18, running: place(20, 'connect') }),
+    ],
+    [...stalls(2, 200, calling('pg')), ...stalls(1, 70, { ...calling('pg'), caller: place(20, 'connect') })],
+    ['same', 'same'],
+  ],
+  [
+    'a second caller of a package that a neighbour held up',
+    [
+      ...stalls(2, 200, calling('pg')),
+      ...stalls(1, 67, { kind: 'paused', culprit: null, runQueueMs: 18, running: inPackage('pg') }),
+    ],
+    [...stalls(2, 200, calling('pg')), ...stalls(1, 70, { ...calling('pg'), caller: place(20, 'connect') })],
+    ['same', 'new'],
+  ],
   ['one stall more', stalls(1, 200), stalls(2, 200), ['same']],
   ['more stalls just over the threshold', stalls(3, 53), stalls(9, 54), ['same']],
   ['a run three times as long', [...stalls(5, 100), ...lasting(10)], [...stalls(15, 100), ...lasting(30)], ['same']],
