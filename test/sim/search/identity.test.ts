@@ -1,19 +1,18 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { initdb, redisServer, startPostgres, startRedis } from '../../databases.ts';
+import { marked } from '../../monitor/support.ts';
 import { node } from '../../support.ts';
 
 const fixture = join(import.meta.dirname, 'fixtures/queued-calls.cjs');
-const lines = readFileSync(fixture, 'utf8').split('\n');
 
 /** What the story says came late, with `HERE` in place of the line that the case marks. */
 async function lateIn(name, port = 1) {
   const { stdout, stderr } = await node([fixture, String(port), name]);
   expect(stderr).toBe('');
-  const marked = lines.findIndex((line) => line.endsWith(`// ${name}`)) + 1;
+  const { line } = marked(fixture, name);
   const [, late = stdout] = /^(.*) came after the setTimeout/m.exec(stdout) ?? [];
-  return late.replace(new RegExp(`\\S+queued-calls\\.cjs:${marked}$`), 'HERE');
+  return late.replace(new RegExp(`\\S+queued-calls\\.cjs:${line}$`), 'HERE');
 }
 
 test.skipIf(!initdb)('a query that waited is named by its own line, not by the one that freed the queue', async () => {

@@ -10,7 +10,7 @@ import { QUADRATIC_RULES } from './quadratic.ts';
 import { capitalized, elsewhere, isOwnLine, type Rule, ranIn, YIELD, yieldInside } from './rule.ts';
 import { BUILDING_RULE, SET_UP_RULES } from './set-up.ts';
 
-/** Ordinary copying and string building stay under this. Objects that survive, or a flood of small ones, pass it. */
+/** Code that copies arrays and objects comes close to this. Objects that survive, or a flood of small ones, pass it. */
 const GC_SHARE = 0.25;
 const LOGGER = new RegExp(`^(?:${[...LOGGERS].join('|')}|sonic-boom|node:console):`);
 const WAITS_FOR_OUTPUT =
